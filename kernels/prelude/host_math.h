@@ -1,0 +1,145 @@
+// Device maths that the C library lacks, bit tricks, and the 16-bit floats.
+
+namespace hipscope {
+template <class To, class From> To bits_as(From from) {
+  To to;
+  memcpy((void*)&to, &from, sizeof to);
+  return to;
+}
+}
+
+template <class A, class B> constexpr auto min(A a, B b) -> decltype(a + b) { return b < a || a != a ? b : a; }
+template <class A, class B> constexpr auto max(A a, B b) -> decltype(a + b) { return b > a || a != a ? b : a; }
+
+inline float rsqrtf(float x) { return 1 / sqrt(double(x)); }
+inline float rsqrt(float x) { return rsqrtf(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+inline float __fdividef(float a, float b) { return a / b; }
+inline float fdividef(float a, float b) { return a / b; }
+#define sinpif(x) float(sin(M_PI * (x)))
+#define cospif(x) float(cos(M_PI * (x)))
+// Macros, because glibc declares these names for itself.
+#define __expf expf
+#define __exp10f exp10f
+#define __logf logf
+#define __log2f log2f
+#define __log10f log10f
+#define __powf powf
+#define __sinf sinf
+#define __cosf cosf
+#define __tanf tanf
+#define __sincosf sincosf
+
+#define HIPSCOPE_ROUNDED(prefix, T)                                \
+  inline T prefix##add_rn(T a, T b) { return a + b; }              \
+  inline T prefix##sub_rn(T a, T b) { return a - b; }              \
+  inline T prefix##mul_rn(T a, T b) { return a * b; }              \
+  inline T prefix##div_rn(T a, T b) { return a / b; }              \
+  inline T prefix##rcp_rn(T a) { return 1 / a; }                   \
+  inline T prefix##sqrt_rn(T a) { return sqrt(a); }
+HIPSCOPE_ROUNDED(__f, float) HIPSCOPE_ROUNDED(__d, double)
+inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+inline float __frsqrt_rn(float x) { return rsqrtf(x); }
+inline int __float2int_rn(float x) { return nearbyintf(x); }
+inline int __float2int_rz(float x) { return x; }
+inline int __float2int_rd(float x) { return floorf(x); }
+inline int __float2int_ru(float x) { return ceilf(x); }
+inline float __int2float_rn(int x) { return x; }
+inline float __uint2float_rn(unsigned x) { return x; }
+
+inline int __float_as_int(float x) { return hipscope::bits_as<int>(x); }
+inline unsigned __float_as_uint(float x) { return hipscope::bits_as<unsigned>(x); }
+inline float __int_as_float(int x) { return hipscope::bits_as<float>(x); }
+inline float __uint_as_float(unsigned x) { return hipscope::bits_as<float>(x); }
+inline long long __double_as_longlong(double x) { return hipscope::bits_as<long long>(x); }
+inline double __longlong_as_double(long long x) { return hipscope::bits_as<double>(x); }
+
+inline unsigned __popc(unsigned x) { return __builtin_popcount(x); }
+inline unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(unsigned long long x) { return x ? __builtin_clzll(x) : 64; }
+inline unsigned __ffs(unsigned x) { return __builtin_ffs(x); }
+inline unsigned __ffsll(unsigned long long x) { return __builtin_ffsll(x); }
+inline unsigned long long __brevll(unsigned long long x) {
+  unsigned long long reversed = 0;
+  for (int bit = 0; bit < 64; bit++) reversed |= (x >> bit & 1) << (63 - bit);
+  return reversed;
+}
+inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
+inline int __mulhi(int a, int b) { return int64_t(a) * b >> 32; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
+
+// Arithmetic goes through float, which has the spare bits for each result to be rounded as if once.
+#define HIPSCOPE_SHORT_FLOAT_OPERATOR(T, op)                           \
+  friend T operator op(T a, T b) { return T(float(a) op float(b)); }   \
+  T& operator op##=(T other) { return *this = *this op other; }
+#define HIPSCOPE_SHORT_FLOAT(T)                                                   \
+  T() = default;                                                                  \
+  friend T operator-(T a) { return T(-float(a)); }                                \
+  HIPSCOPE_SHORT_FLOAT_OPERATOR(T, +) HIPSCOPE_SHORT_FLOAT_OPERATOR(T, -)         \
+  HIPSCOPE_SHORT_FLOAT_OPERATOR(T, *) HIPSCOPE_SHORT_FLOAT_OPERATOR(T, /)
+
+#ifdef HIPSCOPE_HALF
+struct __half {
+  _Float16 value;
+  template <class N, class = decltype(_Float16(N()))> __half(N number) : value(number) {}
+  operator float() const { return value; }
+  HIPSCOPE_SHORT_FLOAT(__half)
+};
+struct alignas(4) __half2 { __half x, y; };
+typedef __half half;
+typedef __half2 half2;
+
+inline __half __float2half(float x) { return x; }
+inline __half __float2half_rn(float x) { return x; }
+inline __half __int2half_rn(int x) { return x; }
+inline float __half2float(__half x) { return x; }
+inline unsigned short __half_as_ushort(__half x) { return hipscope::bits_as<unsigned short>(x); }
+inline __half __ushort_as_half(unsigned short x) { return hipscope::bits_as<__half>(x); }
+inline __half __hfma(__half a, __half b, __half c) { return fma(double(a), double(b), double(c)); }
+inline __half __hneg(__half x) { return -x; }
+inline __half __habs(__half x) { return fabsf(x); }
+inline __half __hmin(__half a, __half b) { return fminf(a, b); }
+inline __half __hmax(__half a, __half b) { return fmaxf(a, b); }
+inline __half hsqrt(__half x) { return sqrtf(x); }
+inline __half hexp(__half x) { return expf(x); }
+inline __half hlog(__half x) { return logf(x); }
+inline bool __hisnan(__half x) { return isnan(float(x)); }
+#define HIPSCOPE_HALF_TEST(name, op) inline bool name(__half a, __half b) { return float(a) op float(b); }
+HIPSCOPE_HALF_TEST(__heq, ==) HIPSCOPE_HALF_TEST(__hlt, <) HIPSCOPE_HALF_TEST(__hle, <=)
+HIPSCOPE_HALF_TEST(__hgt, >) HIPSCOPE_HALF_TEST(__hge, >=)
+#define HIPSCOPE_HALF_ARITHMETIC(name, op)                                         \
+  inline __half name(__half a, __half b) { return a op b; }                        \
+  inline __half2 name##2(__half2 a, __half2 b) { return {a.x op b.x, a.y op b.y}; } \
+  inline __half2 operator op(__half2 a, __half2 b) { return name##2(a, b); }
+HIPSCOPE_HALF_ARITHMETIC(__hadd, +) HIPSCOPE_HALF_ARITHMETIC(__hsub, -)
+HIPSCOPE_HALF_ARITHMETIC(__hmul, *) HIPSCOPE_HALF_ARITHMETIC(__hdiv, /)
+inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }
+inline __half2 __halves2half2(__half low, __half high) { return {low, high}; }
+inline __half2 __floats2half2_rn(float low, float high) { return {low, high}; }
+inline __half2 __float2half2_rn(float x) { return {x, x}; }
+inline __half2 __float22half2_rn(float2 v) { return {v.x, v.y}; }
+inline float2 __half22float2(__half2 v) { return {v.x, v.y}; }
+inline __half __low2half(__half2 v) { return v.x; }
+inline __half __high2half(__half2 v) { return v.y; }
+inline float __low2float(__half2 v) { return v.x; }
+inline float __high2float(__half2 v) { return v.y; }
+#endif
+
+#ifdef HIPSCOPE_BFLOAT16
+struct hip_bfloat16 {
+  uint16_t data;
+  hip_bfloat16(float number) {
+    unsigned bits = __float_as_uint(number);
+    data = number != number ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+  operator float() const { return __uint_as_float(unsigned(data) << 16); }
+  HIPSCOPE_SHORT_FLOAT(hip_bfloat16)
+};
+typedef hip_bfloat16 __hip_bfloat16;
+inline hip_bfloat16 __float2bfloat16(float x) { return x; }
+inline float __bfloat162float(hip_bfloat16 x) { return x; }
+#endif

@@ -1,0 +1,218 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::parse_time_limit;
+use crate::device::DeviceId;
+use crate::scenario::{self, Selection};
+use crate::vendor::Paths;
+
+const EXAMPLES: &str = "\
+Examples:
+  hipscope                                       explore this machine's GPUs
+  hipscope run                                   run every scenario on every GPU
+  hipscope run ldg --with dtype=int4 --json      one case, as a report
+  hipscope inspect ldg --arch gfx90a             instructions and registers, with no GPU
+  hipscope new mine && hipscope open mine.toml   write a kernel, and see the result as you save
+
+Exit codes: 0 nothing failed, 1 something failed, 2 bad usage or a bad file, 3 nothing ran.";
+
+/// Shows what a GPU and its HIP runtime really do. Without a command, opens the explorer.
+#[derive(Debug, Parser)]
+#[command(name = "hipscope", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Neither read nor write the cache of compiled kernels
+    #[arg(long, global = true)]
+    pub no_cache: bool,
+    /// The configuration file [default: ~/.config/hipscope/config.toml]
+    #[arg(
+        long,
+        global = true,
+        env = "HIPSCOPE_CONFIG",
+        value_name = "FILE",
+        help_heading = "Locations"
+    )]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub paths: Paths,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the explorer on a selection
+    Open(Open),
+    /// List the devices and their properties
+    Devices(Devices),
+    /// List scenarios and their cases
+    List(List),
+    /// Run cases and show what came of them
+    Run(Run),
+    /// Show a kernel's registers, occupancy and instructions; needs no GPU
+    Inspect(Inspect),
+    /// Write a scenario and its kernel, to start from
+    New(New),
+    /// Print a stand-alone HIP program that does what a case does
+    Repro(Repro),
+    /// Find out why no GPU is found, or why none works
+    Doctor(Doctor),
+    /// Print a JSON Schema
+    Schema { of: Format },
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Format {
+    Scenario,
+    Report,
+}
+
+impl Format {
+    pub fn schema(self) -> schemars::Schema {
+        match self {
+            Self::Scenario => scenario::schema(),
+            Self::Report => schemars::schema_for!(crate::report::Report),
+        }
+    }
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Where {
+    /// hip:N, cuda:N or host; may be repeated [default: every GPU]
+    #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
+    pub devices: Vec<DeviceId>,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Targets {
+    /// Compile for this target, such as gfx90a or sm_90, without needing the GPU; may be repeated
+    #[arg(long = "arch", value_name = "GFX", value_delimiter = ',')]
+    pub archs: Vec<String>,
+    /// In a source or a code object, only this kernel, such as 'add<float>'; may be repeated
+    #[arg(long = "kernel", value_name = "NAME")]
+    pub kernels: Vec<String>,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Limits {
+    /// How long one case may run, such as 10s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
+    pub timeout: Option<Duration>,
+    /// Give each case a fresh worker
+    #[arg(long)]
+    pub isolate: bool,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Open {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub on: Where,
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Devices {
+    /// Only this device; may be repeated
+    #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
+    pub devices: Vec<DeviceId>,
+    /// Show only what differs between the devices
+    #[arg(long, conflicts_with = "json")]
+    pub diff: bool,
+    /// Print a report without results
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct List {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub on: Where,
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Run each case this often, for its failure rate and the spread of its time
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
+    /// Print the report
+    #[arg(long)]
+    pub json: bool,
+    /// Show only failures and the summary
+    #[arg(long, short, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Show every case's checks and kernel attributes
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("terms", |terms| terms.required(true).help("Scenarios, case ids, scenario files, .hip files or code objects")))]
+pub struct Inspect {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub on: Where,
+    /// Also print the source
+    #[arg(long, conflicts_with = "json")]
+    pub source: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct New {
+    /// The scenario's name, after a folder if it is not to go in this one
+    pub name: PathBuf,
+    /// Copy this built-in scenario
+    #[arg(long, value_name = "SCENARIO")]
+    pub from: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("terms", |terms| terms.required(true).value_name("CASE").help("A case id, or a scenario file with --with")))]
+pub struct Repro {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// hip:N, cuda:N or host [default: the first GPU]
+    #[arg(long, value_name = "ID")]
+    pub device: Option<DeviceId>,
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Write to this new file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Limits {
+    pub fn options(&self, config: &crate::config::Config) -> crate::engine::RunOptions {
+        let once = crate::engine::RunOptions::once(self.timeout.unwrap_or(config.run.timeout));
+        crate::engine::RunOptions { isolate: self.isolate, ..once }
+    }
+}

@@ -1,0 +1,75 @@
+//! `hipscope devices`.
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::{Context, Exit, args, output};
+use crate::device::DeviceInfo;
+use crate::present::device::{self, Row};
+use crate::present::{Line, Tone, table};
+use crate::report::Report;
+use crate::vendor::Backend;
+
+pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
+    let devices = if args.devices.is_empty() {
+        let found = context.engine.discover_all(Backend::VARIANTS).await;
+        let devices = found.iter().flat_map(|found| found.devices.clone()).collect_vec();
+        if devices.iter().all(|device| device.backend == Backend::Host) {
+            output::complain("note", "no GPU was found");
+            output::remark(crate::doctor::explain(&found));
+        }
+        devices
+    } else {
+        context.devices(&args.devices).await?
+    };
+    if args.json {
+        let mut report = Report::new(devices);
+        report.note_compilers(&context.engine).await;
+        output::json(&report)?;
+    } else if args.diff {
+        let compared = devices
+            .iter()
+            .filter(|device| device.backend != Backend::Host || !args.devices.is_empty())
+            .collect_vec();
+        let [first, others @ ..] = &compared[..] else { bail!("--diff needs two devices") };
+        if others.is_empty() {
+            bail!("--diff needs two devices");
+        }
+        others.iter().try_for_each(|other| output::print(difference(first, other)))?;
+    } else {
+        devices.iter().try_for_each(|device| output::print(properties(device)))?;
+    }
+    Ok(Exit::Fine)
+}
+
+fn title(device: &DeviceInfo) -> Line {
+    Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
+}
+
+fn properties(device: &DeviceInfo) -> Vec<Line> {
+    let cells = |row: &Row| {
+        let remark = (row.value.len() <= 20).then(|| row.remark());
+        [Line::plain(&row.name).indented(4), Line::plain(&row.value)]
+            .into_iter()
+            .chain(remark)
+            .collect()
+    };
+    let rows = device::rows(device);
+    let groups = rows.chunk_by(|a, b| a.group == b.group);
+    let rows = groups.flat_map(|rows| {
+        [vec![Line::of(Tone::Strong, rows[0].group).indented(2)]]
+            .into_iter()
+            .chain(rows.iter().map(cells))
+    });
+    [title(device)].into_iter().chain(table(rows.collect())).chain([Line::default()]).collect()
+}
+
+fn difference(first: &DeviceInfo, other: &DeviceInfo) -> Vec<Line> {
+    let header =
+        vec![Line::default(), Line::of(Tone::Accent, first.id), Line::of(Tone::Accent, other.id)];
+    let rows = device::differences(first, other)
+        .into_iter()
+        .map(|(row, value)| [row.name, row.value, value].map(Line::plain).into());
+    table([header].into_iter().chain(rows).chain([Vec::new()]).collect())
+}

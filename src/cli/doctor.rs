@@ -1,0 +1,38 @@
+//! `hipscope doctor`.
+
+use anyhow::Result;
+use futures::future::join_all;
+use serde::Serialize;
+
+use super::{Context, Exit, args, output};
+use crate::doctor::Chain;
+use crate::engine::RunOptions;
+use crate::present::{Line, Tone};
+use crate::vendor::Backend;
+
+#[derive(Serialize)]
+struct Diagnosis {
+    /// Whether a kernel ran on a GPU.
+    ok: bool,
+    backends: Vec<Chain>,
+}
+
+pub async fn doctor(context: &Context, args: &args::Doctor) -> Result<Exit> {
+    let options = RunOptions::once(context.config.run.timeout);
+    let backends =
+        join_all(Backend::GPUS.map(|backend| Chain::walk(&context.engine, backend, options))).await;
+    let diagnosis = Diagnosis { ok: backends.iter().any(Chain::has_run_a_kernel), backends };
+    if args.json {
+        output::json(&diagnosis)?;
+    } else {
+        let verdict = if diagnosis.ok {
+            Line::of(Tone::GOOD, "A kernel ran on a GPU.")
+        } else {
+            Line::of(Tone::BAD, "No kernel ran on a GPU.")
+        };
+        output::print(
+            diagnosis.backends.iter().flat_map(Chain::lines).chain([Line::default(), verdict]),
+        )?;
+    }
+    Ok(if diagnosis.ok { Exit::Fine } else { Exit::Failed })
+}

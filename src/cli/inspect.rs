@@ -1,0 +1,190 @@
+//! `hipscope inspect`.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use futures::future::join_all;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Context, Exit, NoDevice, args, output, select};
+use crate::compile::{BuildError, Target};
+use crate::inspect::{self, Inspection, Subject};
+use crate::present::{Line, Tone, highlight, kernel, paragraph};
+use crate::scenario::{Selected, Selection};
+
+#[derive(Default, Serialize)]
+struct Inspected {
+    kernels: Vec<Inspection>,
+    /// What could not be compiled, or has no meaning on a target.
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    case: String,
+    arch: String,
+    skipped: bool,
+    reason: String,
+    log: String,
+}
+
+pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
+    let (selected, bad_files) = select(Selection {
+        bare_kernels: Some(args.targets.kernels.clone()),
+        ..args.selection.clone()
+    })
+    .await?;
+    let cases = selected.iter().flat_map(Selected::cases).collect_vec();
+    let subjects = subjects(context, &args, &selected).await?;
+
+    let mut found = Inspected::default();
+    let results =
+        join_all(subjects.iter().map(|subject| inspect::inspect(&context.engine, subject, &cases)))
+            .await;
+    for (subject, (case, result)) in subjects
+        .iter()
+        .zip(results)
+        .flat_map(|(subject, results)| results.into_iter().map(move |it| (subject, it)))
+    {
+        match result {
+            Ok(kernels) => found.kernels.extend(kernels),
+            Err(BuildError::Toolchain(why)) => bail!(why),
+            Err(error) => {
+                let (skipped, log) =
+                    (matches!(error, BuildError::Unsupported { .. }), error.log().to_owned());
+                found.problems.push(Problem {
+                    case: case.id(),
+                    arch: subject.info.arch.clone(),
+                    skipped,
+                    reason: error.to_string(),
+                    log,
+                });
+            }
+        }
+    }
+    for problem in found.problems.iter().unique_by(|problem| (&problem.arch, &problem.reason)) {
+        output::complain(
+            if problem.skipped { "skipped" } else { "error" },
+            &format!("{} for {}: {}\n{}", problem.case, problem.arch, problem.reason, problem.log),
+        );
+    }
+    if args.json {
+        output::json(&found)?;
+    } else {
+        let sources = selected
+            .iter()
+            .filter(|_| args.source)
+            .filter_map(|it| it.scenario.input.as_ref()?.source());
+        output::print(sources.flat_map(|source| {
+            highlight::source(&source.main).into_iter().chain([Line::default()])
+        }))?;
+        side_by_side(&found.kernels, subjects.len())
+            .iter()
+            .try_for_each(|kernels| output::print(describe(kernels)))?;
+    }
+    let verdict = match () {
+        () if found.problems.iter().any(|problem| !problem.skipped) => Exit::Failed,
+        () if found.kernels.is_empty() => Exit::NothingRan,
+        () => Exit::Fine,
+    };
+    Ok(bad_files.unwrap_or(verdict))
+}
+
+/// The targets and devices that were named; or else a code object's own targets; or else the GPUs.
+async fn subjects(
+    context: &Context,
+    args: &args::Inspect,
+    selected: &[Selected],
+) -> Result<Vec<Subject>> {
+    let mut targets = args.targets.archs.iter().map(|name| Target::named(name)).collect_vec();
+    if targets.is_empty() && args.on.devices.is_empty() {
+        targets = selected.iter().flat_map(|it| it.scenario.built_for()).collect();
+    }
+    let mut subjects = targets.iter().unique().map(Subject::target).collect_vec();
+    if subjects.is_empty() || !args.on.devices.is_empty() {
+        let devices = context.devices(&args.on.devices).await.map_err(|error| {
+            match error.downcast::<NoDevice>() {
+                Ok(_) if args.on.devices.is_empty() => NoDevice {
+                    what: "no GPU was found; name a target, as in --arch gfx90a".into(),
+                    why: Vec::new(),
+                }
+                .into(),
+                Ok(absent) => absent.into(),
+                Err(other) => other,
+            }
+        })?;
+        subjects.extend(
+            devices
+                .into_iter()
+                .unique_by(|device| device.target())
+                .map(|device| Subject::device(Arc::new(device))),
+        );
+    }
+    Ok(subjects)
+}
+
+/// One kernel across several targets, or else exactly two variants of it on one.
+fn side_by_side(kernels: &[Inspection], subjects: usize) -> Vec<Vec<&Inspection>> {
+    if let ([a, b], 1) = (kernels, subjects)
+        && a.case != b.case
+    {
+        return vec![vec![a, b]];
+    }
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    kernels
+        .iter()
+        .for_each(|kernel| groups.entry((&kernel.case, &kernel.name)).or_default().push(kernel));
+    groups.into_values().collect()
+}
+
+fn describe(kernels: &[&Inspection]) -> Vec<Line> {
+    let mut body = kernel::facts(kernels);
+    body.push(kernel::arguments(kernels[0]));
+    for kernel in kernels {
+        let options = Line::of(Tone::Dim, format!("  {}", kernel.options.join(" ")));
+        let variant = if kernel.name == kernels[0].name {
+            String::new()
+        } else {
+            format!("  {}", kernel.name)
+        };
+        body.extend([
+            Line::default(),
+            Line::of(Tone::Accent, &kernel.label).and(Tone::Strong, variant).join(options),
+        ]);
+        body.extend(kernel::findings(kernel));
+        body.extend(
+            kernel
+                .occupancy
+                .iter()
+                .flat_map(|it| kernel::occupancy(it).into_iter().chain(kernel::chart(it, 52, 3))),
+        );
+        body.extend(paragraph(Tone::Dim, &kernel.log));
+    }
+    body.push(Line::default());
+    if let [old, new] = kernels {
+        let width =
+            old.instructions.iter().map(String::len).max().unwrap_or(0).max(old.label.len());
+        body.push(
+            Line::of(Tone::Accent, &old.label).padded(width + 3).and(Tone::Accent, &new.label),
+        );
+        body.extend(
+            inspect::diff(&old.instructions, &new.instructions)
+                .into_iter()
+                .map(|it| kernel::change(it, &old.instructions, &new.instructions, width)),
+        );
+    } else {
+        for kernel in kernels {
+            body.extend((kernels.len() > 1).then(|| Line::of(Tone::Accent, &kernel.label)));
+            body.extend(kernel.instructions.iter().map(|line| highlight::instruction(line)));
+        }
+    }
+    let title =
+        Line::of(Tone::Strong, &kernels[0].name).and(Tone::Dim, format!("  {}", kernels[0].case));
+    [title]
+        .into_iter()
+        .chain(body.into_iter().map(|line| line.indented(2)))
+        .chain([Line::default()])
+        .collect()
+}

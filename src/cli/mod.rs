@@ -1,0 +1,182 @@
+//! The command line.
+
+mod args;
+mod devices;
+mod doctor;
+mod inspect;
+mod list;
+mod new;
+mod open;
+mod output;
+mod repro;
+mod run;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Parser;
+use itertools::Itertools;
+
+use self::args::{Cli, Command};
+use crate::config::{self, Config};
+use crate::device::{DeviceId, DeviceInfo};
+use crate::document::FileError;
+use crate::engine::{Engine, Settings};
+use crate::present::{Line, Tone};
+use crate::scenario::{Catalogue, Selected, Selection};
+use crate::vendor::Backend;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Fine,
+    Failed,
+    BadInput,
+    NothingRan,
+    Signalled(i32),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Fine => 0,
+            Exit::Failed => 1,
+            Exit::BadInput => 2,
+            Exit::NothingRan => 3,
+            Exit::Signalled(signal) => 128 + signal as u8,
+        })
+    }
+}
+
+/// There is nothing to run on. The lines say why.
+#[derive(Debug, thiserror::Error)]
+#[error("{what}")]
+struct NoDevice {
+    what: String,
+    why: Vec<Line>,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ended = runtime.context("cannot start").and_then(|runtime| runtime.block_on(dispatch(cli)));
+    ended
+        .unwrap_or_else(|error| {
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+            {
+                return Exit::Signalled(libc::SIGPIPE);
+            }
+            output::complain("error", &format!("{error:#}"));
+            error.downcast_ref::<NoDevice>().map_or(Exit::BadInput, |absent| {
+                output::remark(absent.why.iter().cloned());
+                Exit::NothingRan
+            })
+        })
+        .into()
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
+    let mut config = Config::load(cli.config.as_deref())?;
+    config.paths = cli.paths.or(config.paths);
+    let mut settings = Settings::new(
+        &config,
+        std::env::current_exe().context("cannot find hipscope's own binary")?,
+    );
+    if cli.no_cache || matches!(cli.command, Some(Command::Doctor(_))) {
+        settings.cache = None;
+    }
+    let context = Context { engine: Engine::new(settings), config };
+    let exit = match cli.command {
+        None if io::stdout().is_terminal() => open::open(&context, args::Open::default()).await,
+        None => devices::devices(&context, &args::Devices::default()).await,
+        Some(Command::Open(args)) => open::open(&context, args).await,
+        Some(Command::Devices(args)) => devices::devices(&context, &args).await,
+        Some(Command::List(args)) => list::list(args).await,
+        Some(Command::Run(args)) => run::run(&context, args).await,
+        Some(Command::Inspect(args)) => inspect::inspect(&context, args).await,
+        Some(Command::New(args)) => new::new(&args),
+        Some(Command::Repro(args)) => repro::repro(&context, args).await,
+        Some(Command::Doctor(args)) => doctor::doctor(&context, &args).await,
+        Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Fine),
+    };
+    context.engine.warning().into_iter().for_each(|warning| output::complain("warning", warning));
+    exit
+}
+
+struct Context {
+    config: Config,
+    engine: Arc<Engine>,
+}
+
+impl Context {
+    /// The devices that were asked for, or else every GPU. Never the host unasked: a job whose GPU
+    /// has vanished must not turn green.
+    async fn devices(&self, wanted: &[DeviceId]) -> Result<Vec<DeviceInfo>> {
+        let backends = if wanted.is_empty() {
+            Backend::GPUS.into()
+        } else {
+            wanted.iter().map(|id| id.backend).unique().collect_vec()
+        };
+        let found = self.engine.discover_all(&backends).await;
+        let devices = found.iter().flat_map(|found| &found.devices);
+        let absent = |what: String, advice: &str| {
+            let why = crate::doctor::explain(&found)
+                .into_iter()
+                .chain([Line::of(Tone::Dim, advice)])
+                .collect();
+            NoDevice { what, why }
+        };
+        if let Some(missing) =
+            wanted.iter().find(|id| !devices.clone().any(|device| device.id == **id))
+        {
+            bail!(absent(
+                format!("there is no device {missing}"),
+                "`hipscope devices` lists those that there are."
+            ));
+        }
+        let chosen = devices
+            .filter(|device| wanted.is_empty() || wanted.contains(&device.id))
+            .cloned()
+            .collect_vec();
+        if chosen.is_empty() {
+            bail!(absent(
+                "no GPU was found".into(),
+                "To run on the CPU instead, add --device host."
+            ));
+        }
+        for silent in
+            found.iter().filter(|found| found.runtime.is_none() && found.backend != Backend::Host)
+        {
+            output::complain(
+                "warning",
+                &format!(
+                    "{} was left out: {}",
+                    silent.backend.title(),
+                    silent.failure.as_deref().unwrap_or_default()
+                ),
+            );
+        }
+        Ok(chosen)
+    }
+}
+
+/// Reads scenario files on another thread, so that a runtime can start meanwhile.
+async fn resolve(selection: Selection) -> Result<(Vec<Selected>, Vec<FileError>)> {
+    Ok(tokio::task::spawn_blocking(move || {
+        selection.resolve(&Catalogue::load(config::scenario_folder().as_deref()))
+    })
+    .await??)
+}
+
+/// Like [`resolve`], but shows the bad files, and gives the exit code that they call for.
+async fn select(selection: Selection) -> Result<(Vec<Selected>, Option<Exit>)> {
+    let (selected, mut problems) = resolve(selection).await?;
+    let last = problems.pop_if(|_| selected.is_empty());
+    problems.iter().for_each(|problem| output::complain("error", &problem.to_string()));
+    last.map_or(Ok((selected, (!problems.is_empty()).then_some(Exit::BadInput))), |problem| {
+        Err(problem.into())
+    })
+}

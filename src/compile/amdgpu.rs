@@ -1,0 +1,154 @@
+//! AMD's code objects, as LLVM's AMDGPU guide describes them.
+
+use object::read::elf::SectionHeader;
+use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind};
+use serde::Deserialize;
+
+use super::comgr::Comgr;
+use super::elf::{self, Elf};
+use super::{Class, Kernel, Metadata, Parameter};
+
+const METADATA_NOTE: u32 = 32;
+const TRIPLE: &str = "amdgcn-amd-amdhsa--";
+
+#[derive(Deserialize)]
+struct Note {
+    #[serde(rename = "amdhsa.target")]
+    target: String,
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<KernelNote>,
+}
+
+#[derive(Deserialize)]
+struct KernelNote {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".args", default)]
+    arguments: Vec<ArgumentNote>,
+    #[serde(rename = ".vgpr_count")]
+    registers: Option<u64>,
+    #[serde(rename = ".sgpr_count")]
+    scalar_registers: Option<u64>,
+    #[serde(rename = ".agpr_count")]
+    accumulator_registers: Option<u64>,
+    #[serde(rename = ".vgpr_spill_count")]
+    register_spills: Option<u64>,
+    #[serde(rename = ".sgpr_spill_count")]
+    scalar_spills: Option<u64>,
+    #[serde(rename = ".private_segment_fixed_size")]
+    scratch: Option<u64>,
+    #[serde(rename = ".uses_dynamic_stack")]
+    dynamic_stack: Option<bool>,
+    #[serde(rename = ".group_segment_fixed_size")]
+    static_shared: Option<u64>,
+    #[serde(rename = ".wavefront_size")]
+    wave_size: Option<u64>,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    max_threads: Option<u64>,
+    #[serde(rename = ".cluster_dims")]
+    cluster_size: Option<[u64; 3]>,
+}
+
+#[derive(Deserialize)]
+struct ArgumentNote {
+    #[serde(rename = ".offset")]
+    offset: u16,
+    #[serde(rename = ".size")]
+    size: u16,
+    #[serde(rename = ".value_kind")]
+    kind: String,
+}
+
+fn note(elf: &Elf<'_>) -> Option<Note> {
+    let endian = elf.endian();
+    let sections = elf.elf_section_table().iter();
+    let mut notes = sections
+        .filter_map(|section| section.notes(endian, elf.data()).ok()?)
+        .flat_map(|notes| notes.map_while(Result::ok));
+    let note =
+        notes.find(|note| note.name() == b"AMDGPU" && note.n_type(endian).0 == METADATA_NOTE)?;
+    rmp_serde::from_slice(note.desc()).ok()
+}
+
+/// The target that an AMD code object was built for.
+pub fn target(elf: &Elf<'_>) -> Option<String> {
+    Some(note(elf)?.target.strip_prefix(TRIPLE)?.to_owned())
+}
+
+/// The function that the pointer called `pointer` is set to when the code is loaded.
+pub fn pointee(elf: &Elf<'_>, pointer: &str) -> Option<String> {
+    let place = elf::symbol(elf, pointer)?.address();
+    let (_, relocation) = elf.dynamic_relocations()?.find(|(address, _)| *address == place)?;
+    let symbol = match relocation.target() {
+        RelocationTarget::Symbol(index) => {
+            elf.dynamic_symbol_table()?.symbol_by_index(index).ok()?
+        }
+        _ => elf.symbols().find(|symbol| {
+            symbol.kind() == SymbolKind::Text
+                && symbol.address() == relocation.addend().cast_unsigned()
+        })?,
+    };
+    Some(symbol.name().ok()?.to_owned())
+}
+
+/// Every kernel in a code object, named by its symbol. Listings need `comgr`.
+pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
+    let Note { target, kernels } = note(elf)?;
+    let disassembler = comgr.and_then(|comgr| comgr.disassembler(&target).ok());
+    let list = |symbol: elf::Symbol<'_, '_>| {
+        Some(disassembler.as_ref()?.list(elf::contents(elf, &symbol)?))
+    };
+    let is_kernel = |name: &str| kernels.iter().any(|kernel| kernel.name == name);
+    let functions: String = (elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text))
+        .filter_map(|symbol| Some((symbol.name().ok().filter(|name| !is_kernel(name))?, symbol)))
+        .filter_map(|(name, symbol)| Some(format!("{name}:\n{}", list(symbol)?)))
+        .collect();
+    let describe = |note: KernelNote| {
+        let mut listing = elf::symbol(elf, &note.name).and_then(list).unwrap_or_default();
+        // A call's target is computed at run time, so any function that was not inlined may be it.
+        if listing.contains("s_swappc") || listing.contains("s_swap_pc") {
+            listing.push_str(&functions);
+        }
+        Kernel {
+            name: note.name.clone(),
+            symbol: note.name.clone(),
+            parameters: Some(note.parameters()),
+            metadata: note.metadata(),
+            listing,
+        }
+    };
+    Some(kernels.into_iter().map(describe).collect())
+}
+
+impl KernelNote {
+    fn parameters(&self) -> Vec<Parameter> {
+        let visible =
+            self.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
+        let describe = |argument: &ArgumentNote| Parameter {
+            offset: argument.offset.into(),
+            size: argument.size.into(),
+            class: if argument.kind == "global_buffer" {
+                Class::Pointer(None)
+            } else {
+                Class::Value
+            },
+        };
+        visible.map(describe).collect()
+    }
+
+    fn metadata(&self) -> Metadata {
+        Metadata {
+            registers: self.registers,
+            scalar_registers: self.scalar_registers,
+            accumulator_registers: self.accumulator_registers,
+            register_spills: self.register_spills,
+            scalar_spills: self.scalar_spills,
+            scratch: self.scratch,
+            dynamic_stack: self.dynamic_stack,
+            static_shared: self.static_shared,
+            wave_size: self.wave_size,
+            max_threads: self.max_threads,
+            cluster_size: self.cluster_size,
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The system's C++ compiler, which builds kernels into a library for the host device.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
+
+use super::elf::{self, Elf};
+use super::{BuildError, Kernel, Metadata, Program, assemble};
+
+/// The bytes of dynamic shared memory that a host block can have.
+pub const DYNAMIC_SHARED: u64 = 64 << 10;
+
+/// A section for each function and variable lets [`static_shared`] follow what a kernel uses.
+const OPTIONS: &[&str] = &[
+    "-c",
+    "-pipe",
+    "-std=c++17",
+    "-O2",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fno-exceptions",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-fsigned-char",
+    "-Wno-attributes",
+];
+
+/// What the compiler or assembler says of code that was written for one GPU's instruction set.
+const GPU_ONLY: &[&str] = &[
+    "__builtin_amdgcn_",
+    "__nvvm_",
+    "__ockl_",
+    "__ocml_",
+    "no such instruction",
+    "invalid instruction mnemonic",
+    "impossible constraint",
+    "constraint in 'asm'",
+    "constraints in an 'asm'",
+    "in asm",
+    "invalid 'asm'",
+    "Assembler messages",
+];
+
+pub struct Cxx {
+    pub path: PathBuf,
+}
+
+impl From<io::Error> for BuildError {
+    fn from(error: io::Error) -> Self {
+        Self::Toolchain(format!("cannot run the C++ compiler: {error}"))
+    }
+}
+
+impl Cxx {
+    pub fn find(chosen: Option<&Path>) -> Result<Self, String> {
+        const ADVICE: &str = "Install g++ or clang++ (`apt install g++`, `dnf install gcc-c++`), or name one with --cxx";
+        let path = match chosen {
+            Some(program) => which::which(program).map_err(|_| {
+                format!("the C++ compiler {} was not found. {ADVICE}", program.display())
+            })?,
+            None => {
+                (["c++", "g++", "clang++"].iter().find_map(|name| which::which_global(name).ok()))
+                    .ok_or_else(|| format!("the host device needs a C++ compiler. {ADVICE}"))?
+            }
+        };
+        Ok(Self { path })
+    }
+
+    pub fn version(&self) -> Option<String> {
+        Some(self.run(Path::new("/"), ["--version"]).ok()?.lines().next()?.to_owned())
+    }
+
+    pub fn compile(
+        &self,
+        source: &str,
+        options: &[String],
+        kernels: &[String],
+    ) -> Result<Program, BuildError> {
+        let folder = tempfile::tempdir()?;
+        let folder = folder.path();
+        fs::write(folder.join("unit.cpp"), source)?;
+        let arguments =
+            OPTIONS.iter().copied().chain(options.iter().map(String::as_str)).chain(["unit.cpp"]);
+        let log = self.run(folder, arguments)?;
+
+        let object = fs::read(folder.join("unit.o"))?;
+        let object = Elf::parse(&object[..])
+            .map_err(|error| BuildError::Toolchain(format!("unreadable object file: {error}")))?;
+        fs::write(folder.join("shared.s"), dynamic_shared(&object))?;
+        self.run(folder, ["-shared", "unit.o", "shared.s", "-lm", "-o", "unit.so"])?;
+
+        let describe = |(index, name): (usize, &String)| {
+            let symbol = assemble::entry_symbol(index);
+            let metadata =
+                Metadata { static_shared: static_shared(&object, &symbol), ..Metadata::default() };
+            Kernel {
+                name: name.clone(),
+                symbol,
+                parameters: elf::parameters(&object, index),
+                metadata,
+                listing: String::new(),
+            }
+        };
+        Ok(Program::new(
+            fs::read(folder.join("unit.so"))?,
+            log,
+            kernels.iter().enumerate().map(describe).collect(),
+        ))
+    }
+
+    /// Runs the compiler in `folder` and returns what it printed.
+    fn run<'a>(
+        &self,
+        folder: &Path,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Result<String, BuildError> {
+        let output = Command::new(&self.path)
+            .args(arguments)
+            .current_dir(folder)
+            .env("LC_ALL", "C")
+            .stdin(Stdio::null())
+            .output()?;
+        let log =
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
+        let is_error = |line: &&str| line.contains("rror") || line.contains("Assembler");
+        if output.status.success() {
+            Ok(log)
+        } else if log
+            .lines()
+            .filter(is_error)
+            .any(|line| GPU_ONLY.iter().any(|sign| line.contains(sign)))
+        {
+            let reason = "the host cannot run a GPU's inline assembly or vendor builtins".into();
+            Err(BuildError::Unsupported { reason, log })
+        } else {
+            Err(BuildError::Rejected { log })
+        }
+    }
+}
+
+/// Assembly that puts every `extern __shared__` array at one address, as a GPU does. Each also gets
+/// an empty initialiser, which GCC calls from a template without asking whether there is one.
+fn dynamic_shared(object: &Elf<'_>) -> String {
+    let labels = |wanted: fn(&elf::Symbol<'_, '_>, &str) -> bool| -> String {
+        let undefined = object.symbols().filter(ObjectSymbol::is_undefined);
+        let names =
+            undefined.filter_map(|symbol| symbol.name().ok().filter(|name| wanted(&symbol, name)));
+        names.map(|name| format!(".globl {name}\n.hidden {name}\n{name}:\n")).collect()
+    };
+    let (arrays, initialisers) = (
+        labels(|symbol, _| symbol.kind() == SymbolKind::Tls),
+        labels(|_, name| name.starts_with("_ZTH")),
+    );
+    format!(
+        ".text\n{initialisers}ret\n.section .note.GNU-stack,\"\",%progbits\n\
+         .section .tbss,\"awT\",%nobits\n.balign 256\n{arrays}.zero {DYNAMIC_SHARED}\n"
+    )
+}
+
+/// The size of the `__shared__` variables that `entry` can reach.
+fn static_shared(object: &Elf<'_>, entry: &str) -> Option<u64> {
+    let mut pending = vec![elf::symbol(object, entry)?.section_index()?];
+    let (mut seen, mut bytes) = (HashSet::new(), 0);
+    while let Some(index) = pending.pop() {
+        if !seen.insert(index) {
+            continue;
+        }
+        let section = object.section_by_index(index).ok()?;
+        let name = section.name().ok()?;
+        if name.starts_with(".tbss") && name != ".tbss.hipscope" {
+            bytes += section.size();
+        }
+        pending.extend(section.relocations().filter_map(
+            |(_, relocation)| match relocation.target() {
+                RelocationTarget::Symbol(symbol) => {
+                    object.symbol_by_index(symbol).ok()?.section_index()
+                }
+                _ => None,
+            },
+        ));
+    }
+    Some(bytes)
+}

@@ -1,0 +1,161 @@
+//! From kernel source to a [`Program`] that a device can load, and what the compiler says of it.
+
+mod amdgpu;
+mod assemble;
+mod cache;
+mod comgr;
+mod cubin;
+mod cxx;
+mod elf;
+mod options;
+mod prebuilt;
+mod program;
+mod rtc;
+mod source;
+mod toolchain;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use assemble::assemble;
+pub use cache::Cache;
+pub use cxx::DYNAMIC_SHARED as HOST_DYNAMIC_SHARED;
+pub use options::translate as translate_options;
+pub use prebuilt::targets as prebuilt_targets;
+pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};
+pub use source::{Files, Source};
+pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
+
+use crate::vendor::Backend;
+
+/// A hash that stands for some content.
+pub type Digest = blake3::Hash;
+
+/// What to compile for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub backend: Backend,
+    /// The full name, with any features: `gfx90a:xnack-`, `sm_90`.
+    pub name: String,
+}
+
+impl Target {
+    /// The target of this name. NVIDIA's are told from AMD's by their spelling.
+    pub fn named(name: &str) -> Self {
+        let backend = if name.starts_with("sm_") { Backend::Cuda } else { Backend::Hip };
+        Self { backend, name: name.to_owned() }
+    }
+
+    /// The name without features.
+    pub fn arch(&self) -> &str {
+        self.name.split(':').next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Code {
+    Source(Source),
+    /// What hipcc or nvcc built.
+    Prebuilt(#[serde(with = "serde_bytes")] Vec<u8>),
+}
+
+/// Code, hashed once so that the many cases that share it compare cheaply.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub code: Code,
+    digest: Digest,
+}
+
+impl Input {
+    pub fn new(code: Code) -> Arc<Self> {
+        let digest = match &code {
+            Code::Source(source) => digest_of(&(&source.text, source.prelude)),
+            Code::Prebuilt(bytes) => blake3::hash(bytes),
+        };
+        Arc::new(Self { code, digest })
+    }
+
+    pub fn source(&self) -> Option<&Source> {
+        match &self.code {
+            Code::Source(source) => Some(source),
+            Code::Prebuilt(_) => None,
+        }
+    }
+}
+
+impl PartialEq for Input {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+impl Eq for Input {}
+
+impl std::hash::Hash for Input {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
+}
+
+/// The kernels to take from one input. Units that differ only in `kernels` can share a program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Unit {
+    pub input: Arc<Input>,
+    /// As the target's compiler spells them.
+    pub options: Vec<String>,
+    /// As C++ names them: `add<float>`.
+    pub kernels: Vec<String>,
+}
+
+impl Unit {
+    /// Covers everything that can change this unit's code.
+    pub fn key(&self, target: &Target, toolchain: Option<&ToolchainInfo>) -> Digest {
+        digest_of(&(
+            toolchain.map(|toolchain| toolchain.fingerprint),
+            target,
+            self.input.digest,
+            &self.options,
+            &self.kernels,
+        ))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum BuildError {
+    #[error("did not compile: {}", first_error(log))]
+    Rejected { log: String },
+    /// The code has no meaning on this target.
+    #[error("{reason}")]
+    Unsupported { reason: String, log: String },
+    /// The compiler is missing, broken or does not know the target.
+    #[error("{0}")]
+    Toolchain(String),
+}
+
+impl BuildError {
+    pub fn log(&self) -> &str {
+        match self {
+            Self::Rejected { log } | Self::Unsupported { log, .. } => log,
+            Self::Toolchain(_) => "",
+        }
+    }
+}
+
+fn first_error(log: &str) -> &str {
+    let line = log.lines().find(|line| line.contains("error")).or_else(|| log.lines().next());
+    line.unwrap_or("the compiler gave no reason")
+}
+
+fn digest_of(value: &impl Serialize) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    rmp_serde::encode::write(&mut hasher, value).expect("plain data serialises");
+    hasher.finalize()
+}

@@ -1,0 +1,226 @@
+//! One backend's compiler, loaded into a compiler process.
+
+use std::cell::OnceCell;
+use std::env;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::comgr::Comgr;
+use super::cxx::Cxx;
+use super::elf::{self, Elf};
+use super::rtc::{Compiled, Rtc};
+use super::{
+    BuildError, Code, Digest, Kernel, Program, Target, Unit, amdgpu, assemble, cubin, prebuilt,
+};
+use crate::vendor::{Backend, Library, Paths, locate};
+
+/// Environment variables that change what a compiler emits.
+pub const INFLUENTIAL_VARIABLES: &[&str] = &[
+    "HIPRTC_COMPILE_OPTIONS_APPEND",
+    "HIPRTC_LINK_OPTIONS_APPEND",
+    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+    "GPU_ENABLE_WGP_MODE",
+    "GPU_ENABLE_WAVE32_MODE",
+    "CCC_OVERRIDE_OPTIONS",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolchainInfo {
+    pub version: String,
+    pub path: PathBuf,
+    /// Changes with the compiler's build, its environment, and hipscope's own part in the result.
+    pub fingerprint: Digest,
+}
+
+pub struct Toolchain {
+    backend: Backend,
+    /// Prebuilt code needs no compiler, so a missing one matters only when there is source.
+    compiler: Result<Compiler, String>,
+    comgr: OnceCell<Option<Comgr>>,
+}
+
+enum Compiler {
+    Rtc(Box<Rtc>, PathBuf),
+    Cxx(Cxx),
+}
+
+impl Toolchain {
+    /// `runtime` is the library that will load the code: AMD's compiler must come from its install.
+    pub fn load(backend: Backend, paths: &Paths, runtime: Option<&Path>) -> Self {
+        let rtc = |library: Library| {
+            Compiler::Rtc(Box::new(Rtc::resolve(&library, backend)), library.path().to_owned())
+        };
+        let compiler = match backend {
+            Backend::Hip => hiprtc(paths, runtime).map(rtc),
+            Backend::Cuda => nvrtc(paths).map(rtc),
+            Backend::Host => Cxx::find(paths.cxx.as_deref()).map(Compiler::Cxx),
+        };
+        Self { backend, compiler, comgr: OnceCell::new() }
+    }
+
+    pub fn info(&self) -> Result<ToolchainInfo, String> {
+        let (path, version) = match self.compiler.as_ref()? {
+            Compiler::Cxx(cxx) => (
+                &cxx.path,
+                cxx.version().ok_or_else(|| format!("{} does not run", cxx.path.display()))?,
+            ),
+            Compiler::Rtc(rtc, path) if self.backend == Backend::Cuda => {
+                let (mut major, mut minor) = (0, 0);
+                rtc.version(&mut major, &mut minor).map_err(|error| error.to_string())?;
+                (path, format!("NVRTC {major}.{minor}"))
+            }
+            // hiprtcVersion gives a constant, but the file's real name has the release.
+            Compiler::Rtc(_, path) => {
+                let real = path.canonicalize().unwrap_or_default();
+                let release = real
+                    .to_str()
+                    .and_then(|real| real.rsplit_once(".so."))
+                    .map_or("", |(_, release)| release);
+                (path, format!("hipRTC {release}").trim_end().to_owned())
+            }
+        };
+        let files = [path.clone(), env::current_exe().unwrap_or_default()]
+            .into_iter()
+            .chain(self.comgr_files());
+        let builds: Vec<_> = files
+            .map(|file| {
+                file.metadata().ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
+            })
+            .collect();
+        let variables: Vec<_> = INFLUENTIAL_VARIABLES.iter().map(env::var_os).collect();
+        let fingerprint = super::digest_of(&(&version, builds, variables));
+        Ok(ToolchainInfo { version, path: path.clone(), fingerprint })
+    }
+
+    /// The targets that the compiler knows.
+    pub fn targets(&self) -> Vec<String> {
+        match (&self.compiler, self.backend) {
+            (Ok(Compiler::Rtc(rtc, _)), Backend::Cuda) => rtc.nvidia_targets().unwrap_or_default(),
+            _ => self.comgr().map(Comgr::targets).unwrap_or_default(),
+        }
+    }
+
+    pub fn build(&self, target: &Target, unit: &Unit) -> Result<Program, BuildError> {
+        let source = match &unit.input.code {
+            Code::Source(source) => assemble::with_signatures(source, self.backend, &unit.kernels),
+            Code::Prebuilt(file) => {
+                return prebuilt::read(file, target, &unit.kernels, self.comgr());
+            }
+        };
+        match self.compiler.as_ref().map_err(|problem| BuildError::Toolchain(problem.clone()))? {
+            Compiler::Cxx(cxx) => cxx.compile(&source, &unit.options, &unit.kernels),
+            Compiler::Rtc(rtc, path) => {
+                self.check_target(target)?;
+                let mut options = vec![format!("--gpu-architecture={target}")];
+                if !unit
+                    .options
+                    .iter()
+                    .any(|option| option.trim_start_matches('-').starts_with("std="))
+                {
+                    options.push("-std=c++17".into());
+                }
+                if self.backend == Backend::Cuda {
+                    options
+                        .extend(cuda_headers(path).map(|folder| format!("-I{}", folder.display())));
+                }
+                options.extend_from_slice(&unit.options);
+                let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
+                self.describe(rtc.compile(&source, &options, names)?, &unit.kernels)
+            }
+        }
+    }
+
+    fn check_target(&self, target: &Target) -> Result<(), BuildError> {
+        let known = match self.backend {
+            Backend::Hip => self.comgr().is_none_or(|comgr| comgr.knows(&target.name)),
+            _ => self.targets().iter().any(|name| name == target.name.trim_end_matches(['a', 'f'])),
+        };
+        let refusal = || {
+            format!(
+                "this compiler does not know the target `{target}`. It knows: {}",
+                self.targets().join(", ")
+            )
+        };
+        if known { Ok(()) } else { Err(BuildError::Toolchain(refusal())) }
+    }
+
+    fn describe(&self, compiled: Compiled, names: &[String]) -> Result<Program, BuildError> {
+        let Compiled { code, log, ptx, symbols } = compiled;
+        let rejected = |why: &str| BuildError::Rejected {
+            log: format!("{log}\nerror: {why}").trim_start().to_owned(),
+        };
+        let elf =
+            Elf::parse(&code[..]).map_err(|_| rejected("the compiler produced no code object"))?;
+        let found =
+            amdgpu::kernels(&elf, self.comgr()).unwrap_or_else(|| cubin::kernels(&elf, &ptx));
+        let pick = |(index, name): (usize, &String)| {
+            let symbol = symbols
+                .get(index)
+                .cloned()
+                .or_else(|| amdgpu::pointee(&elf, &assemble::entry_symbol(index)));
+            let kernel = found.iter().find(|kernel| Some(&kernel.symbol) == symbol.as_ref());
+            let kernel = kernel
+                .ok_or_else(|| rejected(&format!("`{name}` is not a __global__ function")))?
+                .clone();
+            Ok(Kernel {
+                name: name.clone(),
+                parameters: elf::parameters(&elf, index).or(kernel.parameters),
+                ..kernel
+            })
+        };
+        let kernels = names.iter().enumerate().map(pick).collect::<Result<_, BuildError>>()?;
+        Ok(Program::new(code, log, kernels))
+    }
+
+    fn comgr_files(&self) -> Vec<PathBuf> {
+        match &self.compiler {
+            Ok(Compiler::Rtc(_, path)) if self.backend == Backend::Hip => {
+                locate::COMGR.files_in(path.parent().unwrap_or(path))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Loaded on first use, since it is large. hipRTC then finds this copy when it asks by soname.
+    fn comgr(&self) -> Option<&Comgr> {
+        let load = || {
+            let library = locate::COMGR.load(self.comgr_files().first().map(PathBuf::as_path));
+            Some(Comgr::new(&library.ok()?))
+        };
+        self.comgr.get_or_init(|| (self.backend == Backend::Hip).then(load).flatten()).as_ref()
+    }
+}
+
+fn hiprtc(paths: &Paths, runtime: Option<&Path>) -> Result<Library, String> {
+    let chosen = paths
+        .hip
+        .as_deref()
+        .and_then(|path| if path.is_dir() { Some(path) } else { path.parent() });
+    let folder = runtime.and_then(Path::parent).or(chosen);
+    let inside_runtime =
+        |error| locate::HIPRTC_IN_RUNTIME.load(runtime.or(chosen)).map_err(|_| error);
+    locate::HIPRTC.load(folder).or_else(inside_runtime).map_err(|error| {
+        format!("{error}. Install ROCm's run-time compiler (on Debian, libhiprtc7), or give ROCm's folder with --hip")
+    })
+}
+
+fn nvrtc(paths: &Paths) -> Result<Library, String> {
+    let library = locate::NVRTC.load(paths.nvrtc.as_deref()).map_err(|error| {
+        format!("{error}. Install the CUDA toolkit or the nvidia-cuda-nvrtc wheel, or give NVRTC's path with --nvrtc")
+    })?;
+    // NVRTC asks for this by soname, which off the loader's path finds only a copy that is loaded already.
+    let _ = locate::NVRTC_BUILTINS.load(library.path().parent());
+    Ok(library)
+}
+
+/// The toolkit's headers, in the layouts of NVIDIA's packages, conda's and the wheels'.
+fn cuda_headers(nvrtc: &Path) -> Option<PathBuf> {
+    let library = nvrtc.canonicalize().ok()?;
+    let folders = ["../include", "../../cuda_runtime/include", "../../include"]
+        .map(|relative| library.with_file_name(relative));
+    folders.into_iter().find(|folder| folder.join("cuda_fp16.h").exists())
+}

@@ -1,0 +1,87 @@
+//! How a device says no.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+use crate::vendor::CallError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum DeviceError {
+    #[error(transparent)]
+    Call(#[from] CallError),
+    /// The device does not have what was asked for.
+    #[error("{0}")]
+    Unsupported(String),
+    /// hipscope would not pass the request on.
+    #[error("{0}")]
+    Refused(String),
+    /// A kernel went wrong, and the runtime cannot be trusted again.
+    #[error("the kernel faulted: {0}")]
+    Fault(CallError),
+}
+
+impl DeviceError {
+    /// The status with which a call was turned down.
+    pub fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Call(CallError::Failed { code, .. }) => Some(ErrorCode(*code)),
+            _ => None,
+        }
+    }
+}
+
+/// A runtime's status. It is no enum because newer runtimes add codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ErrorCode(pub i32);
+
+/// HIP's names, without their prefix. CUDA gives the same numbers, but for the cluster size.
+const NAMES: &[(i32, &str)] = &[
+    (1, "InvalidValue"),
+    (2, "OutOfMemory"),
+    (9, "InvalidConfiguration"),
+    (98, "InvalidDeviceFunction"),
+    (101, "InvalidDevice"),
+    (400, "InvalidHandle"),
+    (401, "IllegalState"),
+    (701, "LaunchOutOfResources"),
+    (719, "LaunchFailure"),
+    (801, "NotSupported"),
+    (912, "InvalidClusterSize"),
+    (1054, "InvalidClusterSize"),
+];
+
+impl ErrorCode {
+    pub const INVALID_VALUE: Self = Self(1);
+    pub const INVALID_HANDLE: Self = Self(400);
+    pub const ILLEGAL_STATE: Self = Self(401);
+
+    /// Whether both mean the same, on whichever runtime.
+    pub fn is(self, other: Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match NAMES.iter().find(|(code, _)| *code == self.0) {
+            Some((_, name)) => f.write_str(name),
+            None => write!(f, "error {}", self.0),
+        }
+    }
+}
+
+impl FromStr for ErrorCode {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let bare =
+            name.trim_start_matches("hipError").trim_start_matches("CUDA_ERROR_").replace('_', "");
+        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(&bare));
+        known
+            .map(|(code, _)| Self(*code))
+            .ok_or_else(|| text::unknown("error", name, NAMES.iter().map(|(_, name)| name)))
+    }
+}

@@ -1,0 +1,185 @@
+//! What is known of a device without running anything on it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Value;
+use crate::compile::Target;
+use crate::vendor::{Backend, LoadError};
+
+/// `hip:0`, `cuda:1` or `host`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(into = "String", try_from = "String")]
+#[schemars(with = "String")]
+pub struct DeviceId {
+    pub backend: Backend,
+    pub index: u16,
+}
+
+impl DeviceId {
+    pub const HOST: Self = Self { backend: Backend::Host, index: 0 };
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.backend {
+            Backend::Host => f.pad("host"),
+            backend => f.pad(&format!("{backend}:{}", self.index)),
+        }
+    }
+}
+
+impl FromStr for DeviceId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let gpu = || {
+            let (backend, index) = text.split_once(':')?;
+            Some(Self {
+                backend: backend.parse().ok().filter(|backend| *backend != Backend::Host)?,
+                index: index.parse().ok()?,
+            })
+        };
+        (text == "host")
+            .then_some(Self::HOST)
+            .or_else(gpu)
+            .ok_or_else(|| "expected hip:N, cuda:N or host".into())
+    }
+}
+
+impl From<DeviceId> for String {
+    fn from(id: DeviceId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for DeviceId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DeviceInfo {
+    pub id: DeviceId,
+    pub backend: Backend,
+    pub name: String,
+    pub arch: String,
+    /// The architecture with its features, as the compiler is given it.
+    pub target: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pci: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeInfo>,
+    pub properties: IndexMap<String, Value>,
+}
+
+impl DeviceInfo {
+    /// A device of which only the target is known.
+    pub fn new(id: DeviceId, name: String, target: &Target) -> Self {
+        Self {
+            id,
+            backend: id.backend,
+            name,
+            arch: target.arch().to_owned(),
+            target: target.name.clone(),
+            pci: None,
+            uuid: None,
+            runtime: None,
+            properties: IndexMap::new(),
+        }
+    }
+
+    pub fn target(&self) -> Target {
+        Target { backend: self.backend, name: self.target.clone() }
+    }
+
+    pub fn number(&self, property: &str) -> Option<u64> {
+        self.properties.get(property)?.as_u64()
+    }
+
+    pub fn has(&self, property: &str) -> bool {
+        self.properties.get(property) == Some(&Value::Bool(true))
+    }
+
+    /// The runtime's release as major × 100 + minor, or 0 on the host.
+    pub fn release(&self) -> u32 {
+        self.runtime.as_ref().map_or(0, RuntimeInfo::release)
+    }
+
+    /// The most shared memory that one block can have, opting in if that gives more.
+    pub fn shared_limit(&self) -> Option<u64> {
+        self.number("max_shared_per_block").max(self.number("max_shared_per_block_optin"))
+    }
+
+    /// `AMD Instinct MI210 · gfx90a · HIP 6.3.42134`.
+    pub fn headline(&self) -> String {
+        let runtime = self
+            .runtime
+            .iter()
+            .map(|runtime| format!(" · {} {}", self.backend.title(), runtime.version));
+        format!("{} · {}{}", self.name, self.arch, runtime.collect::<String>())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RuntimeInfo {
+    /// HIP's version, which from ROCm 7.11 is not ROCm's, or the CUDA version that the driver offers.
+    pub version: String,
+    /// The kernel driver's version, where the system shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+    pub library: PathBuf,
+}
+
+impl RuntimeInfo {
+    fn release(&self) -> u32 {
+        self.version
+            .split('.')
+            .take(2)
+            .fold(0, |release, part| release * 100 + part.parse().unwrap_or(0))
+    }
+}
+
+/// What one backend has to offer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Discovery {
+    pub backend: Backend,
+    /// `None` for the host, and if the runtime did not live to say.
+    pub runtime: Option<Result<RuntimeInfo, LoadError>>,
+    pub devices: Vec<DeviceInfo>,
+    /// What the runtime said, or did, instead of listing its devices.
+    pub failure: Option<String>,
+}
+
+impl Discovery {
+    pub fn library(&self) -> Option<&Path> {
+        Some(&self.runtime.as_ref()?.as_ref().ok()?.library)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_read_back_as_written() {
+        for text in ["hip:0", "cuda:12", "host"] {
+            assert_eq!(text.parse::<DeviceId>().unwrap().to_string(), text);
+        }
+        for text in ["hip", "hip:-1", "host:0", "gpu:0"] {
+            assert!(text.parse::<DeviceId>().is_err(), "{text}");
+        }
+    }
+}

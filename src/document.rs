@@ -1,0 +1,90 @@
+//! A user's TOML file, and mistakes shown at their place in it.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// A range of bytes in a [`Document`].
+pub type Span = Range<usize>;
+
+/// Something wrong at one place in a document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Mistake {
+    pub span: Span,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn new(span: &Span, message: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into() }
+    }
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        // serde lists every key that it knows; the nearest one helps more.
+        let message = match error.message().strip_prefix("unknown field ") {
+            Some(rest) => {
+                let mut quoted = rest.split('`').skip(1).step_by(2);
+                text::unknown("key", quoted.next().unwrap_or_default(), quoted)
+            }
+            None => error.message().replace("missing field", "missing key"),
+        };
+        Self { span: error.span().unwrap_or_default(), message }
+    }
+}
+
+/// A file that cannot be used, ready to show.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{summary}{}{excerpt}", if excerpt.is_empty() { "" } else { "\n" })]
+pub struct FileError {
+    pub path: PathBuf,
+    /// `file:line:column: message`.
+    pub summary: String,
+    /// The line at fault, underlined.
+    pub excerpt: String,
+}
+
+impl FileError {
+    pub fn new(path: &Path, message: impl std::fmt::Display) -> Self {
+        let summary = format!("{}: {message}", path.display());
+        Self { path: path.to_owned(), summary, excerpt: String::new() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    const MAX_BYTES: u64 = 1 << 20;
+
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        let text =
+            text::read(path, Self::MAX_BYTES).map_err(|error| FileError::new(path, error))?;
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    pub fn explain(&self, mistake: &Mistake) -> FileError {
+        let start = self.text.floor_char_boundary(mistake.span.start);
+        let end = self.text.floor_char_boundary(mistake.span.end).max(start);
+        let before = &self.text[..start];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        let snippet =
+            Snippet::source(&self.text).annotation(AnnotationKind::Primary.span(start..end));
+        FileError {
+            path: self.path.clone(),
+            summary: format!("{}:{line}:{column}: {mistake}", self.path.display()),
+            excerpt: Renderer::plain()
+                .render(&[annotate_snippets::Group::with_level(Level::ERROR).element(snippet)]),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A helper process, from its parent's side.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use futures::StreamExt;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+
+use super::Settings;
+use super::protocol::{self, HELPER_FLAG, MAX_MESSAGE, Role, Setup};
+use crate::text;
+use crate::vendor::Backend;
+
+/// How much of a flood is kept. The end is what explains a crash.
+const KEPT_OUTPUT: usize = 64 << 10;
+
+/// A helper that is of no more use. It reads as a predicate: "the worker …".
+#[derive(Debug, thiserror::Error)]
+#[error("{what}")]
+pub struct Lost {
+    what: String,
+    pub timed_out: bool,
+    pub output: String,
+}
+
+impl Lost {
+    pub fn with_output(&self) -> String {
+        // A runtime's message is its last line, but for a closing remark on core dumps.
+        let last = self
+            .output
+            .lines()
+            .rev()
+            .map(str::trim)
+            .find(|line| !line.is_empty() && !line.to_lowercase().contains("core"));
+        last.map_or_else(|| self.what.clone(), |line| format!("{self}: {line}"))
+    }
+}
+
+pub struct Helper {
+    child: Child,
+    socket: FramedRead<UnixStream, LengthDelimitedCodec>,
+    output: pipe::Receiver,
+    captured: VecDeque<u8>,
+    dropped: usize,
+    /// The helper's temporary folder, so that killing it leaves no files behind.
+    _scratch: tempfile::TempDir,
+}
+
+impl Helper {
+    pub async fn start(settings: &Settings, role: Role, backend: Backend) -> Result<Self, Lost> {
+        let unstarted = |error| Lost {
+            what: format!("could not be started: {error}"),
+            timed_out: false,
+            output: String::new(),
+        };
+        let mut helper = Self::spawn(settings).map_err(unstarted)?;
+        helper.send(&Setup { role, backend, paths: settings.paths.clone() }).await?;
+        Ok(helper)
+    }
+
+    fn spawn(settings: &Settings) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let (output, writer) = io::pipe()?;
+        let scratch = tempfile::TempDir::with_prefix("hipscope-")?;
+        let child = Command::new(&settings.program)
+            .arg(HELPER_FLAG)
+            .arg(scratch.path())
+            .env("TMPDIR", scratch.path())
+            .stdin(OwnedFd::from(theirs))
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn()?;
+        let socket = LengthDelimitedCodec::builder()
+            .max_frame_length(MAX_MESSAGE)
+            .new_read(UnixStream::from_std(ours)?);
+        let output = pipe::Receiver::from_owned_fd(output.into())?;
+        Ok(Self { child, socket, output, captured: VecDeque::new(), dropped: 0, _scratch: scratch })
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Sends a request and waits at most `limit` for its one reply.
+    pub async fn ask<R: DeserializeOwned>(
+        &mut self,
+        request: &impl Serialize,
+        limit: Duration,
+    ) -> Result<R, Lost> {
+        let exchange = async {
+            self.send(request).await?;
+            self.receive().await
+        };
+        let reply = tokio::time::timeout(limit, exchange)
+            .await
+            .unwrap_or_else(|_| Err(self.timed_out(limit)))?;
+        self.take_output();
+        Ok(reply)
+    }
+
+    pub async fn send(&mut self, request: &impl Serialize) -> Result<(), Lost> {
+        let frame = protocol::encode(request)
+            .map_err(|error| self.lost(format!("could not be sent its work: {error}")))?;
+        match self.socket.get_mut().write_all(&frame).await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.died().await),
+        }
+    }
+
+    pub async fn receive<R: DeserializeOwned>(&mut self) -> Result<R, Lost> {
+        let (mut chunk, mut open) = ([0; 4096], true);
+        loop {
+            tokio::select! {
+                biased;
+                frame = self.socket.next() => return match frame {
+                    Some(Ok(frame)) => rmp_serde::from_slice(&frame).map_err(|error| self.lost(format!("sent a damaged reply: {error}"))),
+                    _ => Err(self.died().await),
+                },
+                read = tokio::io::AsyncReadExt::read(&mut self.output, &mut chunk), if open => match read {
+                    Ok(length @ 1..) => self.capture(&chunk[..length]),
+                    _ => open = false,
+                },
+            }
+        }
+    }
+
+    /// What the helper has printed since the last call. All that it wrote before replying is in the pipe.
+    pub fn take_output(&mut self) -> String {
+        let mut chunk = [0; 4096];
+        // Bounded, in case something is still writing.
+        for _ in 0..256 {
+            let Ok(length @ 1..) = rustix::io::read(&self.output, &mut chunk) else { break };
+            self.capture(&chunk[..length]);
+        }
+        let bytes = Vec::from(std::mem::take(&mut self.captured));
+        let text = String::from_utf8_lossy(&bytes);
+        match std::mem::take(&mut self.dropped) {
+            0 => text.into_owned(),
+            dropped => {
+                format!("[{} of earlier output left out]\n{text}", text::size(dropped as u64))
+            }
+        }
+    }
+
+    fn capture(&mut self, bytes: &[u8]) {
+        self.captured.extend(bytes);
+        let excess = self.captured.len().saturating_sub(KEPT_OUTPUT);
+        self.captured.drain(..excess);
+        self.dropped += excess;
+    }
+
+    pub fn timed_out(&mut self, limit: Duration) -> Lost {
+        Lost {
+            timed_out: true,
+            ..self.lost(format!("did not finish within {}", humantime::format_duration(limit)))
+        }
+    }
+
+    fn lost(&mut self, what: String) -> Lost {
+        self.kill();
+        Lost { what, timed_out: false, output: self.take_output() }
+    }
+
+    async fn died(&mut self) -> Lost {
+        // A process that has already begun to die keeps the status that it is dying with.
+        self.kill();
+        let status = tokio::time::timeout(Duration::from_secs(2), self.child.wait())
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let name = |signal| match signal {
+            libc::SIGABRT => "aborted".into(),
+            libc::SIGSEGV | libc::SIGBUS => "died of a bad memory access".into(),
+            libc::SIGILL | libc::SIGTRAP => "died at a trap".into(),
+            libc::SIGFPE => "died of an arithmetic fault".into(),
+            libc::SIGKILL => "was killed".into(),
+            other => format!("died of signal {other}"),
+        };
+        let exited = |code| format!("exited with status {code}");
+        self.lost(
+            status
+                .and_then(|status| status.signal().map(name).or(status.code().map(exited)))
+                .unwrap_or_else(|| "stopped answering".into()),
+        )
+    }
+
+    /// The whole group, because a C++ compiler has children of its own.
+    fn kill(&self) {
+        if let Some(leader) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

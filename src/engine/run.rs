@@ -1,0 +1,277 @@
+//! Running cases on a device, and the events that every front end feeds on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{OptionFuture, join};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use super::protocol::WorkerRequest;
+use crate::compile::{BuildError, Unit};
+use crate::device::{DeviceId, DeviceInfo, host};
+use crate::execute::{
+    Capture, Finish, Job, Outcome, Programs, Progress, Repeats, SharedUse, Status, Timing,
+};
+use crate::scenario::expr::Fault;
+use crate::scenario::{Case, Plan, Variant};
+use crate::vendor::Backend;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RunOptions {
+    pub timeout: Duration,
+    /// Gives each case a fresh worker.
+    pub isolate: bool,
+    pub repeat: u32,
+    /// Stops repeating at the first failure.
+    pub until_failure: bool,
+    /// Compiles the first case alone, because someone is looking at it.
+    pub hurry_first: bool,
+}
+
+impl RunOptions {
+    pub fn once(timeout: Duration) -> Self {
+        Self { timeout, isolate: false, repeat: 1, until_failure: false, hurry_first: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CaseResult {
+    pub id: String,
+    pub scenario: String,
+    pub variant: Variant,
+    pub device: DeviceId,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// With the repeats that are done.
+    Running(Repeats),
+    Trying(SharedUse),
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Reached(Case, DeviceId, Stage),
+    /// Every case gets exactly one, unless the run is dropped.
+    Finished(Case, Arc<CaseResult>),
+}
+
+/// The code that a case needs: for its device, and for the host if it compares with that.
+type Needs = (Option<Unit>, Option<Unit>);
+
+struct Run<'a> {
+    engine: &'a Engine,
+    device: &'a DeviceInfo,
+    options: RunOptions,
+    emit: &'a (dyn Fn(Event) + Sync),
+}
+
+impl Engine {
+    /// Runs `cases` on one device, each as soon as its code is ready. Runs on different devices go
+    /// side by side, and those on one device take turns.
+    pub async fn run(
+        &self,
+        device: &DeviceInfo,
+        cases: Vec<Case>,
+        options: RunOptions,
+        emit: &(dyn Fn(Event) + Sync),
+    ) {
+        Run { engine: self, device, options, emit }.all(cases).await;
+    }
+
+    /// Reduces a case to plain data, as it would be launched on `device`.
+    pub async fn capture(&self, device: &DeviceInfo, case: &Case) -> Result<Capture, String> {
+        let run = Run {
+            engine: self,
+            device,
+            options: RunOptions::once(self.settings.limits.timeout),
+            emit: &drop,
+        };
+        let groups =
+            IndexMap::from([(run.needs(case).map_err(|outcome| outcome.reason)?, Vec::new())]);
+        let programs =
+            run.build(&groups).await.remove(0).await.map_err(|error| error.to_string())?;
+        self.consult(device, &WorkerRequest::Capture(job(case), programs)).await
+    }
+}
+
+impl Run<'_> {
+    async fn all(&self, cases: Vec<Case>) {
+        let mut groups = IndexMap::<Needs, Vec<Case>>::new();
+        // The worker starts while the cases are planned and compiled.
+        let planned = async {
+            for case in cases {
+                match self.needs(&case) {
+                    Ok(needs) => groups.entry(needs).or_default().push(case),
+                    Err(outcome) => self.finish(case, *outcome),
+                }
+                tokio::task::coop::consume_budget().await;
+            }
+            self.build(&groups).await
+        };
+        let (mut opened, builds) = join(self.warm_up(), planned).await;
+
+        let ready = builds
+            .into_iter()
+            .zip(groups.into_values())
+            .map(|(programs, cases)| programs.map(|programs| (programs, cases)));
+        let mut ready: FuturesUnordered<_> = ready.collect();
+        while let Some((programs, cases)) = ready.next().await {
+            for case in cases {
+                let outcome = match (&programs, &opened) {
+                    (Err(error), _) => unbuilt(error),
+                    // A device that will not open is not waited for again and again.
+                    (_, Err(why)) => Outcome::new(Status::Error, why),
+                    (Ok(programs), Ok(())) => {
+                        self.repeat(&case, programs).await.unwrap_or_else(|why| {
+                            opened = Err(why.clone());
+                            Outcome::new(Status::Error, why)
+                        })
+                    }
+                };
+                self.finish(case, outcome);
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+    }
+
+    fn needs(&self, case: &Case) -> Result<Needs, Box<Outcome>> {
+        let unit = |plan| match plan {
+            Ok(Plan::Compile(unit)) => Ok(Some(unit)),
+            Ok(Plan::Nothing) => Ok(None),
+            Ok(Plan::Skip(reason)) => Err(Box::new(Outcome::new(Status::Skip, reason))),
+            Err(absent @ Fault::Absent(_)) => {
+                Err(Box::new(Outcome::new(Status::Skip, absent.to_string())))
+            }
+            Err(fault) => Err(Box::new(Outcome::new(Status::Error, case.scenario.explain(&fault)))),
+        };
+        let compares =
+            case.scenario.recipe.compares_with_host() && self.device.backend != Backend::Host;
+        Ok((
+            unit(case.plan(self.device))?,
+            if compares { unit(case.unit(self.device, Backend::Host))? } else { None },
+        ))
+    }
+
+    /// Starts the compiles, and returns a future for each group's programs.
+    async fn build(
+        &self,
+        groups: &IndexMap<Needs, Vec<Case>>,
+    ) -> Vec<impl Future<Output = Result<Programs, BuildError>> + use<>> {
+        let start = async |device: &DeviceInfo, units: Vec<Unit>| {
+            let backend = self.engine.discover(device.backend).await;
+            self.engine
+                .builder
+                .start(backend, &device.target(), &units, self.options.hurry_first)
+                .await
+                .into_iter()
+        };
+        let mut own =
+            start(self.device, groups.keys().filter_map(|needs| needs.0.clone()).collect()).await;
+        let references: Vec<_> = groups.keys().filter_map(|needs| needs.1.clone()).collect();
+        let mut references = if references.is_empty() {
+            Vec::new().into_iter()
+        } else {
+            start(&host::info(), references).await
+        };
+        let pair = |needs: &Needs| {
+            let own = OptionFuture::from(needs.0.as_ref().and_then(|_| own.next()));
+            let reference = OptionFuture::from(needs.1.as_ref().and_then(|_| references.next()));
+            join(own, reference).map(|(own, reference)| {
+                Ok(Programs { device: own.transpose()?, reference: reference.transpose()? })
+            })
+        };
+        groups.keys().map(pair).collect()
+    }
+
+    async fn warm_up(&self) -> Result<(), String> {
+        let slot = self.engine.slot(self.device.id);
+        let mut slot = slot.lock().await;
+        *slot = Some(self.engine.take_worker(&mut slot, self.device).await?);
+        Ok(())
+    }
+
+    /// Runs the case as often as asked. The outcome is the first failure's, or else the last run's.
+    async fn repeat(&self, case: &Case, programs: &Programs) -> Result<Outcome, String> {
+        let job = job(case);
+        let (mut repeats, mut times, mut first_failure) = (Repeats::default(), Vec::new(), None);
+        loop {
+            (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Running(repeats)));
+            let outcome = self.once(case, &job, programs).await?;
+            let failed = outcome.status.is_failure();
+            repeats =
+                Repeats { runs: repeats.runs + 1, failures: repeats.failures + u32::from(failed) };
+            times.extend(outcome.time.map(|time| time.median_ns));
+            // Nothing is learned by skipping again, and hanging a GPU again is unkind.
+            let hopeless = matches!(outcome.status, Status::Skip | Status::Timeout)
+                || (failed && self.options.until_failure);
+            if hopeless || repeats.runs >= self.options.repeat {
+                let repeats = Some(repeats)
+                    .filter(|_| self.options.repeat > 1 && outcome.status != Status::Skip);
+                return Ok(Outcome {
+                    repeats,
+                    time: Timing::of(&mut times),
+                    ..first_failure.unwrap_or(outcome)
+                });
+            }
+            first_failure = first_failure.or(failed.then_some(outcome));
+        }
+    }
+
+    async fn once(&self, case: &Case, job: &Job, programs: &Programs) -> Result<Outcome, String> {
+        let slot = self.engine.slot(self.device.id);
+        let mut slot = slot.lock().await;
+        if self.options.isolate {
+            slot.take_if(|worker| worker.is_used());
+        }
+        let mut worker = self.engine.take_worker(&mut slot, self.device).await?;
+        let report = |progress| {
+            if let Progress::Trying(shared) = progress {
+                (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Trying(shared)));
+            }
+        };
+        let Finish { mut outcome, mistake, tainted } =
+            worker.run(job, programs, self.options.timeout, report).await;
+        *slot = Some(worker).filter(|_| !tainted);
+
+        outcome.check_output(&job.recipe.expect_output);
+        outcome.log =
+            programs.device.as_ref().map(|program| program.log.clone()).unwrap_or_default();
+        if let Some(explained) = mistake.map(|mistake| case.scenario.document.explain(&mistake)) {
+            (outcome.reason, outcome.log) = (explained.summary, explained.excerpt);
+        }
+        Ok(outcome)
+    }
+
+    fn finish(&self, case: Case, outcome: Outcome) {
+        let result = CaseResult {
+            id: case.id(),
+            scenario: case.scenario.name.clone(),
+            variant: case.variant(),
+            device: self.device.id,
+            outcome,
+        };
+        (self.emit)(Event::Finished(case, Arc::new(result)));
+    }
+}
+
+fn job(case: &Case) -> Job {
+    Job {
+        recipe: Arc::clone(&case.scenario.recipe),
+        variant: case.variant(),
+        kernels: case.kernels(),
+    }
+}
+
+fn unbuilt(error: &BuildError) -> Outcome {
+    let status =
+        if matches!(error, BuildError::Unsupported { .. }) { Status::Skip } else { Status::Error };
+    Outcome { log: error.log().to_owned(), ..Outcome::new(status, error.to_string()) }
+}

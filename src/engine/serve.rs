@@ -1,0 +1,153 @@
+//! A helper process, from the inside.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs, thread};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, Signal};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::protocol::{self, CompilerRequest, HELPER_FLAG, Role, Setup, Update, WorkerRequest};
+use crate::compile::Toolchain;
+use crate::device::gpu::Runtime;
+use crate::device::host::Host;
+use crate::device::{Device, DeviceInfo, Discovery};
+use crate::execute::{self, Programs, Progress};
+use crate::vendor::{Backend, Paths, stdio};
+
+/// If the engine started this process as a helper, serves it until it hangs up.
+pub fn serve_if_helper() -> Option<ExitCode> {
+    let [_, flag, scratch]: [OsString; 3] = env::args_os().collect::<Vec<_>>().try_into().ok()?;
+    (flag == HELPER_FLAG).then_some(())?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
+    // Only a socket can have come from the engine, and only then is the folder ours to remove.
+    socket.local_addr().ok()?;
+    // Faults are results here, and a runtime's core file can be as large as the GPU's memory.
+    let _ =
+        rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    stdio::buffer_by_line();
+
+    let channel = Channel(socket);
+    thread::scope(|scope| {
+        scope.spawn(|| channel.await_hang_up(scratch.as_ref()));
+        let served = std::panic::catch_unwind(|| channel.serve());
+        if let Ok(Err(error)) = served {
+            eprintln!("{error}");
+        }
+        end(scratch.as_ref())
+    })
+}
+
+/// By signal, because `exit` runs a runtime's handlers, which wait for a kernel that may never end.
+fn end(scratch: &Path) -> ! {
+    let _ = fs::remove_dir_all(scratch);
+    let _ = rustix::process::kill_process_group(rustix::process::getpid(), Signal::KILL);
+    std::process::abort()
+}
+
+struct Channel(UnixStream);
+
+impl Channel {
+    /// Ends the process when the parent goes, however it goes and whatever this one is doing.
+    fn await_hang_up(&self, scratch: &Path) {
+        while poll(&mut [PollFd::new(&self.0, PollFlags::RDHUP)], None).is_err() {}
+        end(scratch);
+    }
+
+    fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let mut length = [0; 4];
+        (&self.0).read_exact(&mut length)?;
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        (&self.0).read_exact(&mut frame)?;
+        rmp_serde::from_slice(&frame).map_err(io::Error::other)
+    }
+
+    fn send(&self, reply: &impl Serialize) -> io::Result<()> {
+        stdio::flush();
+        (&self.0).write_all(&protocol::encode(reply).map_err(io::Error::other)?)
+    }
+
+    /// Before the device's turn, waits for the parent to set the host's output aside.
+    fn report(&self, progress: Progress) -> io::Result<()> {
+        self.send(&Update::Progress(progress))?;
+        if progress == Progress::Device { self.receive() } else { Ok(()) }
+    }
+
+    fn serve(&self) -> io::Result<()> {
+        let Setup { role, backend, paths } = self.receive()?;
+        match role {
+            Role::Worker => self.work(backend, &paths),
+            Role::Compiler(runtime) => {
+                self.compile(&Toolchain::load(backend, &paths, runtime.as_deref()))
+            }
+        }
+    }
+
+    fn compile(&self, toolchain: &Toolchain) -> io::Result<()> {
+        loop {
+            match self.receive()? {
+                CompilerRequest::Describe => self.send(&toolchain.info()),
+                CompilerRequest::Targets => self.send(&toolchain.targets()),
+                CompilerRequest::Build(target, unit) => self.send(&toolchain.build(&target, &unit)),
+            }?;
+        }
+    }
+
+    fn work(&self, backend: Backend, paths: &Paths) -> io::Result<()> {
+        let loaded = (backend != Backend::Host).then(|| Runtime::load(backend, paths));
+        let runtime = loaded.as_ref().and_then(|loaded| loaded.as_ref().ok());
+        let devices = std::cell::LazyCell::new(|| runtime.map_or(Ok(Vec::new()), Runtime::devices));
+        let open = |info: DeviceInfo| -> Result<Box<dyn Device>, String> {
+            match &loaded {
+                Some(Ok(runtime)) => {
+                    Ok(Box::new(runtime.open(info).map_err(|error| error.to_string())?))
+                }
+                Some(Err(error)) => Err(error.to_string()),
+                None => Ok(Box::new(Host::new(info))),
+            }
+        };
+        let (mut device, mut programs) = (None, Programs::default());
+        loop {
+            match (self.receive()?, device.as_deref()) {
+                (WorkerRequest::Discover, _) => self.send(&Discovery {
+                    backend,
+                    runtime: loaded.as_ref().map(|loaded| {
+                        loaded.as_ref().map(|runtime| runtime.info.clone()).map_err(Clone::clone)
+                    }),
+                    devices: devices.clone().unwrap_or_default(),
+                    failure: devices.as_ref().err().map(ToString::to_string),
+                }),
+                (WorkerRequest::FreeMemory, _) => self.send(
+                    &devices
+                        .iter()
+                        .flatten()
+                        .map(|info| runtime?.free_memory(info))
+                        .collect::<Vec<_>>(),
+                ),
+                (WorkerRequest::Open(info), _) => {
+                    self.send(&open(*info).map(|opened| device = Some(opened)))
+                }
+                (WorkerRequest::Run(job, sent), Some(device)) => {
+                    programs = sent.unwrap_or(programs);
+                    let finish = execute::run(device, &job, &programs, &|progress| {
+                        drop(self.report(progress))
+                    });
+                    self.send(&Update::Finished(Box::new(finish)))
+                }
+                (WorkerRequest::Capture(job, programs), Some(device)) => {
+                    self.send(&execute::capture(device, &job, &programs))
+                }
+                (WorkerRequest::Probe { program, kernel, dynamic_shared }, Some(device)) => {
+                    self.send(&execute::probe(device, &program, &kernel, dynamic_shared))
+                }
+                (_, None) => Err(io::Error::other("no device is open")),
+            }?;
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! What the compiler made of a kernel, with or without a device to run it on.
+
+mod architecture;
+mod diff;
+mod findings;
+mod occupancy;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde::Serialize;
+
+pub use diff::{Change, diff};
+pub use occupancy::{Fit, Occupancy};
+
+use self::architecture::Architecture;
+use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit};
+use crate::device::{DeviceId, DeviceInfo, KernelAttributes};
+use crate::engine::Engine;
+use crate::scenario::expr::{KernelFacts, Scope};
+use crate::scenario::{Case, Instance, Plan};
+
+/// The block size that occupancy is given for when no launch says otherwise.
+const USUAL_BLOCK: u32 = 256;
+
+/// What to compile for: a device that is here, or only the name of a target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subject {
+    pub info: Arc<DeviceInfo>,
+    pub compile_only: bool,
+}
+
+impl Subject {
+    pub fn device(info: Arc<DeviceInfo>) -> Self {
+        Self { info, compile_only: false }
+    }
+
+    /// Has the few properties that follow from the architecture.
+    pub fn target(target: &Target) -> Self {
+        let mut info = DeviceInfo::new(
+            DeviceId { backend: target.backend, index: 0 },
+            target.name.clone(),
+            target,
+        );
+        if let Some(architecture) = Architecture::of(target.arch()) {
+            let known = [
+                ("warp_size", architecture.wave_size),
+                ("max_shared_per_block", architecture.block_shared),
+                ("max_threads_per_block", 1024),
+            ];
+            info.properties.extend(known.map(|(name, value)| (name.to_owned(), value.into())));
+        }
+        Self { info: Arc::new(info), compile_only: true }
+    }
+
+    /// `gfx90a (compile-only)` or `hip:0 gfx90a`.
+    pub fn label(&self) -> String {
+        if self.compile_only {
+            format!("{} (compile-only)", self.info.target)
+        } else {
+            format!("{} {}", self.info.id, self.info.arch)
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Inspection {
+    pub name: String,
+    pub symbol: String,
+    /// The first case that uses this kernel.
+    pub case: String,
+    pub arch: String,
+    pub compile_only: bool,
+    pub device: Option<DeviceId>,
+    #[serde(skip)]
+    pub label: String,
+    pub options: Vec<String>,
+    #[serde(flatten)]
+    pub metadata: Metadata,
+    pub arguments: Vec<String>,
+    /// What the runtime says, where there is a device.
+    pub runtime: Option<KernelAttributes>,
+    pub occupancy: Option<Occupancy>,
+    pub findings: Vec<String>,
+    pub instructions: Vec<String>,
+    pub log: String,
+}
+
+/// Inspects the kernels of each case. Cases that compile to the same code as an earlier one give nothing.
+pub async fn inspect(
+    engine: &Engine,
+    subject: &Subject,
+    cases: &[Case],
+) -> Vec<(Case, Result<Vec<Inspection>, BuildError>)> {
+    let unsupported = |reason| BuildError::Unsupported { reason, log: String::new() };
+    let mut units = indexmap::IndexMap::new();
+    let mut results = Vec::new();
+    for case in cases {
+        match case.unit(&subject.info, subject.info.backend) {
+            Ok(Plan::Compile(unit)) => drop(units.entry(unit).or_insert(case)),
+            Ok(Plan::Nothing) => {
+                results.push((case.clone(), Err(unsupported("this scenario has no kernel".into()))))
+            }
+            Ok(Plan::Skip(reason)) => results.push((case.clone(), Err(unsupported(reason)))),
+            Err(fault) => results
+                .push((case.clone(), Err(BuildError::Toolchain(case.scenario.explain(&fault))))),
+        }
+    }
+    let builds =
+        engine.build(&subject.info.target(), &units.keys().cloned().collect::<Vec<_>>()).await;
+    for ((unit, case), build) in units.iter().zip(builds) {
+        let inspections = match build {
+            Ok(program) => {
+                let wanted = program.kernels.iter().filter(|kernel| {
+                    unit.kernels.is_empty() || unit.kernels.contains(&kernel.name)
+                });
+                Ok(join_all(
+                    wanted.map(|kernel| describe(engine, subject, case, unit, &program, kernel)),
+                )
+                .await)
+            }
+            Err(error) => Err(error),
+        };
+        results.push(((*case).clone(), inspections));
+    }
+    results
+}
+
+async fn describe(
+    engine: &Engine,
+    subject: &Subject,
+    case: &Case,
+    unit: &Unit,
+    program: &Arc<Program>,
+    kernel: &Kernel,
+) -> Inspection {
+    let (threads, dynamic_shared) = launch_of(case, &subject.info, kernel);
+    let probe = match subject.compile_only {
+        true => None,
+        false => engine
+            .probe(&subject.info, Arc::clone(program), kernel.name.clone(), dynamic_shared)
+            .await
+            .ok(),
+    };
+    let resident = probe.as_ref().map_or(&[][..], |probe| &probe.resident_blocks);
+    Inspection {
+        name: kernel.name.clone(),
+        symbol: kernel.symbol.clone(),
+        case: case.id(),
+        arch: subject.info.arch.clone(),
+        compile_only: subject.compile_only,
+        device: (!subject.compile_only).then_some(subject.info.id),
+        label: subject.label(),
+        options: unit.options.clone(),
+        metadata: kernel.metadata.clone(),
+        arguments: kernel.parameters.iter().flatten().map(ToString::to_string).collect(),
+        occupancy: Architecture::of(&subject.info.arch)
+            .and_then(|it| Occupancy::new(it, &kernel.metadata, threads, dynamic_shared, resident)),
+        runtime: probe.map(|probe| probe.attributes),
+        findings: findings::findings(kernel),
+        instructions: kernel.listing.lines().map(str::to_owned).collect(),
+        log: program.log.clone(),
+    }
+}
+
+/// The block size and dynamic shared memory that the case launches with, as far as can be told.
+fn launch_of(case: &Case, device: &DeviceInfo, kernel: &Kernel) -> (u32, u32) {
+    let Metadata { registers, scratch, static_shared, max_threads, .. } = kernel.metadata;
+    let static_shared = static_shared.unwrap_or(0);
+    let max_dynamic_shared =
+        device.number("max_shared_per_block").unwrap_or(0).saturating_sub(static_shared);
+    let attributes = KernelAttributes {
+        registers,
+        scratch,
+        static_shared,
+        max_dynamic_shared,
+        max_threads: max_threads.unwrap_or(1024),
+    };
+    let (recipe, variant) = (&case.scenario.recipe, case.variant());
+    let mut scope = Scope::new(&variant, Some(device));
+    scope.kernel = Some(KernelFacts { attributes: &attributes, listing: &kernel.listing });
+    match Instance::trial(recipe, &variant, scope) {
+        Ok(Instance { launch, .. }) if !recipe.args.is_empty() || !recipe.block.is_empty() => {
+            (launch.block.volume().clamp(1, u32::MAX.into()) as u32, launch.shared)
+        }
+        _ => (USUAL_BLOCK.min(attributes.max_threads.max(1) as u32), 0),
+    }
+}

@@ -1,0 +1,218 @@
+//! A case's result, explained.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{Line, Tone, paragraph, table};
+use crate::execute::{Check, Mismatches, Outcome, SharedUse, Status, Timing};
+use crate::report::Tally;
+use crate::text;
+
+/// `✓ pass`.
+pub fn status(status: Status) -> Line {
+    Line::of(Tone::Status(status), format!("{} {status}", status.symbol()))
+}
+
+/// `18 pass, 2 fail`.
+pub fn tally(tally: &Tally) -> Line {
+    let parts = tally
+        .counts()
+        .map(|(status, count)| Line::of(Tone::Status(status), format!("{count} {status}")));
+    parts.reduce(|line, part| line.and(Tone::Dim, ", ").join(part)).unwrap_or_default()
+}
+
+/// The kernel's time, and how the repeats went.
+pub fn measures(outcome: &Outcome) -> Line {
+    let time = |nanoseconds| text::duration(Duration::from_nanos(nanoseconds));
+    let line = match (outcome.time, outcome.repeats) {
+        (Some(Timing { median_ns, min_ns, max_ns }), Some(_)) => Line::of(
+            Tone::Dim,
+            format!("median {} ({} to {})", time(median_ns), time(min_ns), time(max_ns)),
+        ),
+        (Some(once), None) => Line::of(Tone::Dim, time(once.median_ns)),
+        (None, _) => Line::default(),
+    };
+    let Some(repeats) = outcome.repeats else { return line };
+    let rate = f64::from(repeats.failures) * 100.0 / f64::from(repeats.runs.max(1));
+    let tone = if repeats.failures > 0 { Tone::BAD } else { Tone::Dim };
+    let gap = if line.width() > 0 { "  " } else { "" };
+    line.and(
+        tone,
+        format!(
+            "{gap}failed {} of {} ({rate:.1}%)",
+            repeats.failures,
+            text::count(repeats.runs as usize, "run")
+        ),
+    )
+}
+
+/// Everything that there is to say after the status and the reason.
+pub fn details(outcome: &Outcome) -> Vec<Line> {
+    let labelled = |label, tone, text: &String| Line::of(Tone::Dim, label).and(tone, text);
+    let advice = outcome.hint.iter().map(|hint| labelled("likely cause: ", Tone::NOTABLE, hint));
+    let source = outcome.source.iter().map(|source| labelled("source: ", Tone::Dim, source));
+    let measured = outcome
+        .measured
+        .iter()
+        .map(|(name, value)| vec![Line::of(Tone::Dim, name.replace('_', " ")), Line::plain(value)]);
+    let titled = |title, text: &str| match text.trim_end() {
+        "" => Vec::new(),
+        text => [Line::of(Tone::Strong, title)]
+            .into_iter()
+            .chain(paragraph(Tone::Plain, text))
+            .collect(),
+    };
+    let wrong = outcome.checks.iter().filter_map(|check| {
+        Some((check, check.mismatches.as_ref().filter(|it| it.len > 1 || it.first.len() > 1)?))
+    });
+    let sections = [advice.collect(), checks(&outcome.checks)]
+        .into_iter()
+        .chain(wrong.map(|(check, found)| mismatches(check, found)))
+        .chain([
+            table(measured.collect()),
+            titled("Output", &outcome.output),
+            titled("Log", &outcome.log),
+            source.collect(),
+        ]);
+    Itertools::intersperse(
+        sections.filter(|section: &Vec<Line>| !section.is_empty()),
+        vec![Line::default()],
+    )
+    .flatten()
+    .collect()
+}
+
+fn checks(checks: &[Check]) -> Vec<Line> {
+    let row = |check: &Check| {
+        let (status, tone) =
+            if check.passed { (Status::Pass, Tone::Plain) } else { (Status::Fail, Tone::BAD) };
+        let place = check
+            .mismatches
+            .as_ref()
+            .and_then(|found| found.first.first())
+            .map_or(&check.name, |first| &first.place);
+        let name =
+            Line::of(Tone::Status(status), status.symbol()).and(Tone::Plain, format!(" {place}"));
+        vec![name, Line::plain(&check.expected), Line::of(tone, &check.observed)]
+    };
+    let header = (!checks.is_empty()).then(|| heading(["", "expected", "observed"]));
+    table(header.into_iter().chain(checks.iter().map(row)).collect())
+}
+
+fn heading<const N: usize>(titles: [&str; N]) -> Vec<Line> {
+    titles.map(|title| Line::of(Tone::Dim, title)).into()
+}
+
+fn mismatches(check: &Check, found: &Mismatches) -> Vec<Line> {
+    // Two parts to a character keeps the map within a narrow pane.
+    let parts = found
+        .map
+        .chunks(found.map.len().div_ceil(32).max(1))
+        .map(|parts| (parts.iter().sum::<usize>(), parts.len()))
+        .collect_vec();
+    let cell = |line: Line, (wrong, width): (usize, usize)| match wrong as f64
+        * found.map.len() as f64
+        / (found.len * width) as f64
+    {
+        _ if wrong == 0 => line.and(Tone::Dim, "·"),
+        share => line.and(
+            Tone::BAD,
+            if share >= 0.9 {
+                "█"
+            } else if share >= 0.3 {
+                "▓"
+            } else {
+                "░"
+            },
+        ),
+    };
+    let map = parts
+        .into_iter()
+        .fold(Line::of(Tone::Dim, "0 "), cell)
+        .and(Tone::Dim, format!(" {}", found.len.saturating_sub(1)));
+    let rows = found.first.iter().map(|it| {
+        let bits = format!(
+            "{} → {}{}",
+            it.expected_bits,
+            it.observed_bits,
+            if it.unwritten { " unwritten" } else { "" }
+        );
+        vec![
+            Line::plain(&it.place),
+            Line::plain(&it.expected),
+            Line::of(Tone::BAD, &it.observed),
+            Line::of(Tone::Dim, bits),
+        ]
+    });
+    let title = Line::of(
+        Tone::Strong,
+        format!(
+            "{}: {} of {} wrong",
+            check.name,
+            found.count,
+            text::count(found.checked, "element")
+        ),
+    );
+    [title, map]
+        .into_iter()
+        .chain(table(
+            [heading(["", "expected", "observed", "bits"])].into_iter().chain(rows).collect(),
+        ))
+        .collect()
+}
+
+/// A bar of static, dynamic and free shared memory, and its key.
+pub fn shared_gauge(shared: SharedUse, width: usize) -> [Line; 2] {
+    let SharedUse { fixed, dynamic, limit } = shared;
+    let used = fixed.saturating_add(dynamic);
+    let cells =
+        |bytes: u64| (bytes.min(limit) as f64 * width as f64 / limit.max(1) as f64).ceil() as usize;
+    let tone = if used > limit { Tone::BAD } else { Tone::Accent };
+    let bar = Line::of(Tone::Keyword, "▓".repeat(cells(fixed)))
+        .and(tone, "█".repeat(cells(used) - cells(fixed)))
+        .and(Tone::Dim, "░".repeat(width.saturating_sub(cells(used))));
+    let rest = if used > limit {
+        format!("{} over", text::exact_size(used - limit))
+    } else {
+        format!("{} free", text::exact_size(limit - used))
+    };
+    let key = Line::of(Tone::Keyword, "▓")
+        .and(Tone::Plain, format!(" {} static  ", text::exact_size(fixed)));
+    [
+        bar,
+        key.and(tone, "█")
+            .and(Tone::Plain, format!(" {} dynamic  ", text::exact_size(dynamic)))
+            .and(Tone::Dim, format!("░ {rest}")),
+    ]
+}
+
+/// The kernel's attributes and the launch, in a pane that is `width` wide.
+pub fn kernel(outcome: &Outcome, width: usize) -> Vec<Line> {
+    let mut rows = Vec::new();
+    if let Some(kernel) = &outcome.kernel {
+        rows.extend(kernel.registers.map(|count| ("registers", count.to_string())));
+        rows.extend(kernel.scratch.map(|bytes| ("scratch", text::exact_size(bytes))));
+        rows.push(("max threads", kernel.max_threads.to_string()));
+        rows.push(("static shared", text::exact_size(kernel.static_shared)));
+        rows.push(("max dynamic", text::exact_size(kernel.max_dynamic_shared)));
+    }
+    rows.extend(
+        outcome
+            .launch
+            .map(|launch| ("launch", format!("grid {}, block {}", launch.grid, launch.block))),
+    );
+    let mut lines = table(
+        rows.into_iter()
+            .map(|(name, value)| vec![Line::of(Tone::Dim, name), Line::plain(value)])
+            .collect(),
+    );
+    lines.extend(outcome.shared.into_iter().flat_map(|shared| shared_section(shared, width)));
+    lines
+}
+
+pub fn shared_section(shared: SharedUse, width: usize) -> Vec<Line> {
+    let title = Line::of(Tone::Strong, "Shared memory")
+        .and(Tone::Dim, format!("  limit {}", text::exact_size(shared.limit)));
+    [Line::default(), title].into_iter().chain(shared_gauge(shared, width)).collect()
+}

@@ -1,0 +1,138 @@
+//! One variant of a scenario.
+
+use std::fmt::Write as _;
+use std::sync::Arc;
+
+use super::axis::cpp_spelling;
+use super::expr::{Fault, Scope, Use};
+use super::{Axis, Origin, Scenario, Variant};
+use crate::Value;
+use crate::compile::{self, Unit};
+use crate::device::{DeviceId, DeviceInfo};
+use crate::vendor::Backend;
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub scenario: Arc<Scenario>,
+    pub index: usize,
+}
+
+/// What has to happen before a case can run on some device.
+#[derive(Debug)]
+pub enum Plan {
+    Skip(String),
+    Compile(Unit),
+    /// The case needs no kernel.
+    Nothing,
+}
+
+impl Case {
+    /// Where this case stands on an axis.
+    pub fn position(&self, axis: usize) -> usize {
+        self.index / self.scenario.stride(axis) % self.scenario.axes[axis].values.len()
+    }
+
+    fn values(&self) -> impl Iterator<Item = (&Axis, &Value)> {
+        let axes = self.scenario.axes.iter().enumerate();
+        axes.map(|(index, axis)| (axis, &axis.values[self.position(index)]))
+            .filter(|(axis, value)| axis.shows(value))
+    }
+
+    pub fn variant(&self) -> Variant {
+        self.values().map(|(axis, value)| (axis.name.clone(), value.clone())).collect()
+    }
+
+    /// `ldg/dtype=int2`.
+    pub fn id(&self) -> String {
+        let mut id = self.scenario.name.clone();
+        for (axis, value) in self.values() {
+            let _ = write!(id, "/{}={value}", axis.name);
+        }
+        id
+    }
+
+    /// The kernels' names, as C++ has them.
+    pub fn kernels(&self) -> Vec<String> {
+        let variant = self.variant();
+        self.scenario.kernels.iter().map(|template| template.fill_cpp(&variant)).collect()
+    }
+
+    /// The shell command that runs just this case.
+    pub fn command(&self, device: DeviceId) -> String {
+        let scenario = &self.scenario;
+        let typed = |axis: &Axis, value: &Value| !axis.values[..axis.declared].contains(value);
+        let mut words = vec!["hipscope".to_owned(), "run".to_owned()];
+        if scenario.origin != Origin::Path && !self.values().any(|(axis, value)| typed(axis, value))
+        {
+            words.push(self.id());
+        } else {
+            words.push(if scenario.origin == Origin::Path {
+                scenario.document.path.display().to_string()
+            } else {
+                scenario.name.clone()
+            });
+            for (axis, value) in self.values() {
+                words.extend([
+                    if typed(axis, value) { "--set" } else { "--with" }.to_owned(),
+                    format!("{}={value}", axis.name),
+                ]);
+            }
+        }
+        words.extend(["--device".to_owned(), device.to_string()]);
+        // The quoting library also quotes `=`, which no shell needs outside a command's first word.
+        let quoted = words.iter().map(|word| {
+            if shell_words::quote(&word.replace('=', "")).starts_with('\'') {
+                shell_words::quote(word)
+            } else {
+                word.into()
+            }
+        });
+        itertools::join(quoted, " ")
+    }
+
+    pub fn plan(&self, device: &DeviceInfo) -> Result<Plan, Fault> {
+        match self.scenario.recipe.skip(&Scope::new(&self.variant(), Some(device)))? {
+            Some(reason) => Ok(Plan::Skip(reason.to_owned())),
+            None => self.unit(device, device.backend),
+        }
+    }
+
+    /// What `compiler` has to build for this case to run as it would on `device`, whatever its skips say.
+    pub fn unit(&self, device: &DeviceInfo, compiler: Backend) -> Result<Plan, Fault> {
+        let scenario = &self.scenario;
+        let Some(input) = &scenario.input else { return Ok(Plan::Nothing) };
+        let axes = scenario
+            .axes
+            .iter()
+            .enumerate()
+            .filter_map(|(index, axis)| axis.options.get(self.position(index)));
+        let written = scenario.options.iter().chain(axes.flatten());
+        let mut options = if compiler == device.backend {
+            match compile::translate_options(compiler, written) {
+                Ok(options) => options,
+                Err(reason) => return Ok(Plan::Skip(reason)),
+            }
+        } else {
+            // A reference keeps the options that say what the source means, but none that trade accuracy.
+            written
+                .filter(|option| {
+                    ["-D", "-U", "-std="].iter().any(|prefix| option.starts_with(prefix))
+                })
+                .cloned()
+                .collect()
+        };
+        let scope = Scope::new(&self.variant(), Some(device));
+        for (name, expr) in &scenario.defines {
+            let axis = expr
+                .uses()
+                .into_iter()
+                .find(|(_, usage)| *usage == Use::Variable)
+                .map_or("", |(name, _)| &name.text);
+            options.push(format!(
+                "-D{name}={}",
+                cpp_spelling(axis, &scope.evaluate(expr)?.to_string())
+            ));
+        }
+        Ok(Plan::Compile(Unit { input: Arc::clone(input), options, kernels: self.kernels() }))
+    }
+}

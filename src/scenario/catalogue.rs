@@ -1,0 +1,107 @@
+//! The scenarios that can be named without a path.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use itertools::Itertools;
+
+use super::{Origin, Scenario};
+use crate::document::FileError;
+
+/// In the order that they are listed.
+const BUILT_IN: &[&str] = &[
+    "unsafe-atomic-add",
+    "dynamic-shared",
+    "cluster-launch",
+    "ldg",
+    "kernel-attributes",
+    "shared-limit",
+];
+
+#[derive(Debug, Default)]
+pub struct Catalogue {
+    pub scenarios: Vec<Arc<Scenario>>,
+    /// The files that could not be read. They hide none of the others.
+    pub problems: Vec<FileError>,
+}
+
+impl Catalogue {
+    pub fn built_in() -> Self {
+        let load = |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
+        let (scenarios, problems) = BUILT_IN.iter().map(load).partition_result();
+        Self { scenarios, problems }
+    }
+
+    /// The built-in scenarios, and the user's own from `folder`.
+    pub fn load(folder: Option<&Path>) -> Self {
+        let mut catalogue = Self::built_in();
+        if let Some(folder) = folder.filter(|folder| folder.exists()) {
+            match files_in(folder) {
+                Ok(files) => files.iter().for_each(|file| catalogue.add(file)),
+                Err(error) => catalogue.problems.push(FileError::new(folder, error)),
+            }
+        }
+        catalogue
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Scenario>> {
+        self.scenarios.iter().find(|scenario| scenario.name == name)
+    }
+
+    /// Adds a file, or else its problem. Results are kept by name, so two scenarios cannot share one.
+    fn add(&mut self, path: &Path) {
+        let loaded = Scenario::load(path, Origin::Installed).and_then(|scenario| {
+            match self.get(&scenario.name) {
+                Some(other) => Err(name_clash(&scenario, other)),
+                None => Ok(scenario),
+            }
+        });
+        match loaded {
+            Ok(scenario) => self.scenarios.push(scenario),
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+}
+
+pub(super) fn name_clash(scenario: &Scenario, other: &Scenario) -> FileError {
+    let other = if other.origin == Origin::BuiltIn {
+        "a built-in scenario".into()
+    } else {
+        other.document.path.display().to_string()
+    };
+    FileError::new(
+        &scenario.document.path,
+        format!("{other} is also called `{}`; rename this file", scenario.name),
+    )
+}
+
+/// The scenario files of a folder. Hidden files are editors' business.
+pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let visible = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    Ok(visible
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")))
+        .sorted()
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::Files;
+
+    #[test]
+    fn every_embedded_scenario_is_listed_and_loads() {
+        let catalogue = Catalogue::built_in();
+        assert_eq!(catalogue.problems, []);
+        let embedded = Files::embedded()
+            .files()
+            .map(|file| file.path())
+            .filter(|path| path.extension().is_some_and(|it| it == "toml"));
+        let listed = catalogue.scenarios.iter().map(|scenario| scenario.document.path.as_path());
+        assert_eq!(listed.sorted().collect_vec(), embedded.sorted().collect_vec());
+    }
+}

@@ -1,0 +1,135 @@
+//! Turning what a file says of a buffer into its elements.
+
+use std::fs;
+
+use rayon::prelude::*;
+
+use super::Type;
+use super::expr::{Fault, Formula, Frame, Scope};
+use super::recipe::Values;
+use crate::document::{Mistake, Span};
+
+/// Values in their in-memory form.
+pub type Elements = Vec<u8>;
+
+/// Gives the value at any place of a buffer.
+pub enum Producer {
+    Formula(Formula),
+    Stored(Elements),
+}
+
+impl Producer {
+    /// The elements that one thread takes at a time.
+    pub const BATCH: usize = 1 << 14;
+
+    pub fn new(values: &Values, kind: Type, len: usize, scope: &Scope<'_>) -> Result<Self, Fault> {
+        if let Some((count, span)) = values.len(kind)?.filter(|(count, _)| *count != len) {
+            return Err(Mistake::new(
+                span,
+                format!("this gives {count} elements of {kind}, but {len} are needed"),
+            )
+            .into());
+        }
+        Ok(match values {
+            Values::Each(expr) => Self::Formula(scope.bind(expr, Some(kind.scalar))?),
+            Values::File(..) if scope.trial => return Err(Fault::Pending),
+            Values::File(path, span) => {
+                let bytes = fs::read(path).ok().filter(|bytes| bytes.len() == len * kind.size());
+                Self::Stored(
+                    bytes.ok_or_else(|| {
+                        Mistake::new(span, format!("cannot read {}", path.display()))
+                    })?,
+                )
+            }
+            Values::List(items, _) => {
+                let mut bytes = vec![0; len * kind.size()];
+                for (item, place) in items.iter().zip(bytes.chunks_mut(kind.scalar.size())) {
+                    kind.scalar.store(scope.bits(item, kind.scalar)?, place);
+                }
+                Self::Stored(bytes)
+            }
+        })
+    }
+
+    /// The value at the frame's element and component.
+    #[inline]
+    pub fn bits(&self, kind: Type, frame: &mut Frame<'_>) -> Result<u64, Fault> {
+        match self {
+            Self::Formula(formula) => formula.bits(frame, kind.scalar),
+            Self::Stored(bytes) => {
+                Ok(kind.scalar.load(&bytes[frame.i * kind.size() + frame.c * kind.scalar.size()..]))
+            }
+        }
+    }
+
+    /// Appends the whole element that the frame is at.
+    pub fn push(
+        &self,
+        kind: Type,
+        frame: &mut Frame<'_>,
+        bytes: &mut Elements,
+    ) -> Result<(), Fault> {
+        let start = bytes.len();
+        bytes.resize(start + kind.size(), 0);
+        self.write(kind, frame, &mut bytes[start..])
+    }
+
+    #[inline]
+    fn write(&self, kind: Type, frame: &mut Frame<'_>, element: &mut [u8]) -> Result<(), Fault> {
+        for c in 0..kind.components {
+            frame.c = c;
+            kind.scalar.store(self.bits(kind, frame)?, &mut element[c * kind.scalar.size()..]);
+        }
+        Ok(())
+    }
+
+    pub fn collect(self, kind: Type, len: usize, scope: &Scope<'_>) -> Result<Elements, Fault> {
+        if let Self::Stored(bytes) = self {
+            return Ok(bytes);
+        }
+        let mut bytes = vec![0; len * kind.size()];
+        let fill = |(batch, bytes): (usize, &mut [u8])| {
+            let mut frame = scope.frame(len * kind.components);
+            (batch * Self::BATCH..).zip(bytes.chunks_mut(kind.size())).try_for_each(
+                |(i, element)| {
+                    frame.i = i;
+                    self.write(kind, &mut frame, element)
+                },
+            )
+        };
+        // Starting the thread pool would cost a small case more than all its other work.
+        let fault = if len <= Self::BATCH {
+            fill((0, &mut bytes)).err()
+        } else {
+            bytes
+                .par_chunks_mut(Self::BATCH * kind.size())
+                .enumerate()
+                .map(fill)
+                .find_map_first(Result::err)
+        };
+        fault.map_or(Ok(bytes), Err)
+    }
+}
+
+impl Values {
+    /// The number of elements, where the values themselves fix it.
+    pub(super) fn len(&self, kind: Type) -> Result<Option<(usize, &Span)>, Mistake> {
+        let (bytes, span) = match self {
+            Self::Each(_) => return Ok(None),
+            Self::List(items, span) => (items.len() * kind.scalar.size(), span),
+            Self::File(path, span) => {
+                let file = fs::metadata(path).map_err(|error| {
+                    Mistake::new(span, format!("cannot read {}: {error}", path.display()))
+                })?;
+                (file.len() as usize, span)
+            }
+        };
+        if !bytes.is_multiple_of(kind.size()) {
+            return Err(Mistake::new(
+                span,
+                format!("this is not a whole number of {kind} elements"),
+            ));
+        }
+        Ok(Some((bytes / kind.size(), span)))
+    }
+}

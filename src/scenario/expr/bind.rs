@@ -1,0 +1,318 @@
+//! From a tree to closures: names, operators, branches and sums.
+
+use super::formula::{Bound, Checked, MAX_NESTED_SUMS, Plain, Term, Trouble};
+use super::{Constant, Expr, Fault, Frame, MAX_STEPS, Name, Node, Operator, Scope, functions};
+use crate::document::{Mistake, Span};
+use crate::scenario::Scalar;
+
+const OVERFLOW: &str =
+    "the result does not fit in 128 bits; cut it down with ulong(…) along the way";
+
+pub struct Binder<'a> {
+    pub scope: &'a Scope<'a>,
+    pub element: Option<Scalar>,
+    span: &'a Span,
+    counters: Vec<&'a str>,
+    /// The nodes bound so far, as a measure of work.
+    nodes: u64,
+}
+
+impl From<Constant> for Bound {
+    fn from(value: Constant) -> Self {
+        match value {
+            Constant::Int(number) => Self::Int(Term::Constant(number)),
+            Constant::Float(number) => Self::Float(Term::Constant(number)),
+            Constant::Text(text) => Self::Text(text),
+        }
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(scope: &'a Scope<'a>, expr: &'a Expr, element: Option<Scalar>) -> Self {
+        Self { scope, element, span: &expr.span, counters: Vec::new(), nodes: 0 }
+    }
+
+    pub fn bind(&mut self, node: &'a Node) -> Result<Bound, Fault> {
+        self.nodes += 1;
+        let bound = match node {
+            Node::Constant(value) => Ok(value.clone().into()),
+            Node::Variable(name) => Ok(self.variable(&name.text)?),
+            Node::Element(name, index, component) => return self.element(name, index, *component),
+            Node::Call(name, arguments) => {
+                let arguments = arguments
+                    .iter()
+                    .map(|argument| self.bind(argument))
+                    .collect::<Result<_, _>>()?;
+                return functions::call(self, name, arguments);
+            }
+            Node::Sum(counter, parts) => return self.sum(counter, parts),
+            Node::Unary(operator, operand) => unary(*operator, self.bind(operand)?),
+            Node::Binary(operator @ (Operator::And | Operator::Or), operands) => {
+                return self.logical(*operator == Operator::Or, operands);
+            }
+            Node::Binary(operator, operands) => {
+                binary(*operator, self.bind(&operands[0])?, self.bind(&operands[1])?)
+            }
+            Node::Conditional(parts) => match self.truth(&parts[0])? {
+                Term::Constant(condition) => {
+                    return self.bind(&parts[if condition != 0 { 1 } else { 2 }]);
+                }
+                condition => choose(condition, self.bind(&parts[1])?, self.bind(&parts[2])?),
+            },
+        };
+        self.located(bound)
+    }
+
+    fn located<T>(&self, result: Checked<T>) -> Result<T, Fault> {
+        result.map_err(|why| Mistake::new(self.span, why).into())
+    }
+
+    fn truth(&mut self, node: &'a Node) -> Result<Term<i128>, Fault> {
+        let bound = self.bind(node)?;
+        self.located(bound.truth())
+    }
+
+    fn int(&mut self, node: &'a Node) -> Result<Term<i128>, Fault> {
+        let bound = self.bind(node)?;
+        self.located(bound.int())
+    }
+
+    fn variable(&self, name: &str) -> Result<Bound, Fault> {
+        Ok(
+            match (
+                self.counters.iter().rposition(|counter| *counter == name),
+                self.scope.lookup(name),
+            ) {
+                (Some(slot), _) => Bound::Int(Term::varying(move |frame| frame.counters[slot])),
+                (None, _) if name == "i" => Bound::Int(Term::varying(|frame| frame.i as i128)),
+                // A scalar argument may be called `c`, and then wins over the component.
+                (None, Err(Fault::Pending)) if name == "c" => {
+                    Bound::Int(Term::varying(|frame| frame.c as i128))
+                }
+                (None, value) => value?.into(),
+            },
+        )
+    }
+
+    /// The right side is not even bound if the left decides, so it may name what a device lacks.
+    fn logical(&mut self, decisive: bool, operands: &'a [Node; 2]) -> Result<Bound, Fault> {
+        Ok(Bound::Int(match self.truth(&operands[0])? {
+            Term::Constant(left) if (left != 0) == decisive => Term::Constant(decisive.into()),
+            Term::Constant(_) => self.truth(&operands[1])?.map(|right| Ok((right != 0).into())),
+            left => {
+                let right = self.truth(&operands[1])?;
+                Term::varying(move |frame| {
+                    if (left.get(frame) != 0) == decisive {
+                        decisive
+                    } else {
+                        right.get(frame) != 0
+                    }
+                    .into()
+                })
+            }
+        }))
+    }
+
+    fn element(
+        &mut self,
+        name: &Name,
+        index: &'a Node,
+        component: Option<usize>,
+    ) -> Result<Bound, Fault> {
+        let slot = self
+            .scope
+            .buffers
+            .iter()
+            .position(|buffer| buffer.name == name.text)
+            .ok_or(Fault::Pending)?;
+        let (kind, len) = (self.scope.buffers[slot].kind, self.scope.buffers[slot].len);
+        let index = self.int(index)?;
+        let component = component.or((kind.components == 1).then_some(0));
+        let load = move |frame: &mut Frame<'_>| {
+            let (index, component) = (index.get(frame), component.unwrap_or(frame.c));
+            let buffer = &frame.buffers[slot];
+            if !(0..len as i128).contains(&index) {
+                return frame.fail(|| {
+                    Trouble::Wrong(format!(
+                        "`{}` has {len} elements, so no element {index}",
+                        buffer.name
+                    ))
+                });
+            }
+            if component >= kind.components {
+                return frame
+                    .fail(|| Trouble::Wrong(format!("{kind} has no component {component}")));
+            }
+            match &buffer.contents {
+                Some(bytes) => kind
+                    .scalar
+                    .load(&bytes[index as usize * kind.size() + component * kind.scalar.size()..]),
+                None => frame.fail(|| Trouble::Pending),
+            }
+        };
+        Ok(if kind.scalar.is_float() {
+            Bound::Float(Term::varying(move |frame| kind.scalar.float_of(load(frame))))
+        } else {
+            Bound::Int(Term::varying(move |frame| kind.scalar.int_of(load(frame))))
+        })
+    }
+
+    fn sum(&mut self, counter: &'a Name, [count, term]: &'a [Node; 2]) -> Result<Bound, Fault> {
+        let (count, slot, before) = (self.int(count)?, self.counters.len(), self.nodes);
+        if slot == MAX_NESTED_SUMS {
+            return Err(Mistake::new(
+                &counter.span,
+                format!("sums may nest at most {MAX_NESTED_SUMS} deep"),
+            )
+            .into());
+        }
+        self.counters.push(&counter.text);
+        let term = self.bind(term)?;
+        self.counters.pop();
+        let series = Series { slot, count, steps: self.nodes - before };
+        Ok(match term {
+            Bound::Int(term) => Bound::Int(series.total(term, i128::checked_add)),
+            other => Bound::Float(series.total(self.located(other.float())?, |a, b| Some(a + b))),
+        })
+    }
+}
+
+struct Series {
+    slot: usize,
+    count: Term<i128>,
+    /// The work of one term.
+    steps: u64,
+}
+
+impl Series {
+    const TRIAL_TERMS: u64 = 1 << 12;
+
+    fn total<T: Plain>(
+        self,
+        term: Term<T>,
+        add: impl Fn(T, T) -> Option<T> + Send + Sync + 'static,
+    ) -> Term<T> {
+        Term::varying(move |frame| {
+            let count = self.count.get(frame).clamp(0, u64::MAX.into()) as u64;
+            let outer = frame.repeats;
+            frame.repeats = outer.saturating_mul(count);
+            if frame.repeats.saturating_mul(self.steps) > MAX_STEPS {
+                frame.fail::<()>(|| {
+                    Trouble::Wrong(format!(
+                        "this would take more than the limit of {MAX_STEPS} operations"
+                    ))
+                });
+            }
+            let mut total = T::default();
+            for counter in 0..count {
+                if frame.trouble.is_some() {
+                    break;
+                }
+                frame.counters[self.slot] = counter.into();
+                total = add(total, term.get(frame))
+                    .unwrap_or_else(|| frame.fail(|| Trouble::Wrong(OVERFLOW.into())));
+                if frame.trial && frame.repeats > Self::TRIAL_TERMS {
+                    frame.fail::<()>(|| Trouble::Pending);
+                }
+            }
+            frame.repeats = outer;
+            total
+        })
+    }
+}
+
+fn unary(operator: char, operand: Bound) -> Checked<Bound> {
+    Ok(match (operator, operand) {
+        ('!', operand) => Bound::Int(operand.truth()?.map(|value| Ok((value == 0).into()))),
+        ('~', operand) => Bound::Int(operand.int()?.map(|value| Ok(!value))),
+        ('-', Bound::Float(term)) => Bound::Float(term.map(|value| Ok(-value))),
+        ('-', operand) => {
+            Bound::Int(operand.int()?.map(|value| value.checked_neg().ok_or(OVERFLOW)))
+        }
+        (_, operand) => operand,
+    })
+}
+
+fn binary(operator: Operator, left: Bound, right: Bound) -> Checked<Bound> {
+    use Operator::{
+        Add, Divide, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Multiply, NotEqual,
+        Remainder, Subtract,
+    };
+    let compares =
+        matches!(operator, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual);
+    Ok(match (left, right) {
+        (Bound::Text(a), Bound::Text(b)) if matches!(operator, Equal | NotEqual) => {
+            Bound::Int(Term::Constant(((a == b) == (operator == Equal)).into()))
+        }
+        (Bound::Int(a), Bound::Int(b)) if compares => Bound::Int(compare(operator, a, b)),
+        (Bound::Int(a), Bound::Int(b)) => Bound::Int(integer(operator, a, b)),
+        (a, b) if compares => Bound::Int(compare(operator, a.float()?, b.float()?)),
+        (a, b) => match operator {
+            Add => Bound::Float(a.float()?.zip(b.float()?, |a, b| Ok(a + b))),
+            Subtract => Bound::Float(a.float()?.zip(b.float()?, |a, b| Ok(a - b))),
+            Multiply => Bound::Float(a.float()?.zip(b.float()?, |a, b| Ok(a * b))),
+            Divide => Bound::Float(a.float()?.zip(b.float()?, |a, b| Ok(a / b))),
+            Remainder => Bound::Float(a.float()?.zip(b.float()?, |a, b| Ok(a % b))),
+            _ => Bound::Int(integer(operator, a.int()?, b.int()?)),
+        },
+    })
+}
+
+fn compare<T: Plain + PartialOrd>(operator: Operator, a: Term<T>, b: Term<T>) -> Term<i128> {
+    a.zip(b, move |a, b| {
+        Ok(i128::from(match operator {
+            Operator::Equal => a == b,
+            Operator::NotEqual => a != b,
+            Operator::Less => a < b,
+            Operator::LessOrEqual => a <= b,
+            Operator::Greater => a > b,
+            _ => a >= b,
+        }))
+    })
+}
+
+fn integer(operator: Operator, a: Term<i128>, b: Term<i128>) -> Term<i128> {
+    const ZERO: &str = "division by zero";
+    // The processor has no 128-bit multiplication or division, and small operands are the rule.
+    let narrow = |a: i128, b: i128| {
+        u32::try_from(a).ok().zip(u32::try_from(b).ok()).filter(|(_, b)| *b != 0)
+    };
+    let distance = |by: i128| {
+        (0..64).contains(&by).then_some(by as u32).ok_or("a shift must be by 0 to 63 bits")
+    };
+    match operator {
+        Operator::Add => a.zip(b, |a, b| a.checked_add(b).ok_or(OVERFLOW)),
+        Operator::Subtract => a.zip(b, |a, b| a.checked_sub(b).ok_or(OVERFLOW)),
+        Operator::Multiply => a.zip(b, move |a, b| {
+            narrow(a, b)
+                .map(|(a, b)| i128::from(a) * i128::from(b))
+                .or_else(|| a.checked_mul(b))
+                .ok_or(OVERFLOW)
+        }),
+        Operator::Divide => a.zip(b, move |a, b| {
+            narrow(a, b).map(|(a, b)| (a / b).into()).or_else(|| a.checked_div(b)).ok_or(ZERO)
+        }),
+        Operator::Remainder => a.zip(b, move |a, b| {
+            narrow(a, b).map(|(a, b)| (a % b).into()).or_else(|| a.checked_rem(b)).ok_or(ZERO)
+        }),
+        Operator::ShiftLeft => {
+            a.zip(b, move |a, b| a.checked_mul(1 << distance(b)?).ok_or(OVERFLOW))
+        }
+        Operator::ShiftRight => a.zip(b, move |a, b| Ok(a >> distance(b)?)),
+        Operator::BitAnd => a.zip(b, |a, b| Ok(a & b)),
+        Operator::BitOr => a.zip(b, |a, b| Ok(a | b)),
+        _ => a.zip(b, |a, b| Ok(a ^ b)),
+    }
+}
+
+fn choose(condition: Term<i128>, chosen: Bound, otherwise: Bound) -> Checked<Bound> {
+    fn either<T: Plain>(condition: Term<i128>, chosen: Term<T>, otherwise: Term<T>) -> Term<T> {
+        Term::varying(move |frame| {
+            if condition.get(frame) != 0 { chosen.get(frame) } else { otherwise.get(frame) }
+        })
+    }
+    Ok(match (chosen, otherwise) {
+        (Bound::Int(a), Bound::Int(b)) => Bound::Int(either(condition, a, b)),
+        (a, b) => Bound::Float(either(condition, a.float()?, b.float()?)),
+    })
+}

@@ -1,0 +1,186 @@
+//! The functions that expressions can call.
+
+use std::ops::RangeInclusive;
+
+use strum::VariantNames;
+
+use super::bind::Binder;
+use super::formula::{Bound, Checked, Term};
+use super::{Fault, Name};
+use crate::document::Mistake;
+use crate::scenario::{Scalar, Type};
+use crate::text;
+
+type Unary = fn(f64) -> f64;
+type Binary = fn(f64, f64) -> f64;
+
+const UNARY: &[(&str, Unary)] = &[
+    ("sqrt", f64::sqrt),
+    ("rsqrt", |x| x.sqrt().recip()),
+    ("cbrt", f64::cbrt),
+    ("fabs", f64::abs),
+    ("exp", f64::exp),
+    ("exp2", f64::exp2),
+    ("log", f64::ln),
+    ("log2", f64::log2),
+    ("log10", f64::log10),
+    ("sin", f64::sin),
+    ("cos", f64::cos),
+    ("tan", f64::tan),
+    ("asin", f64::asin),
+    ("acos", f64::acos),
+    ("atan", f64::atan),
+    ("sinh", f64::sinh),
+    ("cosh", f64::cosh),
+    ("tanh", f64::tanh),
+    ("floor", f64::floor),
+    ("ceil", f64::ceil),
+    ("round", f64::round),
+    ("rint", f64::round_ties_even),
+    ("trunc", f64::trunc),
+];
+const BINARY: &[(&str, Binary)] = &[
+    ("pow", f64::powf),
+    ("atan2", f64::atan2),
+    ("hypot", f64::hypot),
+    ("fmod", |a, b| a % b),
+    ("fmin", f64::min),
+    ("fmax", f64::max),
+    ("copysign", f64::copysign),
+];
+/// With how many arguments each takes.
+const OTHERS: &[(&str, RangeInclusive<usize>)] = &[
+    ("min", 2..=2),
+    ("max", 2..=2),
+    ("abs", 1..=1),
+    ("fma", 3..=3),
+    ("popcount", 1..=1),
+    ("sizeof", 1..=1),
+    ("starts_with", 2..=2),
+    ("kernel.emits", 1..=1),
+    ("pattern", 1..=2),
+    ("random", 0..=1),
+    ("sum", 3..=3),
+];
+
+fn signatures() -> impl Iterator<Item = (&'static str, RangeInclusive<usize>)> {
+    let unary =
+        UNARY.iter().map(|(name, _)| name).chain(Scalar::VARIANTS).map(|name| (*name, 1..=1));
+    unary.chain(BINARY.iter().map(|(name, _)| (*name, 2..=2))).chain(OTHERS.iter().cloned())
+}
+
+pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
+    let message = match signatures().find(|(known, _)| *known == name.text) {
+        Some((_, takes)) if takes.contains(&arguments) => return Ok(()),
+        Some((_, takes)) if takes.start() == takes.end() => {
+            format!("`{}` takes {}", name.text, text::count(*takes.end(), "argument"))
+        }
+        Some((_, takes)) => {
+            format!("`{}` takes {} or {} arguments", name.text, takes.start(), takes.end())
+        }
+        None => text::unknown("function", &name.text, signatures().map(|(name, _)| name)),
+    };
+    Err(Mistake::new(&name.span, message))
+}
+
+pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, Fault> {
+    check_call(name, arguments.len())?;
+    let listing = match binder.scope.kernel {
+        None if name.text == "kernel.emits" => return Err(Fault::Pending),
+        kernel => kernel.map_or("", |kernel| kernel.listing),
+    };
+    apply(&name.text, arguments, binder.element, listing)
+        .map_err(|why| Mistake::new(&name.span, why).into())
+}
+
+fn apply(
+    name: &str,
+    arguments: Vec<Bound>,
+    element: Option<Scalar>,
+    listing: &str,
+) -> Checked<Bound> {
+    let mut arguments = arguments.into_iter();
+    // An optional argument is zero when it is left out.
+    let mut next = || arguments.next().unwrap_or(Bound::Int(Term::Constant(0)));
+    let flag = |holds: bool| Bound::Int(Term::Constant(holds.into()));
+    if let Some(&(_, function)) = UNARY.iter().find(|(known, _)| *known == name) {
+        return Ok(Bound::Float(next().float()?.map(move |x| Ok(function(x)))));
+    }
+    if let Some(&(_, function)) = BINARY.iter().find(|(known, _)| *known == name) {
+        return Ok(Bound::Float(
+            next().float()?.zip(next().float()?, move |a, b| Ok(function(a, b))),
+        ));
+    }
+    Ok(match (name, next(), next()) {
+        ("min", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.min(b)))),
+        ("max", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.max(b)))),
+        ("abs", Bound::Int(a), _) => Bound::Int(a.map(|a| Ok(a.saturating_abs()))),
+        ("min", a, b) => apply("fmin", vec![a, b], element, listing)?,
+        ("max", a, b) => apply("fmax", vec![a, b], element, listing)?,
+        ("abs", a, _) => apply("fabs", vec![a], element, listing)?,
+        ("fma", a, b) => {
+            let (a, b, c) = (a.float()?, b.float()?, next().float()?);
+            Bound::Float(Term::varying(move |frame| {
+                a.get(frame).mul_add(b.get(frame), c.get(frame))
+            }))
+        }
+        ("popcount", a, _) => Bound::Int(a.int()?.map(|a| Ok((a as u64).count_ones().into()))),
+        ("sizeof", a, _) => Bound::Int(Term::Constant(
+            a.text()?.parse::<Type>().map_err(|_| "expected a type")?.size() as i128,
+        )),
+        ("starts_with", a, b) => flag(a.text()?.starts_with(&b.text()?)),
+        ("kernel.emits", a, _) => flag(listing.contains(&a.text()?)),
+        ("pattern", i, c) => pattern(
+            element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
+            i.int()?,
+            c.int()?,
+        ),
+        ("random", seed, _) => random(seed.int()?),
+        (_, value, _) => cast(name.parse().map_err(|_| "unknown function")?, value)?,
+    })
+}
+
+/// As in C: integers wrap, and floats are truncated or rounded.
+fn cast(scalar: Scalar, value: Bound) -> Checked<Bound> {
+    Ok(match value {
+        value if scalar.is_float() => {
+            Bound::Float(value.float()?.map(move |x| Ok(scalar.float_of(scalar.round(x)))))
+        }
+        Bound::Float(term) => Bound::Int(term.map(move |x| {
+            scalar
+                .encode_float(x.trunc())
+                .map(|bits| scalar.int_of(bits))
+                .ok_or("the value is out of range for the cast")
+        })),
+        value => Bound::Int(value.int()?.map(move |x| Ok(scalar.int_of(x as u64)))),
+    })
+}
+
+fn pattern(scalar: Scalar, i: Term<i128>, c: Term<i128>) -> Bound {
+    // The components start far apart in every width, so those of one element always differ.
+    let bits = move |i: i128, c: i128| {
+        scalar.pattern((i as u64).wrapping_add((c as u64).wrapping_mul(0x3d3d_3d3d_3d3d)))
+    };
+    if scalar.is_float() {
+        Bound::Float(i.zip(c, move |i, c| Ok(scalar.float_of(bits(i, c)))))
+    } else {
+        Bound::Int(i.zip(c, move |i, c| Ok(scalar.int_of(bits(i, c)))))
+    }
+}
+
+/// Uniform in [0, 1), and a function of the seed and the place alone, so any thread can compute any
+/// element. Scenarios depend on these very values: the mixing must never change.
+fn random(seed: Term<i128>) -> Bound {
+    let mix = |bits: u64| {
+        let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^ bits >> 31
+    };
+    Bound::Float(Term::varying(move |frame| {
+        let stream = mix((seed.get(frame) as u64).wrapping_add(1));
+        let place = (frame.i * 4 + frame.c) as u64;
+        let bits = mix(stream.wrapping_add(place.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        // 24 bits, so that rounding to a float never gives 1.
+        f64::from((bits >> 40) as u32) / f64::from(1 << 24)
+    }))
+}

@@ -1,0 +1,236 @@
+//! A scenario file as it is written. The doc comments here are what editors show from the schema.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+
+use super::recipe::{Procedure, Tolerance};
+use crate::Value;
+use crate::document::Span;
+
+/// The JSON Schema of scenario files.
+pub fn schema() -> Schema {
+    schemars::schema_for!(File)
+}
+
+/// A value, and where in the file it stands.
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(transparent)]
+pub struct At<T>(toml::Spanned<T>);
+
+impl<T> At<T> {
+    pub fn span(&self) -> Span {
+        self.0.span()
+    }
+}
+
+impl<T> std::ops::Deref for At<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.get_ref()
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for At<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// A hipscope scenario: a kernel, the variants to run it in, and what it must produce.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "hipscope scenario")]
+pub struct File {
+    /// One line on what the scenario shows.
+    #[serde(default)]
+    pub summary: String,
+    /// A plain, extern "C" or template kernel. {axis} is filled in. A procedure may need several.
+    pub kernel: Option<At<OneOrMany<String>>>,
+    /// The kernel's source. By default, this file's name with .hip.
+    pub source: Option<At<PathBuf>>,
+    /// What hipcc or nvcc built, instead of a source.
+    pub code_object: Option<At<PathBuf>>,
+    /// Macros, from expressions over the axes and the device.
+    #[serde(default)]
+    pub defines: IndexMap<At<String>, At<Value>>,
+    /// Compiler options for every case, as for HIP.
+    pub options: Option<At<Vec<String>>>,
+    /// Folders to find headers in, relative to this file.
+    #[serde(default)]
+    pub include: Vec<At<PathBuf>>,
+    /// Set to false to compile with nothing but what the vendor's compiler has.
+    pub prelude: Option<bool>,
+    /// Leaves the scenario out of a run unless it is named.
+    #[serde(default)]
+    pub only_when_named: bool,
+    /// One of hipscope's conversations with the runtime, instead of a launch.
+    pub procedure: Option<At<Procedure>>,
+    /// The cases are the product of the axes. Each is a variable in expressions.
+    #[serde(default)]
+    pub axes: IndexMap<At<String>, At<AxisValues>>,
+    pub launch: Option<At<Launch>>,
+    /// In the order of the kernel's parameters.
+    #[serde(default)]
+    pub arg: Vec<At<Arg>>,
+    /// Conditions that must hold, or the case fails.
+    #[serde(default)]
+    pub check: Vec<Check>,
+    /// When a case cannot run.
+    #[serde(default)]
+    pub skip: Vec<Skip>,
+    /// Results that are not the portable one, but are documented.
+    #[serde(default)]
+    pub quirk: Vec<Quirk>,
+    /// Likely causes, shown with a case that fails.
+    #[serde(default)]
+    pub hint: Vec<Hint>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a value or a list of values")]
+pub enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> OneOrMany<T> {
+    pub fn as_slice(&self) -> &[T] {
+        match self {
+            Self::One(item) => std::slice::from_ref(item),
+            Self::Many(items) => items,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a list of values, or a table of lists of compiler options")]
+pub enum AxisValues {
+    Values(OneOrMany<Value>),
+    /// Each name stands for some compiler options.
+    Options(IndexMap<String, OneOrMany<String>>),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Launch {
+    /// Blocks: a number, an expression, or a list of up to three. By default, 1.
+    pub grid: Option<At<OneOrMany<Value>>>,
+    /// Threads in each block, written like the grid. By default, 1.
+    pub block: Option<At<OneOrMany<Value>>>,
+    /// Bytes of dynamic shared memory.
+    pub shared: Option<At<Value>>,
+    /// The launch must be refused with this error, such as "InvalidValue".
+    pub expect_error: Option<At<String>>,
+    /// Lines that the kernel must print, in any order.
+    pub expect_output: Option<OneOrMany<String>>,
+}
+
+/// A buffer has `len`, a scalar has `value`, and a struct has `fields`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arg {
+    pub name: At<String>,
+    /// As in HIP: int, float4, half. By default, the dtype axis.
+    #[serde(rename = "type")]
+    pub kind: Option<At<String>>,
+    /// A scalar's value.
+    pub value: Option<At<Data>>,
+    /// A struct's members, in order.
+    pub fields: Option<Vec<Field>>,
+    /// A buffer's elements. A list or a file in `init` implies it.
+    pub len: Option<At<Value>>,
+    /// The kind of memory. By default, the memory axis, or else "device".
+    pub memory: Option<At<String>>,
+    /// The initial contents. Without them, the buffer holds poison.
+    pub init: Option<At<Data>>,
+    /// The final contents. Without them, only the guards around the buffer are checked.
+    pub expect: Option<At<Data>>,
+    pub tolerance: Option<At<Tolerance>>,
+    /// Which elements to check, as a condition on i.
+    pub only: Option<At<Value>>,
+    /// Compares the elements in any order.
+    pub unordered: Option<At<bool>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    pub name: At<String>,
+    #[serde(rename = "type")]
+    pub kind: Option<At<String>>,
+    pub value: At<Data>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(
+    expecting = r#"expected a number, an expression, a list, { file = "…" }, { same_as = "host" } or { keep = "…", where = "…" }"#
+)]
+pub enum Data {
+    /// A number, or an expression for each element.
+    Each(Value),
+    /// The elements, or their components.
+    List(Vec<OneOrMany<Value>>),
+    /// Raw little-endian elements.
+    File { file: PathBuf },
+    /// What the same kernel leaves there on the CPU.
+    SameAs { same_as: String },
+    /// The values of `keep` for each i that meets `where`, packed at the buffer's start.
+    Kept {
+        keep: Value,
+        #[serde(rename = "where")]
+        condition: Value,
+    },
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// The condition.
+    pub that: At<Value>,
+    /// What it means, in words.
+    pub name: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Skip {
+    pub when: At<Value>,
+    pub why: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Quirk {
+    pub when: At<Value>,
+    /// What happens, and the way around it.
+    pub why: String,
+    /// Where the vendor documents it.
+    pub source: String,
+    /// What these buffers hold instead.
+    pub expect: IndexMap<At<String>, At<Data>>,
+    /// Makes the portable result a failure where the rule applies.
+    #[serde(default)]
+    pub required: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hint {
+    pub when: At<Value>,
+    pub why: String,
+    pub source: Option<String>,
+}

@@ -1,0 +1,113 @@
+//! Scenarios: their files, their cases, and the values that a case gives its kernel.
+
+mod axis;
+mod bare;
+mod case;
+mod catalogue;
+mod elements;
+pub mod expr;
+mod format;
+mod instance;
+mod load;
+pub mod recipe;
+mod scaffold;
+mod selection;
+mod types;
+mod validate;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use axis::{Axis, Variant};
+pub use case::{Case, Plan};
+pub use catalogue::Catalogue;
+pub use elements::{Elements, Producer};
+pub use format::schema;
+pub use instance::{Argument, Instance};
+pub use scaffold::scaffold;
+pub use selection::{Assignment, Selected, Selection, SelectionError};
+pub use types::{Scalar, Type};
+
+use self::axis::Template;
+use self::expr::Expr;
+use self::recipe::Recipe;
+use crate::compile::{self, Code, Files, Input, Target};
+use crate::document::Document;
+
+/// The most cases that one scenario may have.
+pub const MAX_CASES: usize = 1_000_000;
+
+/// How a scenario came to be known, which decides how a command line names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    BuiltIn,
+    /// From the user's configuration folder.
+    Installed,
+    /// Named by its path.
+    Path,
+}
+
+impl Origin {
+    fn files(self) -> Files {
+        if self == Self::BuiltIn { Files::Embedded } else { Files::Disk }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub summary: String,
+    pub origin: Origin,
+    pub document: Arc<Document>,
+    /// Left out of a run unless it is named.
+    pub only_when_named: bool,
+    pub axes: Vec<Axis>,
+    /// Absent if the scenario needs no kernel.
+    pub input: Option<Arc<Input>>,
+    /// The source or code object that `input` came from.
+    pub code_path: Option<PathBuf>,
+    pub recipe: Arc<Recipe>,
+    kernels: Vec<Template>,
+    options: Vec<String>,
+    defines: Vec<(String, Expr)>,
+}
+
+impl Scenario {
+    pub fn case_count(&self) -> usize {
+        self.axes.iter().map(|axis| axis.values.len()).product()
+    }
+
+    /// Case number `index`. The last axis varies fastest.
+    pub fn case(self: &Arc<Self>, index: usize) -> Case {
+        Case { scenario: Arc::clone(self), index }
+    }
+
+    pub fn cases(self: &Arc<Self>) -> impl Iterator<Item = Case> {
+        (0..self.case_count()).map(|index| self.case(index))
+    }
+
+    /// How far apart two cases are that differ by one step along `axis`.
+    pub fn stride(&self, axis: usize) -> usize {
+        self.axes[axis + 1..].iter().map(|axis| axis.values.len()).product()
+    }
+
+    /// The targets that a prebuilt code object holds code for.
+    pub fn built_for(&self) -> Vec<Target> {
+        match self.input.as_ref().map(|input| &input.code) {
+            Some(Code::Prebuilt(file)) => compile::prebuilt_targets(file),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Every file whose contents can change this scenario.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let sources =
+            self.input.iter().filter_map(|input| input.source()).flat_map(|source| &source.files);
+        [&self.document.path]
+            .into_iter()
+            .chain(&self.code_path)
+            .chain(sources)
+            .map(PathBuf::as_path)
+            .chain(self.recipe.data_files())
+    }
+}

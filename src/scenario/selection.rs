@@ -1,0 +1,398 @@
+//! Which cases a command line means.
+
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::bare::is_source;
+use super::catalogue::{files_in, name_clash};
+use super::{Case, Catalogue, Origin, Scenario};
+use crate::document::FileError;
+use crate::text;
+
+/// `dtype=float,double`, or `dtype=float,memory=device`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment(Vec<(String, String)>);
+
+impl FromStr for Assignment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut axis = "";
+        let pair = |part| {
+            let value;
+            (axis, value) = str::split_once(part, '=').unwrap_or((axis, part));
+            let pair = (axis.trim().to_owned(), value.trim().to_owned());
+            if pair.0.is_empty() || pair.1.is_empty() {
+                Err("expected AXIS=VALUE".to_owned())
+            } else {
+                Ok(pair)
+            }
+        };
+        text.split(',').map(pair).try_collect().map(Self)
+    }
+}
+
+impl Assignment {
+    pub fn pairs(&self) -> &[(String, String)] {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Selection {
+    /// Scenario names, globs, case ids, and paths of scenario files or folders [default: all scenarios]
+    #[arg(value_name = "SELECTION")]
+    pub terms: Vec<String>,
+    /// Keep the cases that have one of these values
+    #[arg(long, value_name = "AXIS=VALUE,...")]
+    pub with: Vec<Assignment>,
+    /// Use these values, listed or not. grid, block and shared change the launch
+    #[arg(long, value_name = "AXIS=VALUE,...")]
+    pub set: Vec<Assignment>,
+    /// If present, sources and code objects may be selected too, for these kernels or else all.
+    #[arg(skip)]
+    pub bare_kernels: Option<Vec<String>>,
+}
+
+/// Some of one scenario's cases.
+#[derive(Clone, Debug)]
+pub struct Selected {
+    pub scenario: Arc<Scenario>,
+    /// By case index.
+    pub chosen: Vec<bool>,
+}
+
+impl Selected {
+    pub fn all(scenario: Arc<Scenario>) -> Self {
+        Self { chosen: vec![true; scenario.case_count()], scenario }
+    }
+
+    pub fn cases(&self) -> impl Iterator<Item = Case> {
+        self.scenario.cases().filter(|case| self.chosen[case.index])
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct SelectionError(String);
+
+/// For each axis that is constrained, the positions that it may take.
+type Constraints = IndexMap<usize, Vec<usize>>;
+
+impl Selection {
+    /// The cases meant, and the files that were meant but cannot be read.
+    pub fn resolve(
+        &self,
+        catalogue: &Catalogue,
+    ) -> Result<(Vec<Selected>, Vec<FileError>), SelectionError> {
+        let mut gathered = Gathered {
+            catalogue,
+            selection: self,
+            selected: IndexMap::new(),
+            problems: Vec::new(),
+        };
+        if self.terms.is_empty() {
+            catalogue
+                .scenarios
+                .iter()
+                .filter(|scenario| !scenario.only_when_named)
+                .try_for_each(|scenario| gathered.add(scenario, |_| true))?;
+            gathered.problems.clone_from(&catalogue.problems);
+        }
+        self.terms.iter().try_for_each(|term| gathered.term(term))?;
+
+        let Gathered { selected, problems, .. } = gathered;
+        let mut selected = selected.into_values().collect_vec();
+        if problems.is_empty() {
+            self.pairs().try_for_each(|(axis, value)| check_exists(&selected, axis, value))?;
+        }
+        for selected in &mut selected {
+            let constraints = constraints(&selected.scenario, self.pairs());
+            for case in selected.scenario.cases() {
+                selected.chosen[case.index] &=
+                    constraints.as_ref().is_some_and(|constraints| meets(&case, constraints));
+            }
+        }
+        selected.retain(|selected| selected.chosen.contains(&true));
+        if selected.is_empty() && problems.is_empty() {
+            return Err(SelectionError("no selected case has all of those values".into()));
+        }
+        Ok((selected, problems))
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.with
+            .iter()
+            .chain(&self.set)
+            .flat_map(Assignment::pairs)
+            .map(|(axis, value)| (axis.as_str(), value.as_str()))
+    }
+}
+
+struct Gathered<'a> {
+    catalogue: &'a Catalogue,
+    selection: &'a Selection,
+    selected: IndexMap<String, Selected>,
+    problems: Vec<FileError>,
+}
+
+impl Gathered<'_> {
+    fn term(&mut self, term: &str) -> Result<(), SelectionError> {
+        let (name, rest) = term.split_once('/').unwrap_or((term, ""));
+        let is_id = name == term || rest.contains('=');
+        let is_glob = term.contains(['*', '?', '[']);
+        let broken = self
+            .catalogue
+            .problems
+            .iter()
+            .find(|problem| problem.path.file_stem().is_some_and(|stem| stem == name));
+        match (self.catalogue.get(name), broken) {
+            (Some(scenario), _) if is_id && !is_glob => self.case_id(scenario, rest),
+            (None, Some(problem)) if is_id => {
+                self.problems.push(problem.clone());
+                Ok(())
+            }
+            _ if Path::new(term).exists() => self.path(Path::new(term)),
+            _ if is_glob => self.glob(term),
+            _ if Path::new(term).extension().is_some() && !is_id || term.ends_with(".toml") => {
+                Err(SelectionError(format!("{term}: no such file")))
+            }
+            _ if Path::new(term).with_extension("toml").is_file() => Err(SelectionError(format!(
+                "no scenario is called `{term}`; to run the file, name it: {term}.toml"
+            ))),
+            _ => Err(SelectionError(text::unknown(
+                "scenario",
+                name,
+                self.catalogue.scenarios.iter().map(|scenario| &scenario.name),
+            ))),
+        }
+    }
+
+    /// An id may leave out axes, and then means all their values.
+    fn case_id(&mut self, scenario: &Arc<Scenario>, rest: &str) -> Result<(), SelectionError> {
+        let pairs = rest
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(|part| part.split_once('=').unwrap_or((part, "")))
+            .collect_vec();
+        let whole = [Selected::all(self.extended(scenario)?)];
+        pairs.iter().try_for_each(|(axis, value)| check_exists(&whole, axis, value))?;
+        let constraints = constraints(&whole[0].scenario, pairs.into_iter()).unwrap_or_default();
+        self.add(scenario, |case| meets(case, &constraints))
+    }
+
+    fn glob(&mut self, term: &str) -> Result<(), SelectionError> {
+        let pattern = glob::Pattern::new(term)
+            .map_err(|error| SelectionError(format!("{term}: {}", error.msg)))?;
+        let mut found = false;
+        for scenario in self
+            .catalogue
+            .scenarios
+            .iter()
+            .filter(|scenario| !scenario.only_when_named || term.starts_with(&scenario.name))
+        {
+            let whole = pattern.matches(&scenario.name);
+            let matches = |case: &Case| whole || pattern.matches(&case.id());
+            if scenario.cases().any(|case| matches(&case)) {
+                found = true;
+                self.add(scenario, matches)?;
+            }
+        }
+        if found {
+            Ok(())
+        } else {
+            Err(SelectionError(format!("no scenario or case matches `{term}`")))
+        }
+    }
+
+    fn path(&mut self, path: &Path) -> Result<(), SelectionError> {
+        let refuse =
+            |why: &dyn std::fmt::Display| SelectionError(format!("{}: {why}", path.display()));
+        let is_code = path.is_file()
+            && !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        let has_scenario = is_code && path.with_extension("toml").exists();
+        if let Some(kernels) =
+            self.selection.bare_kernels.as_ref().filter(|kernels| {
+                is_code && !(has_scenario && kernels.is_empty() && is_source(path))
+            })
+        {
+            return self
+                .add(&Scenario::of_code(path, kernels).map_err(|why| refuse(&why))?, |_| true);
+        }
+        let files = match () {
+            () if path.is_dir() => files_in(path).map_err(|error| refuse(&error))?,
+            () if has_scenario => vec![path.with_extension("toml")],
+            () if is_source(path) => {
+                return Err(refuse(
+                    &"a kernel needs a scenario beside it; `hipscope new` writes one to start from",
+                ));
+            }
+            () => vec![path.to_owned()],
+        };
+        if files.is_empty() {
+            return Err(refuse(&"this folder has no scenario files"));
+        }
+        for file in files {
+            match Scenario::load(&file, Origin::Path) {
+                Ok(scenario) => self.add(&scenario, |_| true)?,
+                Err(problem) => self.problems.push(problem),
+            }
+        }
+        Ok(())
+    }
+
+    /// The scenario with the values of `--set`, on those axes that it has.
+    fn extended(&self, scenario: &Arc<Scenario>) -> Result<Arc<Scenario>, SelectionError> {
+        let mut pairs = self.selection.set.iter().flat_map(Assignment::pairs);
+        pairs.try_fold(Arc::clone(scenario), |scenario, (axis, value)| {
+            if !scenario.settable().contains(&axis.trim_start_matches("launch.")) {
+                return Ok(scenario);
+            }
+            scenario.with_value(axis, value).map(|(extended, ..)| extended).map_err(SelectionError)
+        })
+    }
+
+    fn add(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        wanted: impl Fn(&Case) -> bool,
+    ) -> Result<(), SelectionError> {
+        let scenario = self.extended(scenario)?;
+        let fresh = || Selected {
+            scenario: Arc::clone(&scenario),
+            chosen: vec![false; scenario.case_count()],
+        };
+        let selected = self.selected.entry(scenario.name.clone()).or_insert_with(fresh);
+        let identity = |scenario: &Scenario| {
+            (scenario.origin != Origin::BuiltIn).then(|| scenario.document.path.canonicalize().ok())
+        };
+        if identity(&selected.scenario) != identity(&scenario) {
+            self.problems.push(name_clash(&scenario, &selected.scenario));
+            return Ok(());
+        }
+        selected.scenario.cases().for_each(|case| selected.chosen[case.index] |= wanted(&case));
+        Ok(())
+    }
+}
+
+fn find_axis(scenario: &Scenario, name: &str) -> Option<usize> {
+    let find = |name: &str| scenario.axes.iter().position(|axis| axis.name == name);
+    find(name).or_else(|| find(&format!("launch.{name}")))
+}
+
+/// `None` if the scenario lacks one of the axes.
+fn constraints<'a>(
+    scenario: &Scenario,
+    pairs: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Option<Constraints> {
+    let mut constraints = Constraints::new();
+    for (name, value) in pairs {
+        let axis = find_axis(scenario, name)?;
+        constraints.entry(axis).or_default().extend(scenario.axes[axis].position(value));
+    }
+    Some(constraints)
+}
+
+fn meets(case: &Case, constraints: &Constraints) -> bool {
+    constraints.iter().all(|(axis, positions)| positions.contains(&case.position(*axis)))
+}
+
+/// A misspelt axis or value must not quietly select nothing.
+fn check_exists(selected: &[Selected], name: &str, value: &str) -> Result<(), SelectionError> {
+    let scenarios = selected.iter().map(|selected| &selected.scenario);
+    let axes = scenarios
+        .clone()
+        .filter_map(|scenario| Some(&scenario.axes[find_axis(scenario, name)?]))
+        .collect_vec();
+    if axes.is_empty() {
+        return Err(SelectionError(text::unknown(
+            "axis",
+            name,
+            scenarios.flat_map(|scenario| &scenario.axes).map(|axis| &axis.name).unique(),
+        )));
+    }
+    if axes.iter().all(|axis| axis.position(value).is_none()) {
+        let values = axes.iter().flat_map(|axis| &axis.values).map(ToString::to_string).unique();
+        return Err(SelectionError(
+            text::unknown(name, value, values) + " (--set tries a value that is not listed)",
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ids(terms: &[&str], with: &[&str], set: &[&str]) -> Result<Vec<String>, String> {
+        let parse = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
+        let selection = Selection {
+            terms: terms.iter().map(ToString::to_string).collect(),
+            with: parse(with),
+            set: parse(set),
+            bare_kernels: None,
+        };
+        let (selected, _) = selection.resolve(&Catalogue::built_in()).map_err(|error| error.0)?;
+        Ok(selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect())
+    }
+
+    #[test]
+    fn names_globs_and_ids_select_each_case_once() {
+        assert_eq!(ids(&["ldg", "l?g", "ldg/dtype=int"], &[], &[]).unwrap().len(), 27);
+        assert_eq!(
+            ids(&["ldg/dtype=float*"], &[], &[]).unwrap(),
+            ["ldg/dtype=float", "ldg/dtype=float2", "ldg/dtype=float4"]
+        );
+    }
+
+    #[test]
+    fn values_of_one_axis_are_alternatives_and_axes_all_apply() {
+        let ids = ids(
+            &["unsafe-atomic-add", "ldg"],
+            &["dtype=f32,double,flags=safe", "memory=device"],
+            &[],
+        )
+        .unwrap();
+        assert_eq!(
+            ids,
+            ["float", "double"]
+                .map(|dtype| format!("unsafe-atomic-add/dtype={dtype}/flags=safe/memory=device"))
+        );
+    }
+
+    #[test]
+    fn set_tries_unlisted_values() {
+        assert_eq!(
+            ids(&["ldg"], &[], &["dtype=half", "block=4x4"]).unwrap(),
+            ["ldg/dtype=half/launch.block=4x4"]
+        );
+    }
+
+    #[test]
+    fn a_typo_is_an_error_rather_than_an_empty_run() {
+        assert_eq!(
+            ids(&["lgd"], &[], &[]).unwrap_err(),
+            "unknown scenario `lgd`; did you mean `ldg`?"
+        );
+        assert_eq!(
+            ids(&["ldg"], &["dtyp=int"], &[]).unwrap_err(),
+            "unknown axis `dtyp`; did you mean `dtype`?"
+        );
+        assert!(
+            ids(&["ldg/dtype=flot"], &[], &[])
+                .unwrap_err()
+                .starts_with("unknown dtype `flot`; did you mean `float`?")
+        );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_term_selects_something_or_says_why(term in r"(ldg|dtype|int|é|[=*?\[\]!,-]|/d){1,8}") {
+            proptest::prop_assert!(ids(&[&term], &[], &[]).map_or_else(|why| !why.is_empty(), |ids| !ids.is_empty()));
+        }
+    }
+}
