@@ -18,6 +18,11 @@ impl Signals {
             .map(Self)
     }
 
+    /// Waits for SIGINT alone.
+    pub async fn interrupt(&mut self) {
+        self.0[0].recv().await;
+    }
+
     /// The number of the next one to arrive.
     pub async fn next(&mut self) -> i32 {
         ENDING[select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await.1]

@@ -28,5 +28,20 @@ __device__ inline unsigned __lane_id() {
   return lane;
 }
 
+// CUDA has no float minimum or maximum, so as in HIP's own header for NVIDIA these are loops.
+#define HIPSCOPE_FLOAT_ATOMIC(name, scope, better, T, Bits)                                        \
+  __device__ inline T name##scope(T* address, T value) {                                           \
+    union { T number; Bits bits; } seen{*(volatile T*)address}, wanted{value}, before;             \
+    do {                                                                                           \
+      before = seen;                                                                               \
+      if (value better seen.number) seen.bits = atomicCAS##scope((Bits*)address, before.bits, wanted.bits); \
+    } while (seen.bits != before.bits);                                                            \
+    return seen.number;                                                                            \
+  }
+#define HIPSCOPE_FLOAT_ATOMICS(name, scope, better) \
+  HIPSCOPE_FLOAT_ATOMIC(name, scope, better, float, unsigned) HIPSCOPE_FLOAT_ATOMIC(name, scope, better, double, unsigned long long)
+HIPSCOPE_FLOAT_ATOMICS(atomicMin, , <) HIPSCOPE_FLOAT_ATOMICS(atomicMin, _system, <)
+HIPSCOPE_FLOAT_ATOMICS(atomicMax, , >) HIPSCOPE_FLOAT_ATOMICS(atomicMax, _system, >)
+
 template <class T, class V> __device__ T unsafeAtomicAdd(T* address, V value) { return atomicAdd(address, T(value)); }
 template <class T, class V> __device__ T safeAtomicAdd(T* address, V value) { return atomicAdd(address, T(value)); }

@@ -25,7 +25,14 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     let started = Instant::now();
     let (selection, devices) =
         join_unless_bad(select(args.selection.clone()), context.devices(&args.on.devices)).await?;
-    let ((selected, bad_files), mut report) = (selection, Report::new(devices));
+    let ((mut selected, bad_files), mut report) = (selection, Report::new(devices));
+    let gpus =
+        join_all(report.devices.iter().map(|device| context.engine.discover(device.backend)))
+            .await
+            .iter()
+            .map(|found| found.devices.len())
+            .max();
+    selected.iter_mut().for_each(|selected| selected.fit_to(gpus.unwrap_or(0)));
     let cases = selected.iter().flat_map(Selected::cases).collect_vec();
     let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
     let mut printer = Printer::new(&args, cases.len() * report.devices.len());

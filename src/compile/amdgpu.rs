@@ -105,6 +105,9 @@ pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
         .collect();
     let describe = |note: KernelNote| {
         let mut listing = elf::symbol(elf, &note.name).and_then(list).unwrap_or_default();
+        if flushes_denormals(elf, &note.name) == Some(true) {
+            listing.insert_str(0, ".amdhsa_float_denorm_mode_32 0\n");
+        }
         // A call's target is computed at run time, so any function that was not inlined may be it.
         if listing.contains("s_swappc") || listing.contains("s_swap_pc") {
             listing.push_str(&functions);
@@ -118,6 +121,13 @@ pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
         }
     };
     Some(kernels.into_iter().map(describe).collect())
+}
+
+/// This is a mode in the kernel's descriptor, and no instruction shows it.
+fn flushes_denormals(elf: &Elf<'_>, kernel: &str) -> Option<bool> {
+    const RESOURCES: usize = 48;
+    let descriptor = elf::contents(elf, &elf::symbol(elf, &format!("{kernel}.kd"))?)?;
+    Some(u32::from_le_bytes(*descriptor.get(RESOURCES..)?.first_chunk()?) >> 16 & 3 == 0)
 }
 
 impl KernelNote {

@@ -113,6 +113,8 @@ pub struct Unit {
     pub options: Vec<String>,
     /// As C++ names them: `add<float>`.
     pub kernels: Vec<String>,
+    /// Whether failing to compile is an answer rather than an error.
+    pub is_probe: bool,
 }
 
 impl Unit {
@@ -124,6 +126,7 @@ impl Unit {
             self.input.digest,
             &self.options,
             &self.kernels,
+            self.is_probe,
         ))
     }
 }
@@ -141,6 +144,13 @@ pub enum BuildError {
 }
 
 impl BuildError {
+    /// What a probe's failure to compile means.
+    fn lacking(log: String) -> Self {
+        let error = first_error(&log);
+        let error = error.split_once("error: ").map_or(error, |(_, message)| message);
+        Self::Unsupported { reason: format!("this compiler lacks it: {error}"), log }
+    }
+
     pub fn log(&self) -> &str {
         match self {
             Self::Rejected { log } | Self::Unsupported { log, .. } => log,

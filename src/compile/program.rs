@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{BuildError, Digest};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Program {
@@ -28,6 +28,11 @@ impl Program {
             kernels,
             stateful,
         }
+    }
+
+    /// A probe that did not compile is cached as a program with no code. This is its error.
+    pub fn refusal(&self) -> Option<BuildError> {
+        self.code.is_empty().then(|| BuildError::lacking(self.log.clone()))
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {

@@ -188,7 +188,7 @@ impl Paster<'_> {
                         pasted = true;
                     }
                     None if self.prelude && SUPPLIED.contains(&name) => {
-                        drop(write!(self.text, "/* {name} */"))
+                        self.text.extend(["/* ", name, " */"])
                     }
                     None => self.text.push_str(whole.as_str()),
                 }

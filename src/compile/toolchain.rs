@@ -105,6 +105,23 @@ impl Toolchain {
     }
 
     pub fn build(&self, target: &Target, unit: &Unit) -> Result<Program, BuildError> {
+        match self.compile(target, unit) {
+            Err(BuildError::Rejected { log }) if unit.is_probe => {
+                // A header can be installed tomorrow, so only errors in the code itself are worth caching.
+                let may_change = ["not found", "not open", "No such file", "No space"]
+                    .iter()
+                    .any(|sign| log.contains(sign));
+                if may_change {
+                    Err(BuildError::lacking(log))
+                } else {
+                    Ok(Program::new(Vec::new(), log, Vec::new()))
+                }
+            }
+            built => built,
+        }
+    }
+
+    fn compile(&self, target: &Target, unit: &Unit) -> Result<Program, BuildError> {
         let source = match &unit.input.code {
             Code::Source(source) => assemble::with_signatures(source, self.backend, &unit.kernels),
             Code::Prebuilt(file) => {

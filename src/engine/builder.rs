@@ -98,7 +98,7 @@ impl Builder {
             .filter(|(key, _)| !known.contains_key(key) && !batches.contains_key(key));
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for (key, unit) in missing.unique_by(|(key, _)| *key) {
-            let alone = (hurry && key == keys[0]) || unit.kernels.is_empty();
+            let alone = (hurry && key == keys[0]) || unit.kernels.is_empty() || unit.is_probe;
             groups
                 .entry((&unit.input, &unit.options, alone.then_some(key)))
                 .or_default()
@@ -119,7 +119,9 @@ impl Builder {
             Some((batch, place)) => batch.map(move |builds| builds[place].clone()).boxed(),
             None => ready(Ok(Arc::clone(&known[key]))).boxed(),
         };
-        keys.iter().map(future).collect()
+        let usable =
+            |build: Build| build.and_then(|program| program.refusal().map_or(Ok(program), Err));
+        keys.iter().map(|key| future(key).map(usable).boxed()).collect()
     }
 
     /// Enough kernels to outweigh a program's fixed cost, but few enough to keep every compiler busy.

@@ -57,7 +57,7 @@ pub fn capture(device: &dyn Device, job: &Job, programs: &Programs) -> Result<Ca
         programs,
         report: &|_| {},
         outcome: Outcome::new(Status::Error, ""),
-        strayed: false,
+        tainted: false,
     };
     execution.capture().map_err(|stop| stop.to_string())
 }

@@ -147,8 +147,8 @@ impl<'a> Execution<'a> {
         let compare =
             |quirk: Option<&Quirk>| compare_buffers(&instance, &staged, reference.as_ref(), quirk);
         let (strays, compared) = (staged.stray_writes(&instance)?, compare(None)?);
-        self.strayed = !strays.is_empty();
-        if compared.is_empty() && !self.strayed && recipe.expect_output.is_empty() {
+        self.tainted = !strays.is_empty();
+        if compared.is_empty() && !self.tainted && recipe.expect_output.is_empty() {
             return Err(if recipe.compares_with_host() && device.info().backend == Backend::Host {
                 Stop::Skip("the kernel ran, but the scenario only compares it with the host, which this is".into())
             } else {
@@ -156,7 +156,7 @@ impl<'a> Execution<'a> {
             });
         }
         self.outcome.checks.extend(strays.into_iter().chain(compared));
-        let mut excusable = !self.strayed;
+        let mut excusable = !self.tainted;
         for rule in &recipe.checks {
             let holds = instance.scope.holds(&rule.when)?;
             self.outcome.checks.push(Check::equal(&rule.says, true, holds));

@@ -107,8 +107,8 @@ struct Execution<'a> {
     programs: &'a Programs,
     report: &'a dyn Fn(Progress),
     outcome: Outcome,
-    /// Whether the kernel wrote outside its buffers.
-    strayed: bool,
+    /// Whether the case has left a mark on the process, such as a write outside its buffers.
+    tainted: bool,
 }
 
 pub fn run(
@@ -123,13 +123,13 @@ pub fn run(
         programs,
         report,
         outcome: Outcome::new(Status::Error, ""),
-        strayed: false,
+        tainted: false,
     };
     let ended = match job.recipe.procedure {
         Some(procedure) => execution.run_procedure(procedure),
         None => execution.run_launch(),
     };
-    let Execution { mut outcome, strayed, .. } = execution;
+    let Execution { mut outcome, tainted, .. } = execution;
     let mut mistake = None;
     if let Err(stop) = ended {
         (outcome.status, outcome.reason) = (stop.status(), stop.to_string());
@@ -139,7 +139,7 @@ pub fn run(
     }
     let broken = || device.gpu().is_some_and(|gpu| !gpu.is_healthy());
     let tainted =
-        strayed || outcome.status == Status::Crash || (outcome.status.is_failure() && broken());
+        tainted || outcome.status == Status::Crash || (outcome.status.is_failure() && broken());
     Finish { outcome, mistake, tainted }
 }
 
@@ -182,9 +182,13 @@ impl<'a> Execution<'a> {
         Ok((program, find_kernel(program, name)?))
     }
 
-    /// Loads the first kernel, and records its attributes.
     fn load(&mut self) -> Result<(Box<dyn Function>, KernelAttributes), Stop> {
-        let (program, kernel) = self.kernel(0)?;
+        self.load_kernel(0)
+    }
+
+    /// Loads a kernel, and records its attributes.
+    fn load_kernel(&mut self, index: usize) -> Result<(Box<dyn Function>, KernelAttributes), Stop> {
+        let (program, kernel) = self.kernel(index)?;
         let function = self.device.load(program, kernel)?;
         let attributes = function.attributes()?;
         self.outcome.kernel = Some(attributes.clone());

@@ -16,6 +16,15 @@ pub enum Change {
     Different(Option<usize>, Option<usize>),
 }
 
+impl Change {
+    pub fn sides(self) -> (Option<usize>, Option<usize>) {
+        match self {
+            Self::Same(old, new) | Self::Operands(old, new) => (Some(old), Some(new)),
+            Self::Different(old, new) => (old, new),
+        }
+    }
+}
+
 /// Lines are matched by instruction alone: one more register in use renumbers all the others.
 pub fn diff(old: &[String], new: &[String]) -> Vec<Change> {
     let [a, b] = [old, new].map(|lines| lines.iter().map(|line| mnemonic(line)).collect_vec());

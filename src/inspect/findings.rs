@@ -29,6 +29,11 @@ pub fn findings(kernel: &Kernel) -> Vec<String> {
             .map(|names| format!("Hardware integer atomic: {names}")),
     );
 
+    findings.extend(
+        named(&|it| it.contains(".ftz") || it.contains("denorm_mode_32"))
+            .map(|_| "Flushes float denormals to zero".to_owned()),
+    );
+
     let metadata = &kernel.metadata;
     let spills = [
         (metadata.register_spills, "vector register"),

@@ -50,13 +50,19 @@ impl Scenario {
             kernels: kernels.into_iter().map(|text| Template { text, span: 0..0 }).collect(),
             options: Vec::new(),
             defines: Vec::new(),
+            omit: None,
+            skip_if_uncompilable: false,
         }))
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.code_path.as_ref() == Some(&self.document.path)
     }
 
     /// Reads the same files again.
     pub fn reload(&self) -> Result<Arc<Self>, FileError> {
         let path = &self.document.path;
-        if self.code_path.as_ref() != Some(path) {
+        if !self.is_bare() {
             return Ok(Self::load(path, self.origin)?.with_values_of(self));
         }
         let templates = self

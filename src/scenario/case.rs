@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::sync::Arc;
 
 use super::axis::cpp_spelling;
-use super::expr::{Fault, Scope, Use};
+use super::expr::{Constant, Fault, Scope, Use};
 use super::{Axis, Origin, Scenario, Variant};
 use crate::Value;
 use crate::compile::{self, Unit};
@@ -18,7 +18,7 @@ pub struct Case {
 }
 
 /// What has to happen before a case can run on some device.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Plan {
     Skip(String),
     Compile(Unit),
@@ -49,6 +49,15 @@ impl Case {
             let _ = write!(id, "/{}={value}", axis.name);
         }
         id
+    }
+
+    /// The case that differs from this one in one value, which the scenario need not list.
+    pub fn with_value(&self, name: &str, typed: &str) -> Result<Self, String> {
+        let (scenario, changed, position) = self.scenario.with_value(name, typed)?;
+        let kept = (0..self.scenario.axes.len())
+            .filter(|axis| *axis != changed)
+            .map(|axis| self.position(axis) * scenario.stride(axis));
+        Ok(scenario.case(kept.sum::<usize>() + position * scenario.stride(changed)))
     }
 
     /// The kernels' names, as C++ has them.
@@ -88,6 +97,16 @@ impl Case {
             }
         });
         itertools::join(quoted, " ")
+    }
+
+    /// Whether the scenario leaves this combination out, given the number of GPUs if that is known.
+    pub fn is_omitted(&self, gpus: Option<usize>) -> bool {
+        self.scenario.omit.as_ref().is_some_and(|omit| {
+            let mut scope = Scope::new(&self.variant(), None);
+            gpus.into_iter()
+                .for_each(|gpus| scope.define("gpus".into(), Constant::Int(gpus as i128)));
+            scope.holds(omit) == Ok(true)
+        })
     }
 
     pub fn plan(&self, device: &DeviceInfo) -> Result<Plan, Fault> {
@@ -133,6 +152,11 @@ impl Case {
                 cpp_spelling(axis, &scope.evaluate(expr)?.to_string())
             ));
         }
-        Ok(Plan::Compile(Unit { input: Arc::clone(input), options, kernels: self.kernels() }))
+        Ok(Plan::Compile(Unit {
+            input: Arc::clone(input),
+            options,
+            kernels: self.kernels(),
+            is_probe: scenario.skip_if_uncompilable,
+        }))
     }
 }

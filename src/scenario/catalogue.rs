@@ -17,6 +17,15 @@ const BUILT_IN: &[&str] = &[
     "ldg",
     "kernel-attributes",
     "shared-limit",
+    "atomics",
+    "lanes",
+    "launch-limits",
+    "memory-kinds",
+    "memory-pool",
+    "device-print",
+    "float-modes",
+    "compiler-features",
+    "peer-copy",
 ];
 
 #[derive(Debug, Default)]

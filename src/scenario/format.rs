@@ -76,6 +76,11 @@ pub struct File {
     /// Leaves the scenario out of a run unless it is named.
     #[serde(default)]
     pub only_when_named: bool,
+    /// The combinations that are no case at all, as a condition on the axes and `gpus`.
+    pub omit: Option<At<Value>>,
+    /// Makes a kernel that does not compile a skip, for finding out what a compiler has.
+    #[serde(default)]
+    pub skip_if_uncompilable: bool,
     /// One of hipscope's conversations with the runtime, instead of a launch.
     pub procedure: Option<At<Procedure>>,
     /// The cases are the product of the axes. Each is a variable in expressions.

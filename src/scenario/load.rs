@@ -93,6 +93,8 @@ impl Loader<'_> {
             only_when_named: file.only_when_named,
             recipe: Arc::new(self.recipe(file, &axes, kernel_span)?),
             defines: defines.collect::<Result<_>>()?,
+            omit: self.optional(file.omit.as_ref())?,
+            skip_if_uncompilable: file.skip_if_uncompilable,
             axes,
             input,
             code_path,

@@ -70,6 +70,8 @@ pub struct Scenario {
     kernels: Vec<Template>,
     options: Vec<String>,
     defines: Vec<(String, Expr)>,
+    omit: Option<Expr>,
+    skip_if_uncompilable: bool,
 }
 
 impl Scenario {

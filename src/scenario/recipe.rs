@@ -36,6 +36,10 @@ pub struct Recipe {
 pub enum Procedure {
     KernelAttributes,
     SharedLimit,
+    LaunchLimits,
+    MemoryKinds,
+    MemoryPool,
+    PeerCopy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -68,7 +68,21 @@ pub struct Selected {
 
 impl Selected {
     pub fn all(scenario: Arc<Scenario>) -> Self {
-        Self { chosen: vec![true; scenario.case_count()], scenario }
+        Self { chosen: scenario.cases().map(|case| !case.is_omitted(None)).collect(), scenario }
+    }
+
+    /// Drops the cases that there turn out to be too few GPUs for.
+    pub fn fit_to(&mut self, gpus: usize) {
+        if self
+            .scenario
+            .omit
+            .as_ref()
+            .is_some_and(|omit| omit.uses().iter().any(|(name, _)| name.text == "gpus"))
+        {
+            self.scenario
+                .cases()
+                .for_each(|case| self.chosen[case.index] &= !case.is_omitted(Some(gpus)));
+        }
     }
 
     pub fn cases(&self) -> impl Iterator<Item = Case> {
@@ -179,7 +193,7 @@ impl Gathered<'_> {
             .filter(|part| !part.is_empty())
             .map(|part| part.split_once('=').unwrap_or((part, "")))
             .collect_vec();
-        let whole = [Selected::all(self.extended(scenario)?)];
+        let whole = [Selected { scenario: self.extended(scenario)?, chosen: Vec::new() }];
         pairs.iter().try_for_each(|(axis, value)| check_exists(&whole, axis, value))?;
         let constraints = constraints(&whole[0].scenario, pairs.into_iter()).unwrap_or_default();
         self.add(scenario, |case| meets(case, &constraints))
@@ -274,7 +288,9 @@ impl Gathered<'_> {
             self.problems.push(name_clash(&scenario, &selected.scenario));
             return Ok(());
         }
-        selected.scenario.cases().for_each(|case| selected.chosen[case.index] |= wanted(&case));
+        selected.scenario.cases().for_each(|case| {
+            selected.chosen[case.index] |= wanted(&case) && !case.is_omitted(None)
+        });
         Ok(())
     }
 }

@@ -117,12 +117,14 @@ fn check_names(scenario: &Scenario) -> Result {
         ));
     }
 
+    let axes = scenario.axes.iter().map(|axis| axis.name.clone());
+    check_uses(scenario.omit.iter(), &axes.clone().chain(["gpus".into()]).collect_vec(), None)?;
     let device = DEVICE_NAMES
         .iter()
         .copied()
         .chain(PROPERTIES.keys().map(String::as_str))
         .map(|name| format!("device.{name}"));
-    let mut known = scenario.axes.iter().map(|axis| axis.name.clone()).chain(device).collect_vec();
+    let mut known = axes.chain(device).collect_vec();
     check_uses(scenario.defines.iter().map(|(_, expr)| expr), &known, None)?;
     known.extend(KERNEL_NAMES.iter().map(|name| format!("kernel.{name}")));
     check_uses(recipe.skips.iter().map(|rule| &rule.when), &known, None)?;
@@ -245,7 +247,12 @@ fn try_case(case: &Case) -> Result {
     let (recipe, variant) = (&case.scenario.recipe, case.variant());
     check_kernels(case)?;
     let trial = || {
-        if recipe.skip(&Scope::new(&variant, None))?.is_none() {
+        let scope = Scope::new(&variant, None);
+        let omitted = match case.scenario.omit.as_ref().map(|omit| scope.holds(omit)) {
+            None | Some(Err(Fault::Pending)) => false,
+            Some(decided) => decided?,
+        };
+        if !omitted && recipe.skip(&scope)?.is_none() {
             Instance::trial(recipe, &variant, Scope::new(&variant, None))?;
         }
         Ok(())

@@ -1,1 +1,105 @@
+//! The explorer.
+//!
+//! A [`Message`] comes in, [`App::update`] changes the state and returns [`Effect`]s, and the views
+//! only read. Everything slow is an effect, whose result comes back as another message.
 
+mod effects;
+mod keys;
+mod message;
+mod state;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod update;
+mod view;
+mod watch;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+pub use message::{Effect, Message};
+pub use state::{App, Start};
+pub use theme::Theme;
+pub use view::draw;
+
+use self::effects::Effects;
+use self::terminal::Screen;
+use crate::config::Explorer;
+use crate::engine::Engine;
+use crate::signals::Signals;
+
+/// Results are drawn this often while they stream in.
+const FRAME: Duration = Duration::from_millis(33);
+/// The spinner's pace.
+const PULSE: Duration = Duration::from_millis(100);
+/// A rerun is usually over within this, and then one frame can show both the key and the result.
+const RERUN_GRACE: Duration = Duration::from_millis(5);
+const MESSAGES_PER_TURN: usize = 256;
+
+/// Runs until the user quits, or a signal ends it, which is then returned.
+pub async fn explore(
+    engine: Arc<Engine>,
+    config: &Explorer,
+    start: Start,
+) -> io::Result<Option<i32>> {
+    let (sender, mut messages) = mpsc::unbounded_channel();
+    let (mut app, theme) = (App::new(start), Theme::from_environment(&config.colors));
+    let (mut effects, mut signals) = (Effects::new(engine, sender), Signals::listen()?);
+    let mut screen = Screen::enter(config.mouse)?;
+    let (mut pending, mut next_frame) = (app.first_effects(), Some(Instant::now()));
+    let (mut inbox, mut drawn) = (Vec::new(), Instant::now());
+    loop {
+        if next_frame.is_some_and(|due| due <= Instant::now()) {
+            pending.extend(app.settle());
+            screen.draw(|frame| draw(frame, &app, &theme))?;
+            drawn = Instant::now();
+            next_frame = app.is_animated().then(|| drawn + PULSE);
+        }
+        for effect in pending.drain(..) {
+            match effect {
+                Effect::Quit => return Ok(None),
+                Effect::Suspend => screen.suspend()?,
+                Effect::Copy(text) => screen.copy(&text)?,
+                Effect::Edit(path) => {
+                    inbox.extend(screen.edit(&path, &mut signals).await?.map(Message::Failed))
+                }
+                Effect::Background(task) => {
+                    effects.start(task);
+                    continue;
+                }
+            }
+            next_frame = Some(Instant::now());
+        }
+        tokio::select! {
+            biased;
+            signal = signals.next() => return Ok(Some(signal)),
+            () = std::future::ready(()), if !inbox.is_empty() => {}
+            input = screen.input() => inbox.push(Message::Input(input?)),
+            _ = messages.recv_many(&mut inbox, MESSAGES_PER_TURN) => {}
+            () = sleep_until(next_frame.unwrap_or(drawn)), if next_frame.is_some() => {}
+        }
+        for message in std::mem::take(&mut inbox) {
+            let (is_streamed, was_running) =
+                (matches!(message, Message::Engine(_)), app.is_running());
+            pending.extend(app.update(message));
+            let due = match () {
+                () if is_streamed => drawn + FRAME,
+                () if app.is_running() && !was_running => Instant::now() + RERUN_GRACE,
+                () => Instant::now(),
+            };
+            // A frame that is already planned for a rerun is not brought forward by its first event.
+            next_frame = Some(
+                next_frame
+                    .filter(|planned| {
+                        *planned < due || (is_streamed && *planned < Instant::now() + RERUN_GRACE)
+                    })
+                    .unwrap_or(due),
+            );
+        }
+    }
+}

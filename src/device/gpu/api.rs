@@ -46,6 +46,17 @@ entry_points! {
         unsafe fn free_host(pointer: *mut u8) = "hipHostFree" | "cuMemFreeHost";
         unsafe fn copy_to_device(to: Address, from: *const u8, bytes: usize) = "hipMemcpyHtoD" | "cuMemcpyHtoD_v2";
         unsafe fn copy_to_host(to: *mut u8, from: Address, bytes: usize) = "hipMemcpyDtoH" | "cuMemcpyDtoH_v2";
+        unsafe fn copy_on_device(to: Address, from: Address, bytes: usize) = "hipMemcpyDtoD" | "cuMemcpyDtoD_v2";
+        unsafe fn fill(to: Address, value: u8, bytes: usize) = "hipMemsetD8" | "cuMemsetD8_v2";
+        unsafe fn prefetch(address: Address, bytes: usize, device: c_int, stream: Handle) = "hipMemPrefetchAsync" | "cuMemPrefetchAsync";
+        unsafe fn allocate_pooled(address: &mut Address, bytes: usize, stream: Handle) = "hipMallocAsync" | "cuMemAllocAsync";
+        unsafe fn free_pooled(address: Address, stream: Handle) = "hipFreeAsync" | "cuMemFreeAsync";
+
+        safe fn can_access_peer(can: &mut c_int, device: c_int, peer: c_int) = "hipDeviceCanAccessPeer" | "cuDeviceCanAccessPeer";
+        safe fn enable_peer(peer: c_int, flags: c_uint) = "hipDeviceEnablePeerAccess";
+        unsafe fn enable_peer_context(peer: Handle, flags: c_uint) = "cuCtxEnablePeerAccess";
+        unsafe fn copy_to_peer(to: Address, to_device: c_int, from: Address, from_device: c_int, bytes: usize) = "hipMemcpyPeer";
+        unsafe fn copy_to_peer_context(to: Address, to_context: Handle, from: Address, from_context: Handle, bytes: usize) = "cuMemcpyPeer";
 
         unsafe fn load_module(module: &mut Handle, image: *const u8) = "hipModuleLoadData" | "cuModuleLoadData";
         unsafe fn unload_module(module: Handle) = "hipModuleUnload" | "cuModuleUnload";

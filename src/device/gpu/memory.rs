@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::ffi::{c_int, c_uint};
 use std::ptr;
 
-use super::Context;
 use super::api::Address;
+use super::{Context, Gpu};
 use crate::device::{DeviceError, Memory, MemoryKind, Result};
 
 const HOST_MAPPED: c_uint = 2;
@@ -55,9 +55,37 @@ impl Spares {
     }
 }
 
+/// What becomes of a block when it is no longer wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Disposal {
+    Spare,
+    Free,
+    FreeInOrder,
+}
+
 pub struct Allocation {
-    context: &'static Context,
+    pub(super) context: &'static Context,
     block: Block,
+    disposal: Disposal,
+}
+
+impl Gpu {
+    /// Memory straight from the runtime, of whatever grain it gives, for scenarios about allocating.
+    pub fn allocate_afresh(&self, kind: MemoryKind, bytes: usize) -> Result<Allocation> {
+        Allocation::of(self.context, Block::allocate(self.context, kind, bytes)?, Disposal::Free)
+    }
+
+    /// Device memory from the default pool, in the order of the default stream.
+    pub fn allocate_in_order(&self, bytes: usize) -> Result<Allocation> {
+        let mut address = 0;
+        // SAFETY: the null stream is always valid.
+        unsafe { self.context.api.allocate_pooled(&mut address, bytes, ptr::null_mut()) }?;
+        Allocation::of(
+            self.context,
+            Block { kind: MemoryKind::Device, bytes, address, host: ptr::null_mut() },
+            Disposal::FreeInOrder,
+        )
+    }
 }
 
 impl Allocation {
@@ -66,41 +94,66 @@ impl Allocation {
             .spares
             .take(kind, bytes)
             .map_or_else(|| Block::allocate(context, kind, bytes), Ok)?;
-        let allocation = Self { context, block };
-        if kind == MemoryKind::ManagedCoarse {
-            // SAFETY: the range is this managed allocation.
-            let advised = unsafe {
-                context.api.advise(block.address, bytes, ADVISE_COARSE_GRAIN, context.ordinal())
-            };
-            advised.map_err(|error| refused(kind, &error))?;
+        Self::of(context, block, Disposal::Spare)
+    }
+
+    fn of(context: &'static Context, block: Block, disposal: Disposal) -> Result<Self> {
+        let allocation = Self { context, block, disposal };
+        if block.kind == MemoryKind::ManagedCoarse {
+            allocation.advise(ADVISE_COARSE_GRAIN).map_err(|error| refused(block.kind, &error))?;
         }
-        match allocation.is_fine_grained() {
-            Some(fine) if fine != kind.is_fine_grained() && kind != MemoryKind::Device => {
+        Ok(allocation)
+    }
+
+    pub fn size(&self) -> usize {
+        self.block.bytes
+    }
+
+    /// Results on memory of another grain would say nothing of the kind that was asked for.
+    pub fn require_grain(&self) -> Result<()> {
+        let kind = self.block.kind;
+        match (kind != MemoryKind::Device).then(|| self.is_fine_grained()).flatten() {
+            Some(fine) if fine != kind.is_fine_grained() => {
                 let grain = if fine { "fine" } else { "coarse" };
                 Err(DeviceError::Unsupported(format!(
                     "asked for {kind} memory, the runtime silently gave {grain}-grained memory"
                 )))
             }
-            _ => Ok(allocation),
+            _ => Ok(()),
         }
     }
 
     /// The grain that the runtime really gave, where it tells.
     pub fn is_fine_grained(&self) -> Option<bool> {
-        let (Block { address, bytes, .. }, mut mode) = (self.block, 0);
         self.context.is_amd().then_some(())?;
-        // SAFETY: the range is this allocation, and the size is that of `mode`.
+        self.attribute(RANGE_COHERENCY_MODE).ok().filter(|mode| *mode <= 1).map(|mode| mode == 0)
+    }
+
+    pub(super) fn advise(&self, advice: c_int) -> Result<()> {
+        // SAFETY: the range is this allocation.
+        Ok(unsafe {
+            self.context.api.advise(
+                self.block.address,
+                self.block.bytes,
+                advice,
+                self.context.ordinal(),
+            )
+        }?)
+    }
+
+    pub(super) fn attribute(&self, attribute: c_int) -> Result<c_int> {
+        let (Block { address, bytes, .. }, mut value) = (self.block, 0);
+        // SAFETY: the range is this allocation, and the size is that of `value`.
         unsafe {
             self.context.api.range_attribute(
-                &mut mode,
+                &mut value,
                 size_of::<c_int>(),
-                RANGE_COHERENCY_MODE,
+                attribute,
                 address,
                 bytes,
             )
-        }
-        .ok()?;
-        (mode <= 1).then_some(mode == 0)
+        }?;
+        Ok(value)
     }
 
     fn assert_holds(&self, offset: usize, bytes: usize) {
@@ -194,11 +247,19 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let Some(block) = self.context.spares.offer(self.block) else { return };
+        let unwanted = if self.disposal == Disposal::Spare {
+            self.context.spares.offer(self.block)
+        } else {
+            Some(self.block)
+        };
+        let Some(block) = unwanted else { return };
         // A free fails only after a fault, and then the whole process is about to go.
         // SAFETY: the block is freed once, by the counterpart of the call that allocated it.
         let _ = unsafe {
             match block.kind {
+                _ if self.disposal == Disposal::FreeInOrder => {
+                    self.context.api.free_pooled(block.address, ptr::null_mut())
+                }
                 MemoryKind::HostCoherent | MemoryKind::HostNoncoherent => {
                     self.context.api.free_host(block.host)
                 }

@@ -7,18 +7,20 @@ mod memory;
 mod module;
 mod nvml;
 mod runtime;
+mod transfer;
 
 use std::cell::RefCell;
 use std::ptr;
 use std::rc::Rc;
 
 pub use attribute::{Attribute, Query, QueryApi};
+pub use memory::Allocation;
 pub use runtime::Runtime;
 
 use self::api::{Api, Handle};
-use self::memory::{Allocation, Spares};
+use self::memory::Spares;
 use self::module::{GpuFunction, Module};
-use super::{Device, DeviceInfo, Function, Memory, MemoryKind, Result};
+use super::{Device, DeviceId, DeviceInfo, Function, Memory, MemoryKind, Result};
 use crate::compile::{Kernel, Program};
 use crate::vendor::Backend;
 
@@ -26,6 +28,8 @@ use crate::vendor::Backend;
 struct Context {
     api: &'static Api,
     info: DeviceInfo,
+    /// CUDA's context. HIP has none to speak of.
+    handle: Handle,
     /// Recorded before and after each launch.
     events: [Handle; 2],
     spares: Spares,
@@ -41,6 +45,19 @@ impl Context {
     }
 }
 
+/// Makes a device this thread's current one, and returns its context on CUDA.
+fn enter(api: &Api, device: DeviceId) -> Result<Handle> {
+    let mut context = ptr::null_mut();
+    if device.backend == Backend::Hip {
+        api.set_device(device.index.into())?;
+    } else {
+        api.retain_context(&mut context, device.index.into())?;
+        // SAFETY: the context was just retained, and is never released.
+        unsafe { api.set_context(context) }?;
+    }
+    Ok(context)
+}
+
 /// A GPU that this thread has made current.
 pub struct Gpu {
     context: &'static Context,
@@ -50,18 +67,11 @@ pub struct Gpu {
 
 impl Gpu {
     fn open(api: &'static Api, info: DeviceInfo) -> Result<Self> {
-        let ordinal = info.id.index.into();
-        if info.backend == Backend::Hip {
-            api.set_device(ordinal)?;
-        } else {
-            let mut context = ptr::null_mut();
-            api.retain_context(&mut context, ordinal)?;
-            // SAFETY: the context was just retained, and is never released.
-            unsafe { api.set_context(context) }?;
-        }
+        let handle = enter(api, info.id)?;
         let mut events = [ptr::null_mut(); 2];
         events.iter_mut().try_for_each(|event| api.create_event(event, 0))?;
-        let context = Box::leak(Box::new(Context { api, info, events, spares: Spares::default() }));
+        let context =
+            Box::leak(Box::new(Context { api, info, handle, events, spares: Spares::default() }));
         // HIP builds its queue at the first copy. That belongs to starting up, not to a case's time.
         Allocation::new(context, MemoryKind::Device, 8)?.write(0, &[0; 8])?;
         Ok(Self { context, recent: RefCell::default() })
@@ -87,7 +97,9 @@ impl Device for Gpu {
     }
 
     fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(Allocation::new(self.context, kind, bytes)?))
+        let allocation = Allocation::new(self.context, kind, bytes)?;
+        allocation.require_grain()?;
+        Ok(Box::new(allocation))
     }
 
     fn load(&self, program: &Program, kernel: &Kernel) -> Result<Box<dyn Function>> {

@@ -2,6 +2,9 @@
 //! files like any other's; only the conversation is here.
 
 mod kernel_attributes;
+mod launch_limits;
+mod memory;
+mod search;
 mod shared_limit;
 
 use std::str::FromStr;
@@ -17,6 +20,10 @@ impl<'a> Execution<'a> {
         match procedure {
             Procedure::KernelAttributes => self.kernel_attributes(),
             Procedure::SharedLimit => self.shared_limit(),
+            Procedure::LaunchLimits => self.launch_limits(),
+            Procedure::MemoryKinds => self.memory_kinds(),
+            Procedure::MemoryPool => self.memory_pool(),
+            Procedure::PeerCopy => self.peer_copy(),
         }?;
         let scope = Scope::new(&self.job.variant, Some(self.device.info()));
         let failed: Vec<_> =

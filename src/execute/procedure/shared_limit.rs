@@ -1,19 +1,12 @@
 //! Finds the most dynamic shared memory that really works.
 
 use super::answer;
+use super::search::search;
 use crate::device::{DeviceError, Function, KernelAttributes, Launch, MemoryKind};
 use crate::execute::buffer::{Guarded, pack};
 use crate::execute::{Check, Execution, Progress, Stop};
 
 const THREADS: u32 = 256;
-/// Far beyond any GPU, so that the search ends even if nothing is ever refused.
-const CEILING: u32 = 16 << 20;
-
-/// The largest size that works, and what happens at one byte more.
-struct Limit {
-    bytes: u32,
-    beyond: String,
-}
 
 impl Execution<'_> {
     pub(super) fn shared_limit(&mut self) -> Result<(), Stop> {
@@ -30,7 +23,7 @@ impl Execution<'_> {
             [("without_opt_in", false, usual), ("with_opt_in", true, raised)]
         {
             let limit = search(|bytes| self.attempt(&*function, &attributes, bytes, opt_in))?;
-            let found = u64::from(limit.bytes);
+            let found = u64::from(limit.size);
             self.outcome.measure(name, found);
             self.outcome.measure(&format!("one_more_{name}"), limit.beyond.as_str());
             self.outcome.checks.push(Check::equal(
@@ -45,7 +38,7 @@ impl Execution<'_> {
                     found,
                 ));
             }
-            largest = largest.max(limit.bytes);
+            largest = largest.max(limit.size);
         }
         self.outcome.measure("max_dynamic_shared", u64::from(largest));
         self.outcome.shared = self.shared_use(&attributes, largest);
@@ -76,27 +69,6 @@ impl Execution<'_> {
             }
             Err(DeviceError::Refused(why)) => Ok(Some(why)),
             refusal => Ok(Some(answer(refusal)?)),
-        }
-    }
-}
-
-/// Doubles until something fails, then halves the gap. It takes no claim into account.
-fn search(attempt: impl Fn(u32) -> Result<Option<String>, Stop>) -> Result<Limit, Stop> {
-    let (mut works, mut fails) = (0, None);
-    loop {
-        let next = match fails {
-            Some((bytes, beyond)) if bytes == works + 1 => {
-                return Ok(Limit { bytes: works, beyond });
-            }
-            Some((bytes, _)) => u32::midpoint(works, bytes),
-            None if works >= CEILING => {
-                return Ok(Limit { bytes: works, beyond: "not tried".into() });
-            }
-            None => (works * 2).max(1024),
-        };
-        match attempt(next)? {
-            None => works = next,
-            Some(failure) => fails = Some((next, failure)),
         }
     }
 }

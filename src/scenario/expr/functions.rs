@@ -56,8 +56,9 @@ const OTHERS: &[(&str, RangeInclusive<usize>)] = &[
     ("fma", 3..=3),
     ("popcount", 1..=1),
     ("sizeof", 1..=1),
-    ("starts_with", 2..=2),
-    ("kernel.emits", 1..=1),
+    ("one_of", 2..=32),
+    ("starts_with", 2..=32),
+    ("kernel.emits", 1..=32),
     ("pattern", 1..=2),
     ("random", 0..=1),
     ("sum", 3..=3),
@@ -76,7 +77,7 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
             format!("`{}` takes {}", name.text, text::count(*takes.end(), "argument"))
         }
         Some((_, takes)) => {
-            format!("`{}` takes {} or {} arguments", name.text, takes.start(), takes.end())
+            format!("`{}` takes {} to {} arguments", name.text, takes.start(), takes.end())
         }
         None => text::unknown("function", &name.text, signatures().map(|(name, _)| name)),
     };
@@ -100,9 +101,23 @@ fn apply(
     listing: &str,
 ) -> Checked<Bound> {
     let mut arguments = arguments.into_iter();
+    let test: Option<fn(&str, &str) -> bool> = match name {
+        "one_of" => Some(|text, word| text == word),
+        "starts_with" => Some(|text, word| text.starts_with(word)),
+        "kernel.emits" => Some(|text, word| text.contains(word)),
+        _ => None,
+    };
+    if let Some(test) = test {
+        let words = arguments.map(Bound::text).collect::<Checked<Vec<_>>>()?;
+        let (text, words) = if name == "kernel.emits" {
+            (listing, &words[..])
+        } else {
+            (words[0].as_str(), &words[1..])
+        };
+        return Ok(Bound::Int(Term::Constant(words.iter().any(|word| test(text, word)).into())));
+    }
     // An optional argument is zero when it is left out.
     let mut next = || arguments.next().unwrap_or(Bound::Int(Term::Constant(0)));
-    let flag = |holds: bool| Bound::Int(Term::Constant(holds.into()));
     if let Some(&(_, function)) = UNARY.iter().find(|(known, _)| *known == name) {
         return Ok(Bound::Float(next().float()?.map(move |x| Ok(function(x)))));
     }
@@ -128,8 +143,6 @@ fn apply(
         ("sizeof", a, _) => Bound::Int(Term::Constant(
             a.text()?.parse::<Type>().map_err(|_| "expected a type")?.size() as i128,
         )),
-        ("starts_with", a, b) => flag(a.text()?.starts_with(&b.text()?)),
-        ("kernel.emits", a, _) => flag(listing.contains(&a.text()?)),
         ("pattern", i, c) => pattern(
             element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
             i.int()?,

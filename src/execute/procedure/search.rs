@@ -1,0 +1,34 @@
+//! Finding a limit by trying.
+
+use crate::execute::Stop;
+
+/// Far beyond any GPU, so that the search ends even if nothing is ever refused.
+const CEILING: u32 = 16 << 20;
+
+/// The largest size that works, and what happens at one more.
+pub struct Limit {
+    pub size: u32,
+    pub beyond: String,
+}
+
+/// Doubles until something fails, then halves the gap. It takes no claim into account.
+/// An attempt gives `None` if the size works, or else what happened.
+pub fn search(attempt: impl Fn(u32) -> Result<Option<String>, Stop>) -> Result<Limit, Stop> {
+    let (mut works, mut fails) = (0, None);
+    loop {
+        let next = match fails {
+            Some((size, beyond)) if size == works + 1 => {
+                return Ok(Limit { size: works, beyond });
+            }
+            Some((size, _)) => u32::midpoint(works, size),
+            None if works >= CEILING => {
+                return Ok(Limit { size: works, beyond: "not tried".into() });
+            }
+            None => (works * 2).max(1024),
+        };
+        match attempt(next)? {
+            None => works = next,
+            Some(failure) => fails = Some((next, failure)),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The one table of keys, from which dispatch, the footer and the help are all made.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::state::{Motion, Tab};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Quit,
+    Suspend,
+    Help,
+    Show(Tab),
+    NextPane,
+    PreviousPane,
+    Back,
+    Move(Motion),
+    Left,
+    Right,
+    Filter,
+    RunAll,
+    Cancel,
+    Enter,
+    Rerun,
+    RerunFresh,
+    Repeat,
+    RepeatUntilFailure,
+    Failures,
+    Mark,
+    MarkRow,
+    MarkColumn,
+    TurnColumns,
+    TurnRows,
+    SetValue,
+    Next,
+    Previous,
+    NextDevice,
+    AddTarget,
+    NextKernel,
+    Pin,
+    NextMatch,
+    PreviousMatch,
+    EditKernel,
+    EditScenario,
+    CopyCommand,
+}
+
+pub struct Binding {
+    /// As [`name`] spells them.
+    pub keys: &'static [&'static str],
+    pub command: Command,
+    /// Empty for every tab.
+    pub tabs: &'static [Tab],
+    pub help: &'static str,
+    /// A word for the footer, if the key belongs there.
+    pub short: &'static str,
+}
+
+const ANY: &[Tab] = &[];
+const DEVICES: &[Tab] = &[Tab::Devices];
+const SCENARIOS: &[Tab] = &[Tab::Scenarios];
+const KERNEL: &[Tab] = &[Tab::Kernel];
+const CASE: &[Tab] = &[Tab::Scenarios, Tab::Kernel];
+
+const fn bind(
+    keys: &'static [&'static str],
+    command: Command,
+    tabs: &'static [Tab],
+    short: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding { keys, command, tabs, help, short }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = &[
+    bind(&["a"], Command::RunAll, &[Tab::Devices, Tab::Scenarios], "run all", "run all that is listed"),
+    bind(&["r"], Command::Rerun, ANY, "rerun", "rerun the case under the cursor"),
+    bind(&["Enter"], Command::Enter, SCENARIOS, "run", "run what is marked, or else the scenario or case"),
+    bind(&["c"], Command::Cancel, ANY, "cancel", "cancel the run"),
+    bind(&["R"], Command::RerunFresh, SCENARIOS, "", "rerun in a fresh worker"),
+    bind(&["n"], Command::Repeat, SCENARIOS, "", "rerun some number of times"),
+    bind(&["u"], Command::RepeatUntilFailure, SCENARIOS, "", "rerun until it fails"),
+    bind(&["f"], Command::Failures, SCENARIOS, "failures", "list only failures"),
+    bind(&["/"], Command::Filter, &[Tab::Devices, Tab::Scenarios], "filter", "filter as you type"),
+    bind(&["Space"], Command::Mark, SCENARIOS, "", "mark the cell or the scenario"),
+    bind(&["m"], Command::MarkRow, SCENARIOS, "", "mark the row"),
+    bind(&["M"], Command::MarkColumn, SCENARIOS, "", "mark the column"),
+    bind(&["x"], Command::TurnColumns, SCENARIOS, "axes", "put another axis across"),
+    bind(&["X"], Command::TurnRows, SCENARIOS, "", "put another axis down"),
+    bind(&["]"], Command::Next, SCENARIOS, "", "next scenario"),
+    bind(&["["], Command::Previous, SCENARIOS, "", "previous scenario"),
+    bind(&["d"], Command::NextDevice, SCENARIOS, "", "use each device in turn, then every GPU"),
+    bind(&["Space"], Command::Mark, DEVICES, "use", "use this device, or stop using it"),
+    bind(&["Enter"], Command::Enter, DEVICES, "scenarios", "use only this device, and show the scenarios"),
+    bind(&["p"], Command::Pin, DEVICES, "compare", "pin this device, to see only how others differ"),
+    bind(&["]"], Command::Next, KERNEL, "next case", "next case"),
+    bind(&["["], Command::Previous, KERNEL, "", "previous case"),
+    bind(&["p"], Command::Pin, KERNEL, "compare", "pin this kernel, to compare another case or target"),
+    bind(&["d"], Command::NextDevice, KERNEL, "device", "next device or target"),
+    bind(&["t"], Command::AddTarget, KERNEL, "target", "compile for another target"),
+    bind(&["o"], Command::NextKernel, KERNEL, "", "the case's other kernels"),
+    bind(&["/"], Command::Filter, KERNEL, "search", "search the source or the instructions"),
+    bind(&["n"], Command::NextMatch, KERNEL, "", "next match"),
+    bind(&["N"], Command::PreviousMatch, KERNEL, "", "previous match"),
+    bind(&["="], Command::SetValue, CASE, "", "try a value: an axis, grid, block or shared"),
+    bind(&["e"], Command::EditKernel, CASE, "edit", "edit the kernel; saving reruns it"),
+    bind(&["E"], Command::EditScenario, CASE, "", "edit the scenario"),
+    bind(&["y"], Command::CopyCommand, CASE, "copy", "copy the command that reruns the case"),
+    bind(&["Down", "j"], Command::Move(Motion::Down), ANY, "", "down"),
+    bind(&["Up", "k"], Command::Move(Motion::Up), ANY, "", "up"),
+    bind(&["Left", "h"], Command::Left, ANY, "", "left"),
+    bind(&["Right", "l"], Command::Right, ANY, "", "right"),
+    bind(&["PageDown"], Command::Move(Motion::PageDown), ANY, "", "a page down"),
+    bind(&["PageUp"], Command::Move(Motion::PageUp), ANY, "", "a page up"),
+    bind(&["Home", "g"], Command::Move(Motion::Top), ANY, "", "to the top"),
+    bind(&["End", "G"], Command::Move(Motion::Bottom), ANY, "", "to the bottom"),
+    bind(&["Tab"], Command::NextPane, ANY, "", "next pane"),
+    bind(&["Shift-Tab"], Command::PreviousPane, ANY, "", "previous pane"),
+    bind(&["1"], Command::Show(Tab::Devices), ANY, "", "devices"),
+    bind(&["2"], Command::Show(Tab::Scenarios), ANY, "", "scenarios"),
+    bind(&["3"], Command::Show(Tab::Kernel), ANY, "", "the kernel of the case under the cursor"),
+    bind(&["Esc"], Command::Back, ANY, "", "clear the filter, marks or pin, or step back"),
+    bind(&["Ctrl-z"], Command::Suspend, ANY, "", "suspend"),
+    bind(&["?"], Command::Help, ANY, "keys", "these keys"),
+    bind(&["q", "Ctrl-c"], Command::Quit, ANY, "quit", "quit"),
+];
+
+pub fn bindings(tab: Tab) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |binding| binding.tabs.is_empty() || binding.tabs.contains(&tab))
+}
+
+pub fn command(key: KeyEvent, tab: Tab) -> Option<Command> {
+    let name = name(key);
+    bindings(tab)
+        .find(|binding| binding.keys.contains(&name.as_str()))
+        .map(|binding| binding.command)
+}
+
+fn name(key: KeyEvent) -> String {
+    let base = match key.code {
+        KeyCode::Char(' ') => "Space".into(),
+        KeyCode::Char(letter) => letter.into(),
+        KeyCode::BackTab => "Shift-Tab".into(),
+        other => format!("{other:?}"),
+    };
+    let held = [(KeyModifiers::CONTROL, "Ctrl-"), (KeyModifiers::ALT, "Alt-")]
+        .into_iter()
+        .filter(|(modifier, _)| key.modifiers.contains(*modifier));
+    held.map(|(_, prefix)| prefix).chain([base.as_str()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use strum::VariantArray;
+
+    use super::*;
+
+    #[test]
+    fn no_key_does_two_things() {
+        for tab in Tab::VARIANTS {
+            assert_eq!(
+                bindings(*tab).flat_map(|binding| binding.keys).duplicates().next(),
+                None,
+                "{tab:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_key() {
+        let manual = include_str!("../../docs/explorer.md");
+        for binding in BINDINGS.iter().filter(|binding| {
+            !matches!(binding.command, Command::Move(_) | Command::Left | Command::Right)
+        }) {
+            assert!(manual.contains(&format!("`{}`", binding.keys[0])), "{}", binding.keys[0]);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What reaches the explorer, and what it asks to have done.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::state::{Inspected, Wanted};
+use crate::device::{DeviceInfo, Discovery};
+use crate::document::FileError;
+use crate::engine::{Event, RunOptions};
+use crate::present::Line;
+use crate::scenario::{Case, Origin, Scenario};
+use crate::vendor::Backend;
+
+pub type RunId = u64;
+
+#[derive(Debug)]
+pub enum Message {
+    Input(crossterm::event::Event),
+    /// With why there are no devices, if there are none.
+    Found(Arc<Discovery>, Vec<Line>),
+    FreeMemory(Backend, Vec<Option<u64>>),
+    Engine(Event),
+    RunEnded(RunId),
+    Inspected(Box<Inspected>),
+    /// Watched files were saved.
+    Saved(Vec<PathBuf>),
+    /// A scenario has been read, again or for the first time.
+    Loaded(Result<Arc<Scenario>, FileError>),
+    /// A built-in scenario has been copied for editing.
+    Copied(Arc<Scenario>),
+    Failed(String),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Copy(String),
+    Edit(PathBuf),
+    Background(Task),
+}
+
+#[derive(Debug)]
+pub enum Task {
+    Discover(Backend),
+    /// Polls these backends from now on, and no others.
+    WatchMemory(Vec<Backend>),
+    Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),
+    Cancel(RunId),
+    Inspect(Box<Wanted>),
+    /// Watches these files from now on, and no others.
+    WatchFiles(Vec<PathBuf>),
+    Reload(Arc<Scenario>),
+    Load(PathBuf, Origin),
+    CopyScenario {
+        from: String,
+        name: String,
+    },
+}
+
+impl From<Task> for Effect {
+    fn from(task: Task) -> Self {
+        Self::Background(task)
+    }
+}

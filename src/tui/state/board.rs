@@ -1,0 +1,204 @@
+//! All the scenarios, and which of their cases are listed.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Grid, Scroll, Sheet, Spot};
+use crate::document::FileError;
+use crate::scenario::{Case, Origin, Scenario, Selected};
+
+/// Words that must all occur. Case matters only if there is a capital.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub text: String,
+}
+
+impl Filter {
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        let has_words = |text: &str| self.text.split_whitespace().all(|word| text.contains(word));
+        let has_capital = |text: &str| text.bytes().any(|byte| byte.is_ascii_uppercase());
+        has_words(text)
+            || (has_capital(text)
+                && !has_capital(&self.text)
+                && has_words(&text.to_ascii_lowercase()))
+    }
+}
+
+/// A line of the list of scenarios.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Sheet(usize),
+    /// A file that has never been read successfully.
+    Broken(usize),
+}
+
+#[derive(Default)]
+pub struct Board {
+    pub sheets: Vec<Sheet>,
+    pub broken: Vec<FileError>,
+    pub entries: Vec<Entry>,
+    /// Among the entries.
+    pub cursor: usize,
+    pub filter: Filter,
+    pub failures_only: bool,
+    /// The places of the devices in use.
+    pub places: Vec<usize>,
+    /// Whether the entries and the current grid are in step with the rest.
+    pub is_arranged: bool,
+    pub list: Scroll,
+    pub detail: Scroll,
+}
+
+impl Board {
+    pub fn new(selected: Vec<Selected>, broken: Vec<FileError>) -> Self {
+        Self { sheets: selected.into_iter().map(Sheet::new).collect(), broken, ..Self::default() }
+    }
+
+    pub fn entry(&self) -> Option<Entry> {
+        self.entries.get(self.cursor).copied()
+    }
+
+    pub fn current(&self) -> Option<usize> {
+        match self.entry()? {
+            Entry::Sheet(index) => Some(index),
+            Entry::Broken(_) => None,
+        }
+    }
+
+    pub fn sheet(&self) -> Option<&Sheet> {
+        self.sheets.get(self.current()?)
+    }
+
+    /// The case under the cursor.
+    pub fn case(&self) -> Option<Case> {
+        self.sheet().map(|sheet| sheet.scenario.case(sheet.grid.cursor.case))
+    }
+
+    /// Why the file under the cursor cannot be read.
+    pub fn problem(&self) -> Option<&FileError> {
+        match self.entry()? {
+            Entry::Sheet(index) => self.sheets[index].problem.as_ref(),
+            Entry::Broken(index) => self.broken.get(index),
+        }
+    }
+
+    pub fn select(&mut self, cursor: usize) {
+        (self.cursor, self.is_arranged) = (cursor, false);
+        self.detail.jump(0);
+    }
+
+    pub fn set_filter(&mut self, text: &str) {
+        text.clone_into(&mut self.filter.text);
+        self.sheets.iter_mut().for_each(|sheet| sheet.filter(&self.filter));
+        self.is_arranged = false;
+    }
+
+    /// Lets `change` work on the current grid, with a test for the cells that are in view.
+    pub fn with_grid<R>(
+        &mut self,
+        change: impl FnOnce(&mut Grid, &dyn Fn(Spot) -> bool) -> R,
+    ) -> Option<R> {
+        let (failures_only, index) = (self.failures_only, self.current()?);
+        let sheet = &mut self.sheets[index];
+        let mut grid = std::mem::take(&mut sheet.grid);
+        let before = grid.cursor;
+        let result = change(&mut grid, &|spot| sheet.shows(spot, failures_only));
+        if grid.cursor != before {
+            self.detail.jump(0);
+        }
+        sheet.grid = grid;
+        Some(result)
+    }
+
+    pub fn arrange(&mut self) {
+        if std::mem::replace(&mut self.is_arranged, true) {
+            return;
+        }
+        let is_listed = |sheet: &Sheet| {
+            sheet.listed_count > 0
+                && (!self.failures_only || sheet.spots(&self.places, true).next().is_some())
+        };
+        let sheets = self
+            .sheets
+            .iter()
+            .enumerate()
+            .filter(|(_, sheet)| is_listed(sheet))
+            .map(|(index, _)| Entry::Sheet(index));
+        let current = self.entry();
+        self.entries = sheets.chain((0..self.broken.len()).map(Entry::Broken)).collect();
+        self.cursor = self.entries.iter().position(|entry| Some(*entry) == current).unwrap_or(0);
+        if let Some((scenario, places)) =
+            self.sheet().map(|sheet| (Arc::clone(&sheet.scenario), self.places.clone()))
+        {
+            self.with_grid(|grid, shows| grid.arrange(&scenario, &places, shows));
+        }
+    }
+
+    /// Takes a scenario that has been read, as a new sheet or a new version of one. Returns which.
+    pub fn accept(&mut self, scenario: Arc<Scenario>) -> usize {
+        let path = scenario.document.path.clone();
+        let was_current = self.problem().is_some_and(|problem| problem.path == path);
+        self.broken.retain(|problem| problem.path != path);
+        let index = match self.sheet_of(&path) {
+            Some(index) => {
+                self.sheets[index].replace(scenario);
+                index
+            }
+            None => {
+                self.sheets.push(Sheet::new(Selected::all(scenario)));
+                self.sheets.len() - 1
+            }
+        };
+        self.sheets[index].filter(&self.filter);
+        self.is_arranged = false;
+        if was_current {
+            self.show(index);
+        }
+        self.arrange();
+        index
+    }
+
+    pub fn reject(&mut self, problem: FileError) {
+        match self.sheet_of(&problem.path) {
+            Some(index) => self.sheets[index].problem = Some(problem),
+            None => self
+                .broken
+                .iter_mut()
+                .filter(|old| old.path == problem.path)
+                .for_each(|old| old.clone_from(&problem)),
+        }
+    }
+
+    /// Moves the cursor to a sheet, if it is listed.
+    pub fn show(&mut self, sheet: usize) {
+        self.entries = vec![Entry::Sheet(sheet)];
+        self.select(0);
+    }
+
+    fn sheet_of(&self, path: &Path) -> Option<usize> {
+        let is_own = |sheet: &Sheet| {
+            sheet.scenario.document.path == path && sheet.scenario.origin != Origin::BuiltIn
+        };
+        self.sheets.iter().position(is_own)
+    }
+
+    /// The files whose saving matters. A file that cannot be read may be waiting for its kernel.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let own = self
+            .sheets
+            .iter()
+            .filter(|sheet| sheet.scenario.origin != Origin::BuiltIn)
+            .flat_map(|sheet| sheet.scenario.files());
+        own.map(Path::to_owned)
+            .chain(
+                self.broken
+                    .iter()
+                    .flat_map(|problem| [problem.path.clone(), problem.path.with_extension("hip")]),
+            )
+            .collect()
+    }
+}

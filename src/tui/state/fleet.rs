@@ -1,0 +1,162 @@
+//! The devices, which of them are in use, and the view of their properties.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::{Filter, Scroll};
+use crate::device::{DeviceId, DeviceInfo, Discovery};
+use crate::present::Line;
+use crate::present::device::{self, Row};
+use crate::vendor::Backend;
+
+pub struct Member {
+    pub info: Arc<DeviceInfo>,
+    pub in_use: bool,
+    pub free_memory: Option<u64>,
+}
+
+impl Member {
+    pub fn label(&self) -> String {
+        format!("{} {}", self.info.id, self.info.arch)
+    }
+}
+
+#[derive(Default)]
+pub struct Fleet {
+    /// In the order found, since results are kept by a device's place here.
+    pub members: Vec<Member>,
+    searching: Vec<Backend>,
+    /// The devices that the command line named.
+    wanted: Vec<DeviceId>,
+    /// Whether it has been decided which devices are in use.
+    pub is_ready: bool,
+    /// Why backends have no devices.
+    explanations: Vec<(Backend, Vec<Line>)>,
+    /// The backends whose free memory is being polled.
+    pub polled: Vec<Backend>,
+
+    pub cursor: usize,
+    pub pinned: Option<usize>,
+    pub filter: Filter,
+    /// The properties in view, each with the pinned device's value if there is a comparison.
+    pub rows: Vec<(Row, Option<String>)>,
+    pub row: usize,
+    pub list: Scroll,
+    pub table: Scroll,
+}
+
+impl Fleet {
+    pub fn new(wanted: Vec<DeviceId>) -> Self {
+        Self { searching: Backend::VARIANTS.into(), wanted, ..Self::default() }
+    }
+
+    pub fn is_searching(&self) -> bool {
+        !self.searching.is_empty()
+    }
+
+    /// Returns a device that the command line named, if it now turns out not to be there.
+    pub fn add(&mut self, found: &Discovery, explanation: Vec<Line>) -> Option<DeviceId> {
+        self.searching.retain(|backend| *backend != found.backend);
+        self.explanations.push((found.backend, explanation));
+        self.explanations.sort_by_key(|(backend, _)| *backend);
+        self.members.extend(found.devices.iter().map(|info| Member {
+            info: Arc::new(info.clone()),
+            in_use: false,
+            free_memory: None,
+        }));
+        let awaited = |backend: &Backend| {
+            self.wanted.is_empty() || self.wanted.iter().any(|id| id.backend == *backend)
+        };
+        if !self.is_ready && !self.searching.iter().any(awaited) {
+            let (wanted, has_gpu) = (self.wanted.clone(), self.has_gpu());
+            self.use_only(|id| {
+                if wanted.is_empty() {
+                    (id != DeviceId::HOST) == has_gpu
+                } else {
+                    wanted.contains(&id)
+                }
+            });
+            self.cursor = self.in_use().first().copied().unwrap_or(0);
+        }
+        self.refresh();
+        self.wanted
+            .iter()
+            .copied()
+            .find(|id| id.backend == found.backend && self.place(*id).is_none())
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.members.iter().any(|member| member.info.backend != Backend::Host)
+    }
+
+    /// Empty unless the search is over and found no GPU.
+    pub fn why_no_gpu(&self) -> Vec<Line> {
+        let explanations =
+            self.explanations.iter().filter(|_| !self.has_gpu() && !self.is_searching());
+        explanations.flat_map(|(_, lines)| lines.clone()).collect()
+    }
+
+    pub fn place(&self, id: DeviceId) -> Option<usize> {
+        self.members.iter().position(|member| member.info.id == id)
+    }
+
+    /// The places of all devices, in the order to list them.
+    pub fn listed(&self) -> Vec<usize> {
+        (0..self.members.len()).sorted_by_key(|place| self.members[*place].info.id).collect()
+    }
+
+    pub fn in_use(&self) -> Vec<usize> {
+        self.listed().into_iter().filter(|place| self.members[*place].in_use).collect()
+    }
+
+    pub fn use_only(&mut self, wanted: impl Fn(DeviceId) -> bool) {
+        self.members.iter_mut().for_each(|member| member.in_use = wanted(member.info.id));
+        self.is_ready = true;
+    }
+
+    /// From several devices to the first alone, on through each, and back to every GPU.
+    pub fn cycle(&mut self) {
+        let ids = self.listed().into_iter().map(|place| self.members[place].info.id).collect_vec();
+        let next = match self.in_use()[..] {
+            [only] => ids.iter().copied().find(|id| *id > self.members[only].info.id),
+            _ => ids.first().copied(),
+        };
+        let has_gpu = self.has_gpu();
+        self.use_only(|id| next.map_or((id != DeviceId::HOST) == has_gpu, |next| id == next));
+    }
+
+    /// The device that the one under the cursor is compared with.
+    pub fn baseline(&self) -> Option<&Member> {
+        self.members.get(self.pinned.filter(|pinned| *pinned != self.cursor)?)
+    }
+
+    /// Makes the rows again, keeping the cursor on the same property.
+    pub fn refresh(&mut self) {
+        let Some(member) = self.members.get(self.cursor) else { return };
+        let current = self.rows.get(self.row).map(|(row, _)| row.name.clone());
+        let rows = match self.baseline() {
+            Some(other) => device::differences(&member.info, &other.info)
+                .into_iter()
+                .map(|(row, value)| (row, Some(value)))
+                .collect_vec(),
+            None => {
+                let mut info = DeviceInfo::clone(&member.info);
+                info.properties.extend(
+                    member.free_memory.map(|bytes| ("free_memory".to_owned(), bytes.into())),
+                );
+                device::rows(&info).into_iter().map(|row| (row, None)).collect()
+            }
+        };
+        self.rows = rows
+            .into_iter()
+            .filter(|(row, _)| {
+                self.filter
+                    .matches(&format!("{} {} {} {}", row.name, row.group, row.value, row.about))
+            })
+            .collect();
+        self.row =
+            self.rows.iter().position(|(row, _)| Some(&row.name) == current.as_ref()).unwrap_or(0);
+    }
+}

@@ -1,0 +1,84 @@
+//! The runs that are going on or waiting.
+
+use std::time::{Duration, Instant};
+
+use crate::engine::RunOptions;
+use crate::report::Tally;
+use crate::tui::message::RunId;
+
+/// Which cases a run is of. It is worked out when the run starts, which may be after devices are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Listed,
+    Sheet(usize),
+    Marked,
+    Cursor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Asked,
+    /// This sheet's files were saved.
+    Saved(usize),
+}
+
+pub struct Runs {
+    pub options: RunOptions,
+    pub active: Vec<(RunId, Cause)>,
+    /// Asked for while devices were still being found.
+    pub waiting: Vec<(Scope, RunOptions, Cause)>,
+    /// Set by a crash or a timeout: this may be the card that drives the screen.
+    pub is_paused: bool,
+    /// These count all runs since the explorer was last idle.
+    pub total: usize,
+    pub tally: Tally,
+    /// How long they took, once they are over.
+    pub took: Option<Duration>,
+    /// How many runs there have been.
+    pub count: RunId,
+    started: Instant,
+}
+
+impl Runs {
+    pub fn new(options: RunOptions) -> Self {
+        Self {
+            options,
+            active: Vec::new(),
+            waiting: Vec::new(),
+            is_paused: false,
+            total: 0,
+            tally: Tally::default(),
+            took: None,
+            count: 0,
+            started: Instant::now(),
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    pub fn begin(&mut self, cases: usize, cause: Cause) -> RunId {
+        if !self.is_active() {
+            (self.total, self.tally, self.took, self.started) =
+                (0, Tally::default(), None, Instant::now());
+        }
+        self.total += cases;
+        self.count += 1;
+        self.active.push((self.count, cause));
+        self.count
+    }
+
+    /// Forgets the runs that `is_over` picks, and returns them.
+    pub fn end(&mut self, is_over: impl Fn(RunId, Cause) -> bool) -> Vec<RunId> {
+        let ended: Vec<_> = self
+            .active
+            .extract_if(.., |(id, cause)| is_over(*id, *cause))
+            .map(|(id, _)| id)
+            .collect();
+        if !ended.is_empty() && !self.is_active() {
+            self.took = Some(self.started.elapsed());
+        }
+        ended
+    }
+}

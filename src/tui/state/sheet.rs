@@ -1,0 +1,188 @@
+//! One scenario, with what has become of each case on each device.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Filter, Grid, Spot};
+use crate::document::FileError;
+use crate::engine::{CaseResult, Stage};
+use crate::execute::Status;
+use crate::report::Tally;
+use crate::scenario::{Case, Scenario, Selected};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Activity {
+    #[default]
+    Idle,
+    Queued,
+    Running(Stage),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cell {
+    /// The last result, which stays while the case runs again.
+    pub result: Option<Arc<CaseResult>>,
+    pub activity: Activity,
+    pub marked: bool,
+}
+
+impl Cell {
+    pub fn status(&self) -> Option<Status> {
+        self.result.as_ref().map(|result| result.outcome.status)
+    }
+}
+
+/// One device's cells.
+#[derive(Default)]
+struct Column {
+    cells: Vec<Cell>,
+    tally: Tally,
+    busy: usize,
+}
+
+pub struct Sheet {
+    pub scenario: Arc<Scenario>,
+    /// Why the last save could not be read. The sheet stays as it was before.
+    pub problem: Option<FileError>,
+    pub grid: Grid,
+    /// By case: whether the command line selected it, and whether the filter also lets it through.
+    chosen: Vec<bool>,
+    listed: Vec<bool>,
+    pub listed_count: usize,
+    /// By a device's place, as far as any has been used.
+    columns: Vec<Column>,
+    ids: OnceCell<Vec<String>>,
+    pub marks: usize,
+}
+
+impl Sheet {
+    pub fn new(Selected { scenario, chosen }: Selected) -> Self {
+        let listed_count = chosen.iter().filter(|chosen| **chosen).count();
+        Self {
+            grid: Grid::default(),
+            scenario,
+            problem: None,
+            listed: chosen.clone(),
+            chosen,
+            listed_count,
+            columns: Vec::new(),
+            ids: OnceCell::new(),
+            marks: 0,
+        }
+    }
+
+    pub fn ids(&self) -> &[String] {
+        self.ids.get_or_init(|| self.scenario.cases().map(|case| case.id()).collect())
+    }
+
+    pub fn cell(&self, spot: Spot) -> &Cell {
+        static EMPTY: Cell = Cell { result: None, activity: Activity::Idle, marked: false };
+        self.columns
+            .get(spot.place)
+            .and_then(|column| column.cells.get(spot.case))
+            .unwrap_or(&EMPTY)
+    }
+
+    /// Changes a cell, and keeps the counts right.
+    pub fn change(&mut self, spot: Spot, change: impl FnOnce(&mut Cell)) {
+        if self.columns.len() <= spot.place {
+            self.columns.resize_with(spot.place + 1, Column::default);
+        }
+        let Column { cells, tally, busy } = &mut self.columns[spot.place];
+        cells.resize_with(self.chosen.len(), Cell::default);
+        let cell = &mut cells[spot.case];
+        cell.status().into_iter().for_each(|status| tally.remove(status));
+        *busy -= usize::from(cell.activity != Activity::Idle);
+        self.marks -= usize::from(cell.marked);
+        change(cell);
+        cell.status().into_iter().for_each(|status| tally.add(status));
+        *busy += usize::from(cell.activity != Activity::Idle);
+        self.marks += usize::from(cell.marked);
+    }
+
+    pub fn clear_marks(&mut self) {
+        if std::mem::take(&mut self.marks) > 0 {
+            self.columns
+                .iter_mut()
+                .flat_map(|column| &mut column.cells)
+                .for_each(|cell| cell.marked = false);
+        }
+    }
+
+    pub fn clear_activity(&mut self) {
+        for column in self.columns.iter_mut().filter(|column| column.busy > 0) {
+            column.cells.iter_mut().for_each(|cell| cell.activity = Activity::Idle);
+            column.busy = 0;
+        }
+    }
+
+    pub fn tally(&self, places: &[usize]) -> Tally {
+        places.iter().filter_map(|place| self.columns.get(*place)).map(|column| &column.tally).sum()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.columns.iter().any(|column| column.busy > 0)
+    }
+
+    pub fn filter(&mut self, filter: &Filter) {
+        let listed = match filter.is_empty() {
+            true => self.chosen.clone(),
+            false => self
+                .chosen
+                .iter()
+                .zip(self.ids())
+                .map(|(chosen, id)| *chosen && filter.matches(id))
+                .collect(),
+        };
+        self.listed = listed;
+        self.listed_count = self.listed.iter().filter(|listed| **listed).count();
+    }
+
+    pub fn shows(&self, spot: Spot, failures_only: bool) -> bool {
+        self.listed[spot.case]
+            && (!failures_only || self.cell(spot).status().is_some_and(Status::is_failure))
+    }
+
+    /// The spots that are in view on these devices.
+    pub fn spots(&self, places: &[usize], failures_only: bool) -> impl Iterator<Item = Spot> {
+        let all = places
+            .iter()
+            .flat_map(|place| (0..self.listed.len()).map(|case| Spot { case, place: *place }));
+        all.filter(move |spot| self.shows(*spot, failures_only))
+    }
+
+    /// The index of a case, if it is of this scenario as it now stands. Typed values only extend
+    /// the axes, so a case from before one was typed still has its place.
+    pub fn index_of(&self, case: &Case) -> Option<usize> {
+        let place = |axis| case.position(axis) * self.scenario.stride(axis);
+        Arc::ptr_eq(&case.scenario.recipe, &self.scenario.recipe)
+            .then(|| (0..case.scenario.axes.len()).map(place).sum())
+    }
+
+    /// Takes a new version of the scenario. Cases keep their results, and new ones are selected.
+    pub fn replace(&mut self, scenario: Arc<Scenario>) {
+        let old = std::mem::replace(self, Self::new(Selected::all(scenario)));
+        let places: HashMap<_, _> = old.ids().iter().zip(0..).collect();
+        let origins: Vec<Option<usize>> =
+            self.ids().iter().map(|id| places.get(id).copied()).collect();
+        let is_extension = Arc::ptr_eq(&old.scenario.recipe, &self.scenario.recipe);
+        for (case, origin) in
+            origins.iter().enumerate().filter_map(|(case, origin)| Some((case, (*origin)?)))
+        {
+            self.chosen[case] = old.chosen[origin];
+            for place in 0..old.columns.len() {
+                let kept = old.cell(Spot { case: origin, place }).clone();
+                self.change(Spot { case, place }, |cell| {
+                    *cell = Cell {
+                        activity: if is_extension { kept.activity } else { Activity::Idle },
+                        ..kept
+                    }
+                });
+            }
+        }
+        let cursor =
+            origins.iter().position(|origin| *origin == Some(old.grid.cursor.case)).unwrap_or(0);
+        self.grid = old.grid.restarted_at(cursor);
+    }
+}

@@ -1,0 +1,172 @@
+//! Keys, the mouse, and text being typed.
+
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
+use ratatui::layout::Position;
+use tui_input::backend::crossterm::EventHandler;
+use tui_input::{Input, InputRequest};
+
+use crate::compile::Target;
+use crate::engine::RunOptions;
+use crate::inspect::Subject;
+use crate::tui::keys::{self, Command};
+use crate::tui::message::{Effect, Task};
+use crate::tui::state::{App, Hit, Mode, Motion, Pane, Question, Tab};
+
+const WHEEL_LINES: usize = 3;
+
+impl App {
+    pub(super) fn input(&mut self, event: &Event) -> Vec<Effect> {
+        match (event, &mut self.mode) {
+            (Event::Key(key), _) if key.kind != KeyEventKind::Release => return self.key(*key),
+            (Event::Mouse(mouse), Mode::Browsing) => self.mouse(*mouse),
+            (Event::Paste(text), Mode::Typing(_, input)) => {
+                for typed in text.chars().filter(|c| !c.is_control()) {
+                    input.handle(InputRequest::InsertChar(typed));
+                }
+                self.typed();
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    fn key(&mut self, key: KeyEvent) -> Vec<Effect> {
+        self.notice = None;
+        let command = keys::command(key, self.tab);
+        let is_urgent = matches!(command, Some(Command::Quit | Command::Suspend))
+            && key.modifiers.contains(KeyModifiers::CONTROL);
+        match (&mut self.mode, command) {
+            (Mode::Browsing, Some(command)) => return self.obey(command),
+            (_, Some(command)) if is_urgent => return self.obey(command),
+            (Mode::Browsing, None) => {}
+            (Mode::Help(scroll), Some(Command::Move(motion))) => scroll.pan(motion),
+            (Mode::Help(_), Some(Command::Quit)) => return vec![Effect::Quit],
+            (Mode::Help(_), _) => self.mode = Mode::Browsing,
+            (Mode::Typing(question, input), _) => match (key.code, *question) {
+                (KeyCode::Enter, question) => {
+                    let answer = input.value().trim().to_owned();
+                    self.mode = Mode::Browsing;
+                    return self.answer(question, &answer);
+                }
+                (KeyCode::Esc, _) => {
+                    input.reset();
+                    self.typed();
+                    self.mode = Mode::Browsing;
+                }
+                _ => {
+                    input.handle_event(&Event::Key(key));
+                    self.typed();
+                }
+            },
+        }
+        Vec::new()
+    }
+
+    pub(super) fn ask(&mut self, question: Question, suggestion: &str) {
+        self.mode = Mode::Typing(question, Input::new(suggestion.to_owned()));
+    }
+
+    /// A filter narrows as it is typed.
+    fn typed(&mut self) {
+        if let Mode::Typing(Question::Filter, input) = &self.mode {
+            self.set_filter(&input.value().to_owned());
+        }
+    }
+
+    pub(in crate::tui) fn filter_text(&self) -> &str {
+        match self.tab {
+            Tab::Devices => &self.fleet.filter.text,
+            Tab::Scenarios => &self.board.filter.text,
+            Tab::Kernel => &self.inspector.search.text,
+        }
+    }
+
+    pub(super) fn set_filter(&mut self, text: &str) {
+        match self.tab {
+            Tab::Devices => {
+                text.clone_into(&mut self.fleet.filter.text);
+                self.fleet.refresh();
+            }
+            Tab::Scenarios => self.board.set_filter(text),
+            Tab::Kernel => {
+                text.clone_into(&mut self.inspector.search.text);
+                self.inspector.find(self.pane());
+            }
+        }
+    }
+
+    fn answer(&mut self, question: Question, answer: &str) -> Vec<Effect> {
+        match question {
+            _ if answer.is_empty() => {}
+            Question::Filter => {}
+            Question::Value => return self.try_value(answer),
+            Question::Repeats => match answer.parse() {
+                Ok(repeat @ 1..) => return self.rerun(RunOptions { repeat, ..self.runs.options }),
+                _ => self.complain("expected a number of runs"),
+            },
+            Question::Target => {
+                let subject = Subject::target(&Target::named(answer));
+                self.inspector.targets.retain(|target| *target != subject);
+                self.inspector.targets.push(subject.clone());
+                self.inspector.subject = Some(subject);
+            }
+            Question::CopyName
+                if answer.contains('/')
+                    || self.board.sheets.iter().any(|sheet| sheet.scenario.name == answer) =>
+            {
+                self.complain("choose a name that no scenario has, without a folder");
+            }
+            Question::CopyName => {
+                let task = self.board.sheet().map(|sheet| Task::CopyScenario {
+                    from: sheet.scenario.name.clone(),
+                    name: answer.to_owned(),
+                });
+                return task.into_iter().map(Effect::from).collect();
+            }
+        }
+        Vec::new()
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let hits = self.hits.take();
+        let under = hits
+            .iter()
+            .filter(|(area, _)| area.contains(Position::new(mouse.column, mouse.row)))
+            .map(|(_, hit)| *hit);
+        for hit in under {
+            match (mouse.kind, hit) {
+                (MouseEventKind::ScrollDown, Hit::Pane(pane)) => self.wheel(pane, Motion::Down),
+                (MouseEventKind::ScrollUp, Hit::Pane(pane)) => self.wheel(pane, Motion::Up),
+                (MouseEventKind::Down(MouseButton::Left), hit) => self.click(hit),
+                _ => {}
+            }
+        }
+        self.hits.replace(hits);
+    }
+
+    fn wheel(&mut self, pane: Pane, motion: Motion) {
+        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios) { 1 } else { WHEEL_LINES };
+        (0..steps).for_each(|_| self.travel(pane, motion));
+    }
+
+    fn click(&mut self, hit: Hit) {
+        match hit {
+            Hit::Tab(tab) => self.tab = tab,
+            Hit::Pane(pane) => self.focus(pane),
+            Hit::Item(pane, index) => self.select(pane, index),
+            // The click is on the last frame, and a save may have changed the grid since.
+            Hit::Cell(spot)
+                if self
+                    .board
+                    .sheet()
+                    .is_some_and(|sheet| spot.case < sheet.scenario.case_count()) =>
+            {
+                self.board.with_grid(|grid, _| grid.cursor = spot);
+                self.board.is_arranged = false;
+            }
+            Hit::Cell(_) => {}
+        }
+    }
+}

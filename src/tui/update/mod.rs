@@ -1,0 +1,114 @@
+//! How messages change the state.
+
+mod command;
+mod files;
+mod input;
+mod runs;
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::message::{Effect, Message, Task};
+use super::state::{App, Tab};
+use crate::inspect::Subject;
+use crate::present::{Line, Tone};
+use crate::vendor::Backend;
+
+impl App {
+    pub fn first_effects(&self) -> Vec<Effect> {
+        Backend::VARIANTS
+            .iter()
+            .map(|backend| Task::Discover(*backend))
+            .chain([Task::WatchFiles(self.board.files())])
+            .map(Effect::from)
+            .collect()
+    }
+
+    pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        match message {
+            Message::Input(event) => {
+                self.arrange();
+                return self.input(&event);
+            }
+            Message::Found(found, explanation) => {
+                if let Some(missing) = self.fleet.add(&found, explanation) {
+                    self.complain(format!("there is no device {missing}"));
+                }
+                return self.start_waiting();
+            }
+            Message::FreeMemory(backend, free) => {
+                let members =
+                    self.fleet.members.iter_mut().filter(|member| member.info.backend == backend);
+                members.zip(free).for_each(|(member, free)| member.free_memory = free);
+                self.fleet.refresh();
+            }
+            Message::Engine(event) => return self.engine_event(event),
+            Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
+            Message::Inspected(inspected) => {
+                self.inspector.is_waiting = false;
+                self.inspector.shown = Some(inspected);
+                self.inspector.find(self.focus[Tab::Kernel as usize]);
+            }
+            Message::Saved(files) => return self.saved(&files),
+            Message::Loaded(loaded) => return self.loaded(loaded),
+            Message::Copied(scenario) => return self.copied(scenario),
+            Message::Failed(why) => self.complain(why),
+        }
+        Vec::new()
+    }
+
+    /// Brings what is derived up to date before a frame, and asks for what the frame is missing.
+    /// Doing this per frame rather than per message is what lets results stream cheaply.
+    pub fn settle(&mut self) -> Vec<Effect> {
+        self.arrange();
+        let mut tasks = Vec::new();
+        let backends = self.fleet.members.iter().map(|member| member.info.backend);
+        let polled = backends
+            .filter(|backend| self.tab == Tab::Devices && *backend != Backend::Host)
+            .unique()
+            .collect_vec();
+        if polled != self.fleet.polled {
+            self.fleet.polled.clone_from(&polled);
+            tasks.push(Task::WatchMemory(polled));
+        }
+        // One question at a time, and always the newest.
+        if let Some((subject, case)) = self
+            .subject()
+            .zip(self.board.case())
+            .filter(|_| self.tab == Tab::Kernel && !self.inspector.is_waiting)
+        {
+            let wanted = self.inspector.wanted(subject, case);
+            if self.inspector.shown.as_ref().is_none_or(|shown| shown.wanted != wanted) {
+                self.inspector.is_waiting = true;
+                tasks.push(Task::Inspect(Box::new(wanted)));
+            }
+        }
+        tasks.into_iter().map(Effect::from).collect()
+    }
+
+    fn arrange(&mut self) {
+        let places = self.fleet.in_use();
+        if places != self.board.places {
+            (self.board.places, self.board.is_arranged) = (places, false);
+        }
+        self.board.arrange();
+    }
+
+    /// What the kernel tab compiles for.
+    pub(super) fn subject(&self) -> Option<Subject> {
+        let under_cursor = || {
+            Some(Subject::device(
+                self.fleet.members.get(self.board.sheet()?.grid.cursor.place)?.info.clone(),
+            ))
+        };
+        self.inspector.subject.clone().or_else(under_cursor)
+    }
+
+    fn complain(&mut self, what: impl std::fmt::Display) {
+        self.notice = Some(Line::of(Tone::BAD, what));
+    }
+
+    fn remark(&mut self, what: impl std::fmt::Display) {
+        self.notice = Some(Line::of(Tone::Accent, what));
+    }
+}

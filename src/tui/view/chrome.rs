@@ -1,0 +1,183 @@
+//! The tabs above, and the progress, keys and prompt below.
+
+use ratatui::layout::Rect;
+use strum::VariantArray;
+
+use super::canvas::{Canvas, spinner, spread};
+use crate::present::{Line, Tone, result};
+use crate::text;
+use crate::tui::keys::{self, Command};
+use crate::tui::state::{App, Hit, Mode, Question, Scroll, Tab};
+
+pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let app = canvas.app;
+    let (mut line, mut current) = (Line::of(Tone::Strong, " hipscope "), area);
+    for (tab, number) in Tab::VARIANTS.iter().zip(1..) {
+        let label = Line::of(
+            if *tab == app.tab { Tone::Accent } else { Tone::Dim },
+            format!(" {number} {tab} "),
+        );
+        let place = Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area }
+            .intersection(area);
+        canvas.hit(place, Hit::Tab(*tab));
+        current = if *tab == app.tab { place } else { current };
+        line = line.join(label);
+    }
+    let room = usize::from(area.width).saturating_sub(line.width() + 2);
+    let devices = in_use(app, room);
+    let width = devices.width().min(room);
+    canvas.line(area, spread(line, devices.fitted(width).padded(width + 1), area.width));
+    canvas.frame.buffer_mut().set_style(current, canvas.theme.cursor(Tone::Accent));
+}
+
+fn in_use(app: &App, room: usize) -> Line {
+    let fleet = &app.fleet;
+    let devices: Vec<_> =
+        fleet.in_use().into_iter().map(|place| &fleet.members[place].info).collect();
+    let warning = if fleet.why_no_gpu().is_empty() {
+        Line::default()
+    } else {
+        Line::of(Tone::NOTABLE, "no GPU found  ")
+    };
+    warning.join(match devices[..] {
+        [] if fleet.is_searching() => Line::of(Tone::Dim, format!("{} finding devices", spinner())),
+        [] => Line::of(Tone::NOTABLE, "no device in use"),
+        [device] => {
+            let headline = Some(device.headline())
+                .filter(|headline| headline.len() + 22 <= room)
+                .unwrap_or_else(|| device.arch.clone());
+            Line::of(Tone::Accent, device.id).and(Tone::Plain, format!(" {headline}"))
+        }
+        _ => Line::of(Tone::Accent, text::count(devices.len(), "device")).and(
+            Tone::Plain,
+            format!(" {}", itertools::join(devices.iter().map(|it| &it.arch), " · ")),
+        ),
+    })
+}
+
+/// A notice is shown whole, since it may be a command to copy by hand.
+pub fn footer_height(app: &App, width: u16) -> u16 {
+    app.notice.as_ref().map_or(1, |notice| {
+        if notice.width() + 2 <= width.into() {
+            1
+        } else {
+            (notice.width() / usize::from(width) + 2).min(4) as u16
+        }
+    })
+}
+
+pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let (app, area) = (canvas.app, area.inner(ratatui::layout::Margin::new(1, 0)));
+    match (&app.mode, &app.notice) {
+        (Mode::Typing(question, input), _) => {
+            let (label, advice) = prompt(app, *question);
+            let label = Line::of(Tone::Accent, label);
+            let scroll =
+                input.visual_scroll(usize::from(area.width).saturating_sub(label.width() + 1));
+            let caret = label.width() + input.visual_cursor().saturating_sub(scroll);
+            let typed: String = input.value().chars().skip(scroll).collect();
+            canvas.line(area, label.and(Tone::Plain, typed).and(Tone::Dim, format!("   {advice}")));
+            canvas.frame.set_cursor_position((area.x + caret as u16, area.y));
+        }
+        (_, Some(notice)) => canvas.text(area, std::slice::from_ref(notice), &Scroll::default()),
+        (_, None) => {
+            let progress = progress(app);
+            let hints = hints(app, usize::from(area.width).saturating_sub(progress.width() + 2));
+            canvas.line(area, spread(progress, hints, area.width));
+        }
+    }
+}
+
+fn prompt(app: &App, question: Question) -> (&'static str, String) {
+    match question {
+        Question::Filter => ("/", found(app)),
+        Question::Value => (
+            "try ",
+            format!(
+                "NAME=VALUE for {}",
+                app.board
+                    .sheet()
+                    .map(|sheet| sheet.scenario.settable().join(", "))
+                    .unwrap_or_default()
+            ),
+        ),
+        Question::Repeats => ("runs: ", "how many times to run it".into()),
+        Question::Target => ("target: ", "such as gfx90a, gfx1100 or sm_90".into()),
+        Question::CopyName => ("built in; edit a copy named ", "Enter copies, Esc does not".into()),
+    }
+}
+
+/// How much the filter lets through.
+pub fn found(app: &App) -> String {
+    match app.tab {
+        Tab::Devices => format!("{} found", app.fleet.rows.len()),
+        Tab::Scenarios => {
+            text::count(app.board.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
+        }
+        Tab::Kernel => match &app.inspector.found {
+            Some((_, rows)) if !rows.is_empty() => {
+                format!("{} of {}", app.inspector.found_index + 1, rows.len())
+            }
+            _ => "no match".into(),
+        },
+    }
+}
+
+fn progress(app: &App) -> Line {
+    const BAR: usize = 16;
+    let runs = &app.runs;
+    let done = runs.tally.total().min(runs.total);
+    match runs.took {
+        _ if !runs.waiting.is_empty() => {
+            Line::of(Tone::Accent, format!("{} waiting for devices", spinner()))
+        }
+        _ if runs.is_active() => {
+            let filled = done * BAR / runs.total.max(1);
+            let tone = if runs.tally.failures() > 0 { Tone::BAD } else { Tone::Accent };
+            Line::of(tone, "█".repeat(filled))
+                .and(Tone::Dim, "░".repeat(BAR - filled))
+                .and(Tone::Plain, format!(" {done}/{}", runs.total))
+        }
+        Some(took) if done > 0 => Line::of(Tone::Dim, format!("run {}: ", runs.count))
+            .join(result::tally(&runs.tally))
+            .and(Tone::Dim, format!(" in {}", text::duration(took))),
+        _ => Line::default(),
+    }
+}
+
+/// As many of the keys that apply now as fit, and always the one for the rest.
+fn hints(app: &App, width: usize) -> Line {
+    let applies = |command| match command {
+        Command::Cancel => app.is_running(),
+        Command::Rerun => app.tab == Tab::Scenarios,
+        _ => true,
+    };
+    let bindings = keys::bindings(app.tab)
+        .filter(|binding| !binding.short.is_empty() && applies(binding.command));
+    let mut hints: Vec<_> = bindings
+        .map(|it| {
+            (
+                it.command,
+                Line::of(Tone::Accent, format!("  {}", it.keys[0]))
+                    .and(Tone::Dim, format!(" {}", it.short)),
+            )
+        })
+        .collect();
+    while hints.iter().map(|(_, hint)| hint.width()).sum::<usize>() > width {
+        let Some(last) = hints.iter().rposition(|(command, _)| *command != Command::Help) else {
+            break;
+        };
+        hints.remove(last);
+    }
+    hints.into_iter().fold(Line::default(), |line, (_, hint)| line.join(hint))
+}
+
+/// What narrows a pane, for its foot.
+pub fn filter_note(app: &App) -> Line {
+    match app.filter_text() {
+        "" => Line::default(),
+        text => {
+            Line::of(Tone::Accent, format!("/{text}")).and(Tone::Dim, format!(" {}", found(app)))
+        }
+    }
+}

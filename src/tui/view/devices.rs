@@ -1,0 +1,191 @@
+//! The devices and their properties.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::canvas::{Canvas, spinner};
+use super::chrome;
+use crate::present::{Line, Tone, table};
+use crate::text;
+use crate::tui::state::{Fleet, Hit, Pane, Scroll};
+
+const NAME_WIDTH: usize = 38;
+const VALUE_WIDTH: usize = 16;
+/// From this width on, each property has its explanation beside it.
+const ROOMY: u16 = 100;
+
+pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let fleet = &canvas.app.fleet;
+    let why = fleet.why_no_gpu();
+    let why_height = if why.is_empty() {
+        0
+    } else {
+        (canvas.height_of(&why, area.width - 4) + 2).min(area.height / 2)
+    };
+    let list_height =
+        ((fleet.members.len() + usize::from(fleet.is_searching())) as u16 + 2).min(area.height / 3);
+    let [list, reasons, properties] = Layout::vertical([
+        Constraint::Length(list_height),
+        Constraint::Length(why_height),
+        Constraint::Fill(1),
+    ])
+    .areas(area);
+    draw_list(canvas, list, fleet);
+    if !why.is_empty() {
+        let inner = canvas.pane(
+            reasons,
+            None,
+            Line::of(Tone::NOTABLE, "No GPU was found"),
+            Line::of(Tone::Dim, "kernels run on the CPU instead"),
+        );
+        canvas.text(inner, &why, &Scroll::default());
+    }
+    draw_properties(canvas, properties, fleet);
+}
+
+fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
+    let inner = canvas.pane(
+        area,
+        Some(Pane::Devices),
+        Line::of(Tone::Strong, "Devices"),
+        Line::of(Tone::Dim, "● in use"),
+    );
+    let listed = fleet.listed();
+    let row = |place: &usize| {
+        let (member, info) = (&fleet.members[*place], &fleet.members[*place].info);
+        let mark =
+            if member.in_use { Line::of(Tone::Accent, "●") } else { Line::of(Tone::Dim, "○") };
+        let pin = if fleet.pinned == Some(*place) { " pinned" } else { "" };
+        let runtime = info
+            .runtime
+            .as_ref()
+            .map(|runtime| format!("{} {}", info.backend.title(), runtime.version))
+            .unwrap_or_default();
+        let memory = memory(member.free_memory, info.number("total_memory"), inner.width >= ROOMY);
+        let cells = [
+            mark.and(Tone::Strong, format!(" {}", info.id)).and(Tone::NOTABLE, pin),
+            Line::plain(&info.name),
+            Line::plain(&info.arch),
+        ];
+        cells
+            .into_iter()
+            .chain((inner.width >= ROOMY).then(|| Line::of(Tone::Dim, runtime)))
+            .chain([memory])
+            .collect()
+    };
+    let mut lines = table(listed.iter().map(row).collect());
+    lines.extend(
+        fleet
+            .is_searching()
+            .then(|| Line::of(Tone::Dim, format!("{} looking for GPUs", spinner()))),
+    );
+    let cursor = listed.iter().position(|place| *place == fleet.cursor).unwrap_or(0);
+    canvas
+        .list(inner, Pane::Devices, &fleet.list, cursor, lines.len(), |index| lines[index].clone());
+}
+
+fn memory(free: Option<u64>, total: Option<u64>, with_bar: bool) -> Line {
+    const BAR: u64 = 12;
+    let Some((free, total)) = free.zip(total) else {
+        return Line::of(Tone::Dim, total.map(text::size).unwrap_or_default());
+    };
+    let used = (total.saturating_sub(free) * BAR).div_ceil(total.max(1));
+    let bar = Line::of(Tone::Accent, "━".repeat(used as usize))
+        .and(Tone::Dim, format!("{} ", "─".repeat((BAR - used) as usize)));
+    let free = Line::plain(format!("{} free", text::size(free)));
+    if with_bar {
+        bar.join(free).and(Tone::Dim, format!(" of {}", text::size(total)))
+    } else {
+        free
+    }
+}
+
+fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
+    let id = fleet
+        .members
+        .get(fleet.cursor)
+        .map(|member| member.info.id.to_string())
+        .unwrap_or_default();
+    let title = match fleet.baseline() {
+        Some(other) => format!("What differs: {id}, then {}", other.info.id),
+        None => format!("Properties of {id}"),
+    };
+    let inner = canvas.pane(
+        area,
+        Some(Pane::Properties),
+        Line::of(Tone::Strong, title),
+        chrome::filter_note(canvas.app),
+    );
+    let Some((current, _)) = fleet.rows.get(fleet.row) else {
+        return canvas.empty(
+            inner,
+            if fleet.filter.is_empty() {
+                "Nothing to show yet."
+            } else {
+                "No property matches the filter. Esc clears it."
+            },
+        );
+    };
+    let [list, about] = Layout::vertical([
+        Constraint::Fill(1),
+        Constraint::Length(if inner.height >= 7 { 3 } else { 0 }),
+    ])
+    .areas(inner);
+
+    // A heading, which is no item, stands before each group.
+    let starts_group =
+        |index: usize| index == 0 || fleet.rows[index - 1].0.group != fleet.rows[index].0.group;
+    let lines: Vec<_> = (0..fleet.rows.len())
+        .flat_map(|index| {
+            starts_group(index).then_some((index, true)).into_iter().chain([(index, false)])
+        })
+        .collect();
+    let cursor = lines.iter().position(|line| *line == (fleet.row, false)).unwrap_or(0);
+    let window = fleet.table.follow(cursor, lines.len(), list.height.into());
+    canvas.scrollbar(list, &window, lines.len());
+    for (area, &(index, is_heading)) in list.rows().zip(&lines[window]) {
+        let (row, other) = &fleet.rows[index];
+        if is_heading {
+            canvas.line(area, Line::of(Tone::Accent, row.group));
+            continue;
+        }
+        let width = if other.is_some() {
+            (usize::from(area.width).saturating_sub(NAME_WIDTH) / 2).min(40)
+        } else {
+            VALUE_WIDTH
+        };
+        let value = Line::of(Tone::Strong, &row.value);
+        let rest = match other {
+            Some(other) => {
+                value.fitted(width.saturating_sub(1)).and(Tone::NOTABLE, format!(" {other}"))
+            }
+            None if (area.width >= ROOMY && value.width() < width) || row.note.is_some() => {
+                value.and(Tone::Plain, "  ").padded(width).join(row.remark())
+            }
+            None => value,
+        };
+        canvas.line(
+            area,
+            Line::plain(&row.name).indented(2).fitted(NAME_WIDTH - 1).padded(NAME_WIDTH).join(rest),
+        );
+        canvas.hit(area, Hit::Item(Pane::Properties, index));
+        if index == fleet.row {
+            canvas.cursor(area, Pane::Properties, Tone::Accent);
+        }
+    }
+    let exact = if current.exact == current.value {
+        String::new()
+    } else {
+        format!(" = {}", current.exact)
+    };
+    let note = current.note.iter().map(|(note, source)| {
+        Line::of(Tone::NOTABLE, format!("▲ {note}")).and(Tone::Dim, format!("  {source}"))
+    });
+    let rule = Line::of(Tone::Dim, "─".repeat(about.width.into()));
+    let explanation = Line::of(Tone::Strong, format!("{}{exact}  ", current.name))
+        .and(Tone::Plain, current.about);
+    canvas.text(
+        about,
+        &[rule, explanation].into_iter().chain(note).collect::<Vec<_>>(),
+        &Scroll::default(),
+    );
+}

@@ -1,0 +1,236 @@
+//! The grid of a scenario's cases.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, spinner};
+use super::chrome;
+use crate::execute::Status;
+use crate::present::{Line, Tone, result};
+use crate::scenario::Origin;
+use crate::tui::state::{Activity, App, Board, Cell, Dimension, Hit, Pane, Row, Sheet, Spot};
+
+/// A mark, a symbol, a space and the longest common status, and a gap.
+const CELL_WIDTH: usize = 10;
+const MAX_LABEL: usize = 24;
+const HEADER_ROWS: u16 = 2;
+
+/// The height at which the whole grid shows.
+pub fn height(board: &Board) -> u16 {
+    let rows = board.sheet().map_or(1, |sheet| {
+        sheet.grid.rows.len().min(1000) as u16
+            + if sheet.grid.across.is_some() { HEADER_ROWS } else { 0 }
+    });
+    rows + 2
+}
+
+pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let (app, board) = (canvas.app, &canvas.app.board);
+    let Some(sheet) = board.sheet() else {
+        let inner = canvas.pane(
+            area,
+            Some(Pane::Grid),
+            Line::of(Tone::Strong, "Cases"),
+            chrome::filter_note(app),
+        );
+        return canvas.empty(
+            inner,
+            match () {
+                () if board.problem().is_some() => "This file cannot be read. Press e to edit it.",
+                () if board.failures_only => {
+                    "Nothing listed has failed. Press f to list everything."
+                }
+                () => "No case matches the filter. Esc clears it.",
+            },
+        );
+    };
+    let view = View { app, sheet };
+    let inner = canvas.pane(area, Some(Pane::Grid), view.title(), view.note());
+    let grid = &sheet.grid;
+
+    let labels = grid.down.map_or(0, |down| {
+        (0..grid.size(down).min(256))
+            .map(|position| view.label(down, position).chars().count())
+            .max()
+            .unwrap_or(0)
+    });
+    let gutter = labels.min(MAX_LABEL) + usize::from(!grid.sections.is_empty()) * 2 + 1;
+    let (shown, widths) = view.columns(usize::from(inner.width).saturating_sub(gutter));
+    let header = if grid.across.is_some() { HEADER_ROWS.min(inner.height) } else { 0 };
+    canvas.lines(Rect { height: header, ..inner }, view.header(gutter, &shown, &widths));
+
+    let body = Rect { y: inner.y + header, height: inner.height - header, ..inner };
+    let window = grid.vertical.follow(grid.row, grid.rows.len(), body.height.into());
+    canvas.scrollbar(body, &window, grid.rows.len());
+    for (area, row) in body.rows().zip(&grid.rows[window]) {
+        let start = match *row {
+            Row::Heading(spot) => {
+                canvas.line(area, view.heading(spot));
+                continue;
+            }
+            Row::Cells(start) => start,
+        };
+        let label = grid
+            .down
+            .map(|down| view.label(down, grid.position(start, grid.down)))
+            .unwrap_or_default();
+        let mut line = Line::plain(label)
+            .indented(usize::from(!grid.sections.is_empty()) * 2)
+            .fitted(gutter - 1)
+            .padded(gutter);
+        let mut cursor = None;
+        for (column, width) in grid.columns[shown.clone()].iter().zip(&widths) {
+            let spot = grid.cell(start, *column);
+            let place = Rect { x: area.x + line.width() as u16, width: *width as u16, ..area }
+                .intersection(area);
+            let is_shown = sheet.shows(spot, board.failures_only);
+            line = line.join(
+                if is_shown { cell(sheet.cell(spot)) } else { Line::default() }.fitted(*width),
+            );
+            if is_shown {
+                canvas.hit(place, Hit::Cell(spot));
+                cursor = cursor.or((spot == grid.cursor).then_some(place));
+            }
+        }
+        // A single column leaves room to say more of each case.
+        if let Some(result) = sheet.cell(start).result.as_ref().filter(|_| grid.across.is_none()) {
+            line = line
+                .join(result::measures(&result.outcome).indented(1).padded(10))
+                .and(Tone::Dim, format!(" {}", result.outcome.reason));
+        }
+        canvas.line(area, line);
+        let tone = sheet
+            .cell(grid.cursor)
+            .status()
+            .filter(|status| *status != Status::Skip)
+            .map_or(Tone::Accent, Tone::Status);
+        cursor.into_iter().for_each(|place| canvas.cursor(place, Pane::Grid, tone));
+    }
+}
+
+fn cell(cell: &Cell) -> Line {
+    let mark = Line::of(Tone::Accent, if cell.marked { "•" } else { " " });
+    mark.join(match (cell.activity, cell.status()) {
+        (Activity::Running(_), _) => Line::of(Tone::Accent, format!("{} running", spinner())),
+        (Activity::Queued, _) => Line::of(Tone::Dim, "… queued"),
+        (Activity::Idle, Some(status)) => result::status(status),
+        (Activity::Idle, None) => Line::of(Tone::Dim, "·"),
+    })
+}
+
+struct View<'a> {
+    app: &'a App,
+    sheet: &'a Sheet,
+}
+
+impl View<'_> {
+    fn name(&self, dimension: Dimension) -> &str {
+        match dimension {
+            Dimension::Axis(axis) => &self.sheet.scenario.axes[axis].name,
+            Dimension::Device => "device",
+        }
+    }
+
+    fn label(&self, dimension: Dimension, position: usize) -> String {
+        match dimension {
+            Dimension::Axis(axis) => self.sheet.scenario.axes[axis].values[position].to_string(),
+            Dimension::Device => self.app.fleet.members[self.app.board.places[position]].label(),
+        }
+    }
+
+    fn title(&self) -> Line {
+        let axes = [self.sheet.grid.down, self.sheet.grid.across]
+            .into_iter()
+            .flatten()
+            .map(|dimension| self.name(dimension))
+            .join(" × ");
+        Line::of(Tone::Strong, &self.sheet.scenario.name)
+            .and(Tone::Dim, if axes.is_empty() { axes } else { format!("  {axes}") })
+    }
+
+    fn note(&self) -> Line {
+        let board = &self.app.board;
+        let marks: usize = board.sheets.iter().map(|sheet| sheet.marks).sum();
+        let is_paused = self.app.runs.is_paused && self.sheet.scenario.origin != Origin::BuiltIn;
+        let notes = [
+            is_paused.then(|| Line::of(Tone::NOTABLE, "rerun on save is paused")),
+            (marks > 0).then(|| Line::of(Tone::Accent, format!("{marks} marked"))),
+            board.failures_only.then(|| Line::of(Tone::BAD, "failures only")),
+            Some(chrome::filter_note(self.app)).filter(|note| note.width() > 0),
+        ];
+        notes
+            .into_iter()
+            .flatten()
+            .reduce(|line, note| line.and(Tone::Dim, " · ").join(note))
+            .unwrap_or_default()
+    }
+
+    fn heading(&self, spot: Spot) -> Line {
+        let grid = &self.sheet.grid;
+        let part = |line: Line, dimension: &Dimension| {
+            let value = self.label(*dimension, grid.position(spot, Some(*dimension)));
+            line.and(Tone::Dim, format!("{} ", self.name(*dimension)))
+                .and(Tone::Accent, format!("{value}  "))
+        };
+        grid.sections.iter().fold(Line::default(), part)
+    }
+
+    /// A column's title in two rows, broken at a hyphen or a space if it is long.
+    fn column_title(&self, column: usize) -> [String; 2] {
+        let label =
+            self.sheet.grid.across.map(|across| self.label(across, column)).unwrap_or_default();
+        match label.find(['-', ' ']).filter(|_| label.len() >= CELL_WIDTH) {
+            Some(at) => [label[..=at].to_owned(), label[at + 1..].to_owned()],
+            None => [String::new(), label],
+        }
+    }
+
+    /// The columns that fit in `room` with the cursor's among them, and their widths.
+    fn columns(&self, room: usize) -> (Range<usize>, Vec<usize>) {
+        let grid = &self.sheet.grid;
+        let width = |index: usize| {
+            self.column_title(grid.columns[index])
+                .iter()
+                .map(|part| part.chars().count() + 2)
+                .fold(CELL_WIDTH, usize::max)
+                .min(MAX_LABEL)
+        };
+        let fitting = |indices: &mut dyn Iterator<Item = usize>| {
+            let mut used = 0;
+            let fits = |index: &usize| {
+                used += width(*index);
+                used <= room
+            };
+            indices.take_while(fits).count().max(1)
+        };
+        let Some(cursor) = grid.columns.iter().position(|column| *column == grid.column()) else {
+            return (0..0, Vec::new());
+        };
+        let earliest = cursor + 1 - fitting(&mut (0..=cursor).rev());
+        let first = grid.horizontal.keep_within(
+            earliest
+                ..=cursor
+                    .min(grid.columns.len() - fitting(&mut (0..grid.columns.len()).rev()))
+                    .max(earliest),
+        );
+        let shown = first..first + fitting(&mut (first..grid.columns.len()));
+        (shown.clone(), shown.map(width).collect())
+    }
+
+    fn header(&self, gutter: usize, shown: &Range<usize>, widths: &[usize]) -> [Line; 2] {
+        let columns = &self.sheet.grid.columns;
+        let more = [(shown.start > 0, "‹"), (shown.end < columns.len(), "›")]
+            .map(|(hidden, arrow)| if hidden { arrow } else { "" })
+            .concat();
+        [0, 1].map(|row| {
+            let start =
+                Line::of(Tone::Accent, if row == 1 { more.as_str() } else { "" }).fitted(gutter);
+            let title = |(column, width): (&usize, &usize)| {
+                Line::of(Tone::Strong, &self.column_title(*column)[row]).indented(1).fitted(*width)
+            };
+            columns[shown.clone()].iter().zip(widths).map(title).fold(start, Line::join)
+        })
+    }
+}

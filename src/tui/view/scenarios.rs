@@ -1,0 +1,91 @@
+//! The list of scenarios, and the layout of their tab.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::canvas::{Canvas, spinner, spread};
+use super::{chrome, grid, result};
+use crate::execute::Status;
+use crate::present::{Line, Tone};
+use crate::tui::state::{Board, Entry, Pane, Scroll, Sheet};
+
+/// Below this width, the list is there only while it has the focus.
+const ROOMY: u16 = 110;
+
+pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let (board, pane) = (&canvas.app.board, canvas.app.pane());
+    let list_width = match area.width {
+        150.. => 42,
+        ROOMY.. => 34,
+        _ if pane == Pane::Scenarios => 32.min(area.width / 2),
+        _ => 0,
+    };
+    let [list, rest] =
+        Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)]).areas(area);
+    if list_width > 0 {
+        draw_list(canvas, list, board);
+    }
+    let share = if pane == Pane::Result { rest.height / 4 } else { rest.height * 11 / 20 };
+    let [cases, detail] = Layout::vertical([
+        Constraint::Length(grid::height(board).min(share.max(5))),
+        Constraint::Fill(1),
+    ])
+    .areas(rest);
+    grid::draw(canvas, cases);
+    result::draw(canvas, detail);
+}
+
+fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, board: &Board) {
+    let title = Line::of(Tone::Strong, "Scenarios")
+        .and(Tone::BAD, if board.failures_only { " failures only" } else { "" });
+    let inner = canvas.pane(area, Some(Pane::Scenarios), title, chrome::filter_note(canvas.app));
+    let about: Vec<_> = board
+        .sheet()
+        .map(|sheet| Line::of(Tone::Dim, &sheet.scenario.summary))
+        .into_iter()
+        .collect();
+    let spare = usize::from(inner.height)
+        .saturating_sub(board.entries.len() + 1)
+        .min(canvas.height_of(&about, inner.width).into());
+    let [list, summary] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(spare as u16)]).areas(inner);
+    canvas.text(summary, &about, &Scroll::default());
+    canvas.list(list, Pane::Scenarios, &board.list, board.cursor, board.entries.len(), |index| {
+        match board.entries[index] {
+            Entry::Sheet(sheet) => {
+                let sheet = &board.sheets[sheet];
+                let name = Line::of(Tone::Accent, if sheet.marks > 0 { "•" } else { "" })
+                    .and(Tone::Plain, &sheet.scenario.name);
+                let room = usize::from(inner.width).saturating_sub(name.width() + 1);
+                spread(name, counts(sheet, &board.places, room), inner.width)
+            }
+            Entry::Broken(file) => {
+                let name =
+                    Line::plain(board.broken[file].path.file_stem().unwrap_or_default().display());
+                spread(name, Line::of(Tone::BAD, "! bad file"), inner.width)
+            }
+        }
+    });
+}
+
+/// As many counts as there is room for, keeping the worst.
+fn counts(sheet: &Sheet, places: &[usize], room: usize) -> Line {
+    let tally = sheet.tally(places);
+    let mut parts: Vec<_> = tally
+        .counts()
+        .map(|(status, count)| {
+            (status, Line::of(Tone::Status(status), format!(" {count}{}", status.symbol())))
+        })
+        .collect();
+    let busy =
+        Line::of(Tone::Accent, if sheet.is_busy() { spinner().to_string() } else { String::new() });
+    while parts.len() > 1
+        && parts.iter().map(|(_, part)| part.width()).sum::<usize>() + busy.width() > room
+    {
+        parts.remove(parts.iter().position(|(status, _)| *status == Status::Skip).unwrap_or(0));
+    }
+    match () {
+        () if sheet.problem.is_some() => Line::of(Tone::BAD, "! bad save"),
+        () if parts.is_empty() => busy.and(Tone::Dim, format!(" {}", sheet.listed_count)),
+        () => parts.into_iter().fold(busy, |line, (_, part)| line.join(part)),
+    }
+}
