@@ -17,7 +17,8 @@ const DEFAULTS: &str = include_str!("../config/default.toml");
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub run: Run,
-    pub cache: Cache,
+    pub cache: Store,
+    pub history: Store,
     pub paths: Paths,
     pub explorer: Explorer,
 }
@@ -36,7 +37,7 @@ pub struct Run {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Cache {
+pub struct Store {
     #[serde(deserialize_with = "size")]
     pub max_size: u64,
 }
@@ -129,6 +130,15 @@ fn folders() -> Option<ProjectDirs> {
 /// Where the user's own scenarios are found without being named.
 pub fn scenario_folder() -> Option<PathBuf> {
     Some(folders()?.config_dir().join("scenarios"))
+}
+
+/// The user's list of expected failures, if there is one.
+pub fn expected_failures() -> Option<PathBuf> {
+    Some(folders()?.config_dir().join("expected-failures.toml")).filter(|path| path.exists())
+}
+
+pub fn data_folder() -> Option<PathBuf> {
+    Some(folders()?.data_dir().to_owned())
 }
 
 pub fn cache_folder() -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::io;
 use futures::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-const ENDING: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+pub const ENDING: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 
 pub struct Signals(Vec<Signal>);
 

@@ -24,10 +24,12 @@ pub fn read(path: &Path, limit: u64) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.replace("\r\n", "\n"))
 }
 
-/// Spells out every character that a terminal would obey rather than show, except the newline.
+/// Spells out every character that a terminal would obey rather than show, or that XML forbids.
+/// Newlines stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let obeyed = |c: char| (c.is_control() && c != '\n') || reorders(c);
+    let is_no_character = |c| matches!(c, '\u{fffe}' | '\u{ffff}');
+    let obeyed = |c: char| (c.is_control() && c != '\n') || reorders(c) || is_no_character(c);
     if !text.contains(obeyed) {
         return Cow::Borrowed(text);
     }

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::parse_time_limit;
 use crate::device::DeviceId;
+use crate::execute::Status;
 use crate::scenario::{self, Selection};
 use crate::vendor::Paths;
 
@@ -15,6 +16,7 @@ Examples:
   hipscope                                       explore this machine's GPUs
   hipscope run                                   run every scenario on every GPU
   hipscope run ldg --with dtype=int4 --json      one case, as a report
+  hipscope compare before.json after.json        what an upgrade changed
   hipscope inspect ldg --arch gfx90a             instructions and registers, with no GPU
   hipscope new mine && hipscope open mine.toml   write a kernel, and see the result as you save
 
@@ -38,13 +40,16 @@ pub struct Cli {
         help_heading = "Locations"
     )]
     pub config: Option<PathBuf>,
+    /// Failures that are not to fail a run [default: ~/.config/hipscope/expected-failures.toml]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Locations")]
+    pub expected_failures: Option<PathBuf>,
     #[command(flatten)]
     pub paths: Paths,
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Open the explorer on a selection
+    /// Open the explorer on a selection, or on reports
     Open(Open),
     /// List the devices and their properties
     Devices(Devices),
@@ -58,10 +63,16 @@ pub enum Command {
     New(New),
     /// Print a stand-alone HIP program that does what a case does
     Repro(Repro),
+    /// Show what changed between two reports, or the odd devices among many
+    Compare(Compare),
     /// Find out why no GPU is found, or why none works
     Doctor(Doctor),
     /// Print a JSON Schema
     Schema { of: Format },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -151,14 +162,32 @@ pub struct Run {
     /// Run each case this often, for its failure rate and the spread of its time
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: u32,
-    /// Print the report
+    /// Run only what failed in the last run on this host
     #[arg(long)]
+    pub failed: bool,
+    /// Fail unless there are exactly this many devices to run on
+    #[arg(long, value_name = "N")]
+    pub expect_devices: Option<usize>,
+    /// Let these statuses fail the run too
+    #[arg(long, value_name = "STATUS", value_delimiter = ',')]
+    pub fail_on: Vec<Status>,
+    /// Print the report
+    #[arg(long, help_heading = "Output")]
     pub json: bool,
+    /// Write JUnit XML, for CI
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub junit: Option<PathBuf>,
+    /// Write a summary for a bug report, without your name, home path or host name
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub markdown: Option<PathBuf>,
+    /// Leave the report in this folder, under a name of its own
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub report_dir: Option<PathBuf>,
     /// Show only failures and the summary
-    #[arg(long, short, conflicts_with = "verbose")]
+    #[arg(long, short, conflicts_with = "verbose", help_heading = "Output")]
     pub quiet: bool,
     /// Show every case's checks and kernel attributes
-    #[arg(long, short)]
+    #[arg(long, short, help_heading = "Output")]
     pub verbose: bool,
 }
 
@@ -174,6 +203,9 @@ pub struct Inspect {
     /// Also print the source
     #[arg(long, conflicts_with = "json")]
     pub source: bool,
+    /// Write the code object to this new file
+    #[arg(long, value_name = "FILE")]
+    pub save_code: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -201,6 +233,16 @@ pub struct Repro {
     /// Write to this new file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Compare {
+    /// Two reports, the earlier first; or more, or folders of them
+    #[arg(value_name = "REPORT", required = true)]
+    pub reports: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Debug, Args)]

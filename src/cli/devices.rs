@@ -8,7 +8,7 @@ use super::{Context, Exit, args, output};
 use crate::device::DeviceInfo;
 use crate::present::device::{self, Row};
 use crate::present::{Line, Tone, table};
-use crate::report::Report;
+use crate::report::{self, Report};
 use crate::vendor::Backend;
 
 pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
@@ -24,9 +24,10 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
         context.devices(&args.devices).await?
     };
     if args.json {
-        let mut report = Report::new(devices);
-        report.note_compilers(&context.engine).await;
-        output::json(&report)?;
+        output::json(&Report {
+            compilers: report::compilers(&context.engine, &devices).await,
+            ..Report::new(devices)
+        })?;
     } else if args.diff {
         let compared = devices
             .iter()

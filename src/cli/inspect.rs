@@ -70,6 +70,13 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
             &format!("{} for {}: {}\n{}", problem.case, problem.arch, problem.reason, problem.log),
         );
     }
+    if let Some(path) = &args.save_code {
+        let programs = found.kernels.iter().filter_map(|kernel| kernel.program.as_ref());
+        let Ok(program) = programs.unique_by(|program| program.id).exactly_one() else {
+            bail!("--save-code needs a selection that is one program for one target")
+        };
+        output::new_file(path, &program.code)?;
+    }
     if args.json {
         output::json(&found)?;
     } else {

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod args;
+mod compare;
 mod devices;
 mod doctor;
 mod inspect;
@@ -8,15 +9,17 @@ mod list;
 mod new;
 mod open;
 mod output;
+mod printer;
 mod repro;
+mod rerun;
 mod run;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use itertools::Itertools;
 
 use self::args::{Cli, Command};
@@ -25,7 +28,7 @@ use crate::device::{DeviceId, DeviceInfo};
 use crate::document::FileError;
 use crate::engine::{Engine, Settings};
 use crate::present::{Line, Tone};
-use crate::scenario::{Catalogue, Selected, Selection};
+use crate::scenario::{Catalogue, ExpectedFailures, Selected, Selection};
 use crate::vendor::Backend;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +91,9 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
     if cli.no_cache || matches!(cli.command, Some(Command::Doctor(_))) {
         settings.cache = None;
     }
+    if let Some(path) = cli.expected_failures.or_else(config::expected_failures) {
+        settings.expected = ExpectedFailures::load(&path)?;
+    }
     let context = Context { engine: Engine::new(settings), config };
     let exit = match cli.command {
         None if io::stdout().is_terminal() => open::open(&context, args::Open::default()).await,
@@ -99,8 +105,18 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Inspect(args)) => inspect::inspect(&context, args).await,
         Some(Command::New(args)) => new::new(&args),
         Some(Command::Repro(args)) => repro::repro(&context, args).await,
+        Some(Command::Compare(args)) => compare::compare(&args),
         Some(Command::Doctor(args)) => doctor::doctor(&context, &args).await,
         Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Fine),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hipscope", &mut script);
+            io::stdout().write_all(&script).map(|()| Exit::Fine).map_err(Into::into)
+        }
+        Some(Command::Man) => clap_mangen::Man::new(Cli::command())
+            .render(&mut io::stdout())
+            .map(|()| Exit::Fine)
+            .map_err(Into::into),
     };
     context.engine.warning().into_iter().for_each(|warning| output::complain("warning", warning));
     exit
@@ -161,6 +177,14 @@ impl Context {
         }
         Ok(chosen)
     }
+}
+
+/// Runs both at once. A mistake in the first is reported at once, and ahead of any in the second.
+async fn join_unless_bad<A, B>(
+    first: impl Future<Output = Result<A>>,
+    second: impl Future<Output = Result<B>>,
+) -> Result<(A, Result<B>)> {
+    futures::future::try_join(first, async { Ok(second.await) }).await
 }
 
 /// Reads scenario files on another thread, so that a runtime can start meanwhile.

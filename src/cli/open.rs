@@ -1,23 +1,38 @@
 //! `hipscope open`.
 
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::{Context, Exit, args, resolve};
+use super::{Context, Exit, args, compare, resolve};
 use crate::compile::Target;
-use crate::scenario::Selection;
-use crate::tui::{self, Start};
+use crate::report::{Report, is_report, reports_in};
+use crate::scenario::{Catalogue, Selection};
+use crate::tui::{self, App, Start};
 
 pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     if !io::stdout().is_terminal() {
-        bail!("the explorer needs a terminal; `hipscope run` does the same without one");
+        bail!(
+            "the explorer needs a terminal; `hipscope run` and `hipscope compare` do the same without one"
+        );
     }
-    let named = !args.selection.terms.is_empty();
+    let (reports, terms): (Vec<_>, Vec<_>) =
+        args.selection.terms.iter().cloned().partition(|term| names_reports(Path::new(term)));
+    let mut reports = compare::expand(&reports.into_iter().map(PathBuf::from).collect_vec())?;
+    let report = if reports.len() == 1 {
+        reports.pop().map(|path| Report::read(&path)).transpose()?
+    } else {
+        None
+    };
+
+    let named = !terms.is_empty();
+    let selection = Selection { terms, bare_kernels: Some(args.targets.kernels), ..args.selection };
+    // A report alone lists its own cases, and no others.
     let (selected, problems) =
-        resolve(Selection { bare_kernels: Some(args.targets.kernels), ..args.selection }).await?;
+        if report.is_some() && !named { Default::default() } else { resolve(selection).await? };
     let mut targets = args.targets.archs.iter().map(|name| Target::named(name)).collect_vec();
     if targets.is_empty() {
         targets = selected
@@ -27,14 +42,26 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
             .unique()
             .collect();
     }
-    let start = Start {
+    let options = args.limits.options(&context.config);
+    let mut app = App::new(Start {
         selected,
         problems,
         named,
         devices: args.on.devices,
         targets,
-        options: args.limits.options(&context.config),
-    };
-    let signal = tui::explore(Arc::clone(&context.engine), &context.config.explorer, start).await?;
+        reports,
+        options,
+    });
+    report.iter().for_each(|report| app.open_report(report));
+    let signal = tui::explore(Arc::clone(&context.engine), &context.config, app).await?;
     Ok(signal.map_or(Exit::Fine, Exit::Signalled))
+}
+
+/// A folder counts if it has reports and no scenarios.
+fn names_reports(path: &Path) -> bool {
+    if !path.is_dir() {
+        return is_report(path);
+    }
+    reports_in(path).is_ok_and(|reports| !reports.is_empty())
+        && Catalogue::files_in(path).is_ok_and(|scenarios| scenarios.is_empty())
 }

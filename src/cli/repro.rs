@@ -1,24 +1,23 @@
 //! `hipscope repro`.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use itertools::Itertools;
 
-use super::run::join_unless_bad;
-use super::{Context, Exit, args, select};
+use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::Event;
-use crate::report::Report;
 use crate::report::repro::Reproducer;
+use crate::report::{self, Report};
 use crate::scenario::{Plan, Selected};
 use crate::vendor::Backend;
 
 pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
-    let ((selected, _), mut devices) =
+    let ((selected, _), devices) =
         join_unless_bad(select(args.selection), context.devices(args.device.as_slice())).await?;
+    let mut devices = devices?;
     let case = selected.iter().flat_map(Selected::cases).exactly_one().map_err(|mut cases| {
         let example = cases
             .next()
@@ -49,8 +48,8 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
         }
     };
     engine.run(device, vec![case.clone()], args.limits.options(&context.config), &keep).await;
-    let mut report = Report::new(devices);
-    report.note_compilers(engine).await;
+    let report =
+        Report { compilers: report::compilers(engine, &devices).await, ..Report::new(devices) };
 
     let (Plan::Compile(own), Plan::Compile(unit)) = (
         case.unit(device, device.backend)?,
@@ -74,9 +73,7 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
     }
     .write();
     match &args.output {
-        Some(path) => File::create_new(path)
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .with_context(|| path.display().to_string())?,
+        Some(path) => output::new_file(path, text.as_bytes())?,
         None => io::stdout().write_all(text.as_bytes())?,
     }
     Ok(Exit::Fine)

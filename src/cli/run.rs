@@ -1,220 +1,210 @@
 //! `hipscope run`.
 
 use std::collections::HashMap;
-use std::io::{self, IsTerminal};
+use std::fs;
+use std::path::Path;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use futures::future::{join, join_all};
-use indexmap::IndexMap;
 use itertools::Itertools;
 use tokio::sync::mpsc;
 
-use super::{Context, Exit, args, output, select};
-use crate::engine::{CaseResult, Event, RunOptions};
+use super::printer::Printer;
+use super::rerun::LastFailures;
+use super::{Context, Exit, args, join_unless_bad, output, select};
+use crate::device::DeviceInfo;
+use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::present::{Line, Tone, result, table};
-use crate::report::{Report, Tally};
+use crate::present::{Line, Tone};
+use crate::report::junit::junit;
+use crate::report::markdown::markdown;
+use crate::report::{self, History, Journal, Policy, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
 use crate::text;
 
+/// The cases for each device, in the order to report them.
+type Work = Vec<(DeviceInfo, Vec<Case>)>;
+
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
-    let started = Instant::now();
-    let (selection, devices) =
-        join_unless_bad(select(args.selection.clone()), context.devices(&args.on.devices)).await?;
-    let ((mut selected, bad_files), mut report) = (selection, Report::new(devices));
-    let gpus =
-        join_all(report.devices.iter().map(|device| context.engine.discover(device.backend)))
-            .await
-            .iter()
-            .map(|found| found.devices.len())
-            .max();
-    selected.iter_mut().for_each(|selected| selected.fit_to(gpus.unwrap_or(0)));
-    let cases = selected.iter().flat_map(Selected::cases).collect_vec();
-    let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
-    let mut printer = Printer::new(&args, cases.len() * report.devices.len());
-    printer.show(report.devices.iter().map(|device| {
-        Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
-    }))?;
-
-    let (sender, mut events) = mpsc::unbounded_channel();
-    let (mut finished, mut signals) = (Vec::new(), Signals::listen()?);
-    let devices = report.devices.clone();
-    let signal = {
-        let mut running = pin!(async {
-            let emit =
-                move |event| drop(matches!(event, Event::Finished(..)).then(|| sender.send(event)));
-            join(
-                report.note_compilers(&context.engine),
-                join_all(
-                    devices
-                        .iter()
-                        .map(|device| context.engine.run(device, cases.clone(), options, &emit)),
-                ),
-            )
-            .await;
-        });
-        let mut ended = None;
-        loop {
-            tokio::select! {
-                biased;
-                Some(Event::Finished(case, result)) = events.recv() => {
-                    printer.result(&case, &result)?;
-                    finished.push((case, result));
-                }
-                () = std::future::ready(()), if ended.is_some() => break ended.flatten(),
-                signal = signals.next() => ended = Some(Some(signal)),
-                () = &mut running => ended = Some(None),
-            }
+    let (started, history) = (Instant::now(), History::of(&context.config));
+    let (work, bad_files) = match plan(context, &args, history.as_ref()).await {
+        Ok(planned) => planned,
+        // A job whose GPU has vanished needs its reports most of all.
+        Err(error) if error.is::<super::NoDevice>() => {
+            let report = Report { results: Some(Vec::new()), ..Report::new(Vec::new()) };
+            let journal =
+                args.report_dir.clone().map(|folder| Journal::start(folder, report.clone(), || ()));
+            publish(&args, &report, journal, &[error.to_string()]).await?;
+            return Err(error);
         }
+        Err(error) => return Err(error),
     };
-
-    let place: HashMap<_, _> =
-        selected.iter().enumerate().map(|(place, it)| (it.scenario.name.as_str(), place)).collect();
-    finished.sort_by_cached_key(|(case, result)| {
-        (place[case.scenario.name.as_str()], case.index, result.device)
-    });
-    report.results = Some(finished.into_iter().map(|(_, result)| result).collect());
-    report.complete = signal.is_none();
-    let tally = printer.summary(&report, started.elapsed())?;
-    if args.json {
-        output::json(&report)?;
+    if work.is_empty() {
+        output::remark([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
     }
-    let verdict = match tally {
-        _ if tally.failures() > 0 => Exit::Failed,
-        _ if tally.of(Status::Skip) == tally.total() => Exit::NothingRan,
-        _ => Exit::Fine,
+    let mut report = Report::new(work.iter().map(|(device, _)| device.clone()).collect());
+    let mut printer = Printer::new(&args, work.iter().map(|(_, cases)| cases.len()).sum());
+    let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
+    let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone(), || ()));
+    let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
+    let signal = execute(
+        context,
+        &work,
+        options,
+        &mut report,
+        &mut printer,
+        &kept.iter().chain(&filed).collect_vec(),
+    )
+    .await?;
+
+    if let Some(journal) = kept
+        && let Err(error) = journal.close(report.complete.then(|| report.compilers.clone())).await
+    {
+        context.engine.warn(format!("this run cannot be kept in the history: {error}"));
+    }
+    let miscount = args.expect_devices.filter(|expected| *expected != report.devices.len());
+    let miscount = miscount.map(|expected| {
+        format!(
+            "expected {}, but there are {}",
+            text::count(expected, "device"),
+            report.devices.len()
+        )
+    });
+    let others = [
+        signal.map(|_| "the run was interrupted"),
+        bad_files.map(|_| "a scenario file could not be read"),
+    ];
+    // The files come first: they matter even if nobody is left to read the terminal.
+    let published = publish(
+        &args,
+        &report,
+        filed,
+        &miscount
+            .iter()
+            .cloned()
+            .chain(others.into_iter().flatten().map(String::from))
+            .collect_vec(),
+    )
+    .await;
+    printer.summary(&report, started.elapsed())?;
+    miscount.iter().for_each(|problem| output::complain("error", problem));
+    published?;
+
+    let (policy, results) = (Policy { also: args.fail_on }, report.results());
+    let verdict = match () {
+        () if miscount.is_some() || results.iter().any(|result| policy.fails(result)) => {
+            Exit::Failed
+        }
+        () if !work.is_empty()
+            && results.iter().all(|result| result.outcome.status == Status::Skip) =>
+        {
+            Exit::NothingRan
+        }
+        () => Exit::Fine,
     };
     Ok(signal.map(Exit::Signalled).or(bad_files).unwrap_or(verdict))
 }
 
-/// Runs both at once. A mistake in the first is reported at once, and ahead of any in the second.
-pub(super) async fn join_unless_bad<A, B>(
-    first: impl Future<Output = Result<A>>,
-    second: impl Future<Output = Result<B>>,
-) -> Result<(A, B)> {
-    let (first, second) = futures::future::try_join(first, async { Ok(second.await) }).await?;
-    Ok((first, second?))
+async fn plan(
+    context: &Context,
+    args: &args::Run,
+    history: Option<&History>,
+) -> Result<(Work, Option<Exit>)> {
+    if args.failed {
+        return LastFailures::read(history)?.plan(context, args).await;
+    }
+    let ((mut selected, bad_files), devices) =
+        join_unless_bad(select(args.selection.clone()), context.devices(&args.on.devices)).await?;
+    let devices = devices?;
+    let gpus = join_all(devices.iter().map(|device| context.engine.discover(device.backend)))
+        .await
+        .iter()
+        .map(|found| found.devices.len())
+        .max();
+    selected.iter_mut().for_each(|selected| selected.fit_to(gpus.unwrap_or(0)));
+    let cases = selected.iter().flat_map(Selected::cases).collect_vec();
+    Ok((devices.into_iter().map(|device| (device, cases.clone())).collect(), bad_files))
 }
 
-/// Shows results as they come.
-struct Printer {
-    /// With a report on standard output, everything else goes to standard error.
-    aside: bool,
-    quiet: bool,
-    verbose: bool,
-    total: usize,
-    done: usize,
-    /// When the line of progress was last drawn, if there is a terminal to draw it on.
-    progress: Option<Instant>,
-    /// The details of the last failure. One broken kernel fails all its cases in the same words.
-    last_details: Vec<Line>,
-}
-
-impl Printer {
-    fn new(args: &args::Run, total: usize) -> Self {
-        let progress = io::stderr().is_terminal().then(Instant::now);
-        Self {
-            aside: args.json,
-            quiet: args.quiet || (args.json && !args.verbose),
-            verbose: args.verbose,
-            total,
-            done: 0,
-            progress,
-            last_details: Vec::new(),
+/// Runs the work and fills in the report. Returns the signal that cut it short, if one did.
+async fn execute(
+    context: &Context,
+    work: &Work,
+    options: RunOptions,
+    report: &mut Report,
+    printer: &mut Printer,
+    journals: &[&Journal],
+) -> Result<Option<i32>> {
+    let (mut signals, (sender, mut results)) = (Signals::listen()?, mpsc::unbounded_channel());
+    printer.show(report.devices.iter().map(|device| {
+        Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
+    }))?;
+    let emit = |event| {
+        if let Event::Finished(case, result) = event {
+            journals.iter().for_each(|journal| journal.add(&result));
+            let _ = sender.send((case, result));
         }
-    }
-
-    fn show(&self, lines: impl IntoIterator<Item = Line>) -> Result<()> {
-        self.draw_progress("");
-        if self.aside {
-            output::remark(lines);
-            return Ok(());
-        }
-        output::print(lines)
-    }
-
-    fn draw_progress(&self, text: &str) {
-        use crossterm::terminal::{Clear, ClearType};
-        if self.progress.is_some() {
-            let _ = crossterm::execute!(
-                io::stderr(),
-                Clear(ClearType::CurrentLine),
-                crossterm::style::Print(format_args!("{text}\r"))
-            );
-        }
-    }
-
-    fn result(&mut self, case: &Case, result: &Arc<CaseResult>) -> Result<()> {
-        self.done += 1;
-        let outcome = &result.outcome;
-        if self.quiet && !outcome.status.is_failure() {
-            if self.progress.is_some_and(|drawn| drawn.elapsed() > Duration::from_millis(50)) {
-                self.progress = Some(Instant::now());
-                self.draw_progress(&format!("{}/{}", self.done, self.total));
-            }
-            return Ok(());
-        }
-        let title = result::status(outcome.status)
-            .padded(10)
-            .and(Tone::Dim, format!("{}  ", result.device))
-            .and(Tone::Plain, format!("{}  ", result.id));
-        let title = title.join(result::measures(outcome));
-        if !outcome.status.is_failure() && !self.verbose {
-            let gap = if outcome.time.is_some() { "  " } else { "" };
-            let printed = crate::present::paragraph(Tone::Plain, &outcome.output)
-                .filter(|_| outcome.status != Status::Skip)
-                .map(|line| line.indented(4));
-            return self.show(
-                [title.and(Tone::Dim, format!("{gap}{}", outcome.reason))]
-                    .into_iter()
-                    .chain(printed),
-            );
-        }
-        let mut details = result::details(outcome);
-        if details == self.last_details && !details.is_empty() && !self.verbose {
-            details = vec![Line::of(Tone::Dim, "(details as above)")];
-        } else {
-            self.last_details.clone_from(&details);
-        }
-        let reason = (!outcome.reason.is_empty())
-            .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
-        let kernel = if self.verbose { result::kernel(outcome, 40) } else { Vec::new() };
-        let rerun = outcome
-            .status
-            .is_failure()
-            .then(|| Line::of(Tone::Dim, "rerun: ").and(Tone::Plain, case.command(result.device)));
-        let body = reason
-            .into_iter()
-            .chain(details)
-            .chain(kernel)
-            .chain(rerun)
-            .map(|line| line.indented(4));
-        self.show([title].into_iter().chain(body).chain([Line::default()]))
-    }
-
-    fn summary(&self, report: &Report, elapsed: Duration) -> Result<Tally> {
-        let mut tallies = IndexMap::<_, Tally>::new();
-        report.results().iter().for_each(|result| {
-            tallies.entry(&result.scenario).or_default().add(result.outcome.status)
-        });
-        let tally: Tally = tallies.values().sum();
-        let rows = tallies
+    };
+    let (mut finished, mut ended) = (Vec::new(), None);
+    let ended = {
+        let runs = work
             .iter()
-            .filter(|_| tallies.len() > 1)
-            .map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]);
-        let count = text::count(self.total, "case");
-        let count = if report.complete {
-            count
-        } else {
-            format!("Interrupted after {} of {count}", tally.total())
-        };
-        let total = Line::of(Tone::Strong, format!("{count} in {}: ", text::duration(elapsed)))
-            .join(result::tally(&tally));
-        self.show([Line::default()].into_iter().chain(table(rows.collect())).chain([total]))?;
-        Ok(tally)
+            .map(|(device, cases)| context.engine.run(device, cases.clone(), options, &emit));
+        let mut running =
+            pin!(join(report::compilers(&context.engine, &report.devices), join_all(runs)));
+        loop {
+            tokio::select! {
+                biased;
+                Some((case, result)) = results.recv() => {
+                    printer.result(&result)?;
+                    finished.push((case, result));
+                }
+                () = std::future::ready(()), if ended.is_some() && results.is_empty() => break ended,
+                signal = signals.next(), if ended.is_none() => ended = Some(Err(signal)),
+                (compilers, _) = &mut running, if ended.is_none() => ended = Some(Ok(compilers)),
+            }
+        }
+    };
+    let scenarios =
+        work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario.name).dedup().unique();
+    let places: HashMap<_, usize> = scenarios.zip(0..).collect();
+    finished.sort_by_cached_key(|(case, result)| {
+        (places[&case.scenario.name], case.index, result.device)
+    });
+    report.results = Some(finished.into_iter().map(|(_, result)| result).collect());
+    let signal = ended.and_then(|ended| ended.map(|compilers| report.compilers = compilers).err());
+    report.complete = signal.is_none();
+    Ok(signal)
+}
+
+/// Writes every form of the report that was asked for, even if another cannot be written.
+async fn publish(
+    args: &args::Run,
+    report: &Report,
+    journal: Option<Journal>,
+    problems: &[String],
+) -> Result<()> {
+    let write = |path: &Path, bytes: &[u8]| {
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(path, bytes))
+            .with_context(|| format!("cannot write {}", path.display()))
+    };
+    let policy = Policy { also: args.fail_on.clone() };
+    let mut outcomes = Vec::new();
+    if let Some(journal) = journal {
+        outcomes.push(
+            journal
+                .close(report.complete.then(|| report.compilers.clone()))
+                .await
+                .context("cannot write the report"),
+        );
     }
+    outcomes.extend(args.junit.iter().map(|path| write(path, &junit(report, &policy, problems)?)));
+    outcomes.extend(args.markdown.iter().map(|path| write(path, markdown(report).as_bytes())));
+    outcomes.extend(args.json.then(|| output::json(report)));
+    outcomes.into_iter().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use super::{Class, Number, Parameter, Source};
+use super::{Class, Number, Parameter, Source, Unit};
 use crate::vendor::Backend;
 
 macro_rules! prelude {
@@ -17,8 +17,20 @@ const HOST: &str =
     prelude!("host.h", "host_lanes.h", "host_atomics.h", "host_math.h", "vector_operators.h");
 const SIGNATURE: &str = prelude!("signature.h");
 
-/// The source as `backend` compiles it.
-pub fn assemble(source: &Source, backend: Backend, kernels: &[String]) -> String {
+/// What a compiler is given.
+pub struct Assembled {
+    pub text: String,
+    pub options: Vec<String>,
+}
+
+/// The unit's source as `backend` compiles it.
+pub fn assemble(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
+    assemble_with(source, backend, unit, "")
+}
+
+/// `support` goes after the prelude, where the kernel's own macros cannot reach it.
+fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) -> Assembled {
+    let kernels = &unit.kernels;
     let mut text = String::new();
     // NVIDIA's headers for these types take longer to parse than most kernels.
     let mentions =
@@ -36,20 +48,41 @@ pub fn assemble(source: &Source, backend: Backend, kernels: &[String]) -> String
         Backend::Hip | Backend::Cuda => "",
         Backend::Host => HOST,
     });
-    text + &source.text
+    text.push_str(support);
+
+    // On the command line, a macro called `N` or `T` would break every header that uses that name.
+    // Those that are meant for the headers stay there.
+    let is_for_headers = |definition: &&str| {
+        ["_", "HIP_", "NDEBUG"].iter().any(|prefix| definition.starts_with(prefix))
+    };
+    let mut options = Vec::new();
+    for option in &unit.options {
+        match option
+            .strip_prefix("-D")
+            .filter(|definition| !definition.is_empty() && !is_for_headers(definition))
+        {
+            Some(definition) => {
+                let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+                let _ = writeln!(text, "#line 1 \"defines\"\n#define {name} {value}");
+            }
+            None => options.push(option.clone()),
+        }
+    }
+    Assembled { text: text + &source.text, options }
 }
 
-/// [`assemble`], followed by constants from which [`parameters`] reads each kernel's signature.
-pub(super) fn with_signatures(source: &Source, backend: Backend, kernels: &[String]) -> String {
-    let mut text = assemble(source, backend, kernels) + SIGNATURE + "#line 1 \"kernel name\"\n";
-    for (index, kernel) in kernels.iter().enumerate() {
+/// [`assemble`], with constants from which [`parameters`] reads each kernel's signature.
+pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
+    let Assembled { mut text, options } = assemble_with(source, backend, unit, SIGNATURE);
+    text.push_str("#line 1 \"kernel name\"\n");
+    for (index, kernel) in unit.kernels.iter().enumerate() {
         let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature_symbol(index));
         if backend != Backend::Cuda {
             let _ = write!(text, " HIPSCOPE_ENTRY({}, {kernel})", entry_symbol(index));
         }
         text.push('\n');
     }
-    text
+    Assembled { text, options }
 }
 
 pub(super) fn signature_symbol(index: usize) -> String {

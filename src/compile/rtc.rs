@@ -59,6 +59,11 @@ impl Rtc {
         name.into()
     }
 
+    pub fn release(&self) -> Result<(c_int, c_int), CallError> {
+        let (mut major, mut minor) = (0, 0);
+        self.version(&mut major, &mut minor).map(|()| (major, minor))
+    }
+
     /// The targets that NVRTC knows.
     pub fn nvidia_targets(&self) -> Result<Vec<String>, CallError> {
         let mut count = 0;

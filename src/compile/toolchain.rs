@@ -69,8 +69,7 @@ impl Toolchain {
                 cxx.version().ok_or_else(|| format!("{} does not run", cxx.path.display()))?,
             ),
             Compiler::Rtc(rtc, path) if self.backend == Backend::Cuda => {
-                let (mut major, mut minor) = (0, 0);
-                rtc.version(&mut major, &mut minor).map_err(|error| error.to_string())?;
+                let (major, minor) = rtc.release().map_err(|error| error.to_string())?;
                 (path, format!("NVRTC {major}.{minor}"))
             }
             // hiprtcVersion gives a constant, but the file's real name has the release.
@@ -123,13 +122,13 @@ impl Toolchain {
 
     fn compile(&self, target: &Target, unit: &Unit) -> Result<Program, BuildError> {
         let source = match &unit.input.code {
-            Code::Source(source) => assemble::with_signatures(source, self.backend, &unit.kernels),
+            Code::Source(source) => assemble::with_signatures(source, self.backend, unit),
             Code::Prebuilt(file) => {
                 return prebuilt::read(file, target, &unit.kernels, self.comgr());
             }
         };
         match self.compiler.as_ref().map_err(|problem| BuildError::Toolchain(problem.clone()))? {
-            Compiler::Cxx(cxx) => cxx.compile(&source, &unit.options, &unit.kernels),
+            Compiler::Cxx(cxx) => cxx.compile(&source.text, &source.options, &unit.kernels),
             Compiler::Rtc(rtc, path) => {
                 self.check_target(target)?;
                 let mut options = vec![format!("--gpu-architecture={target}")];
@@ -141,12 +140,14 @@ impl Toolchain {
                     options.push("-std=c++17".into());
                 }
                 if self.backend == Backend::Cuda {
+                    // From 12.9 NVRTC has a cache of its own, for which it starts the driver.
+                    options.extend((rtc.release()? >= (12, 9)).then(|| "--no-cache".into()));
                     options
                         .extend(cuda_headers(path).map(|folder| format!("-I{}", folder.display())));
                 }
-                options.extend_from_slice(&unit.options);
+                options.extend(source.options);
                 let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
-                self.describe(rtc.compile(&source, &options, names)?, &unit.kernels)
+                self.describe(rtc.compile(&source.text, &options, names)?, &unit.kernels)
             }
         }
     }

@@ -105,6 +105,17 @@ impl DeviceInfo {
         Target { backend: self.backend, name: self.target.clone() }
     }
 
+    /// Tells this device from the others of its machine, however they are numbered.
+    pub fn identity(&self) -> String {
+        // Some cards have no serial number, and partitions of one card share an address.
+        format!(
+            "{} {} {}",
+            self.backend,
+            self.pci.as_deref().unwrap_or_default(),
+            self.uuid.as_deref().unwrap_or_default()
+        )
+    }
+
     pub fn number(&self, property: &str) -> Option<u64> {
         self.properties.get(property)?.as_u64()
     }

@@ -52,7 +52,7 @@ impl Launch {
 }
 
 /// As the runtime reports them when the kernel is loaded. Sizes are in bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct KernelAttributes {
     /// Vector registers for each thread. The host has no such figure.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -50,7 +50,7 @@ fn driver(system: &System) -> Link {
     if system.has(KFD) || system.open(KFD).map_err(|error| error.kind()) != Err(ErrorKind::NotFound)
     {
         Link::new(NAME, State::Ok, "amdgpu provides /dev/kfd")
-    } else if system.is_container() {
+    } else if system.is_container() && (system.has_card("0x1002") || !system.has_card("0x10de")) {
         Link::broken(
             NAME,
             "this is a container, and it has no /dev/kfd",

@@ -30,6 +30,7 @@ use crate::compile::{Cache, Program, Target, ToolchainInfo, Unit};
 use crate::config::{self, Config};
 use crate::device::{DeviceId, DeviceInfo, Discovery, host};
 use crate::execute::Probe;
+use crate::scenario::ExpectedFailures;
 use crate::vendor::{Backend, Paths};
 
 #[derive(Clone, Debug)]
@@ -39,12 +40,19 @@ pub struct Settings {
     pub paths: Paths,
     pub limits: config::Run,
     pub cache: Option<Cache>,
+    pub expected: ExpectedFailures,
 }
 
 impl Settings {
     pub fn new(config: &Config, program: PathBuf) -> Self {
         let cache = config::cache_folder().map(|folder| Cache::new(&folder, config.cache.max_size));
-        Self { program, paths: config.paths.clone(), limits: config.run.clone(), cache }
+        Self {
+            program,
+            paths: config.paths.clone(),
+            limits: config.run.clone(),
+            cache,
+            expected: ExpectedFailures::default(),
+        }
     }
 }
 
@@ -158,6 +166,11 @@ impl Engine {
         let free = worker.ask(&WorkerRequest::FreeMemory).await.ok()?;
         *spare = Some(worker);
         Some(free)
+    }
+
+    /// Only the first warning is kept: one full disk makes several things fail.
+    pub fn warn(&self, warning: String) {
+        let _ = self.builder.warning.set(warning);
     }
 
     /// Something that went wrong without stopping anything, such as a cache that cannot be written.

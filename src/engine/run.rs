@@ -47,6 +47,15 @@ pub struct CaseResult {
     pub device: DeviceId,
     #[serde(flatten)]
     pub outcome: Outcome,
+    /// The reason that the user's list gives for expecting this case to fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected_failure: Option<String>,
+    /// The scenario's file, unless it is built in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The command that runs this case again, unless it passed or was skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -251,11 +260,26 @@ impl Run<'_> {
     }
 
     fn finish(&self, case: Case, outcome: Outcome) {
+        let (id, scenario, device) = (case.id(), &case.scenario, self.device.id);
+        let file = scenario
+            .origin
+            .is_on_disk()
+            .then(|| std::path::absolute(&scenario.document.path).ok())
+            .flatten();
         let result = CaseResult {
-            id: case.id(),
-            scenario: case.scenario.name.clone(),
+            expected_failure: self
+                .engine
+                .settings
+                .expected
+                .reason(&id, self.device)
+                .map(str::to_owned),
+            file: file.map(|path| path.display().to_string()),
+            rerun: (!matches!(outcome.status, Status::Pass | Status::Skip))
+                .then(|| case.command(device)),
+            scenario: scenario.name.clone(),
             variant: case.variant(),
-            device: self.device.id,
+            id,
+            device,
             outcome,
         };
         (self.emit)(Event::Finished(case, Arc::new(result)));

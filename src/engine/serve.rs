@@ -19,7 +19,8 @@ use crate::device::gpu::Runtime;
 use crate::device::host::Host;
 use crate::device::{Device, DeviceInfo, Discovery};
 use crate::execute::{self, Programs, Progress};
-use crate::vendor::{Backend, Paths, stdio};
+use crate::signals;
+use crate::vendor::{Backend, Paths, process};
 
 /// If the engine started this process as a helper, serves it until it hangs up.
 pub fn serve_if_helper() -> Option<ExitCode> {
@@ -31,7 +32,8 @@ pub fn serve_if_helper() -> Option<ExitCode> {
     // Faults are results here, and a runtime's core file can be as large as the GPU's memory.
     let _ =
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    stdio::buffer_by_line();
+    process::ignore(&signals::ENDING);
+    process::buffer_by_line();
 
     let channel = Channel(socket);
     thread::scope(|scope| {
@@ -69,7 +71,7 @@ impl Channel {
     }
 
     fn send(&self, reply: &impl Serialize) -> io::Result<()> {
-        stdio::flush();
+        process::flush();
         (&self.0).write_all(&protocol::encode(reply).map_err(io::Error::other)?)
     }
 

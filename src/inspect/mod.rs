@@ -17,6 +17,7 @@ use self::architecture::Architecture;
 use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit};
 use crate::device::{DeviceId, DeviceInfo, KernelAttributes};
 use crate::engine::Engine;
+use crate::execute::Probe;
 use crate::scenario::expr::{KernelFacts, Scope};
 use crate::scenario::{Case, Instance, Plan};
 
@@ -84,6 +85,8 @@ pub struct Inspection {
     pub findings: Vec<String>,
     pub instructions: Vec<String>,
     pub log: String,
+    #[serde(skip)]
+    pub program: Option<Arc<Program>>,
 }
 
 /// Inspects the kernels of each case. Cases that compile to the same code as an earlier one give nothing.
@@ -134,7 +137,7 @@ async fn describe(
     program: &Arc<Program>,
     kernel: &Kernel,
 ) -> Inspection {
-    let (threads, dynamic_shared) = launch_of(case, &subject.info, kernel);
+    let (_, dynamic_shared) = launch_of(case, &subject.info, kernel);
     let probe = match subject.compile_only {
         true => None,
         false => engine
@@ -142,24 +145,38 @@ async fn describe(
             .await
             .ok(),
     };
-    let resident = probe.as_ref().map_or(&[][..], |probe| &probe.resident_blocks);
     Inspection {
-        name: kernel.name.clone(),
-        symbol: kernel.symbol.clone(),
-        case: case.id(),
-        arch: subject.info.arch.clone(),
-        compile_only: subject.compile_only,
-        device: (!subject.compile_only).then_some(subject.info.id),
-        label: subject.label(),
         options: unit.options.clone(),
-        metadata: kernel.metadata.clone(),
-        arguments: kernel.parameters.iter().flatten().map(ToString::to_string).collect(),
-        occupancy: Architecture::of(&subject.info.arch)
-            .and_then(|it| Occupancy::new(it, &kernel.metadata, threads, dynamic_shared, resident)),
-        runtime: probe.map(|probe| probe.attributes),
-        findings: findings::findings(kernel),
-        instructions: kernel.listing.lines().map(str::to_owned).collect(),
         log: program.log.clone(),
+        program: Some(Arc::clone(program)),
+        ..Inspection::new(subject, case, kernel, probe)
+    }
+}
+
+impl Inspection {
+    pub fn new(subject: &Subject, case: &Case, kernel: &Kernel, probe: Option<Probe>) -> Self {
+        let (threads, dynamic_shared) = launch_of(case, &subject.info, kernel);
+        let resident = probe.as_ref().map_or(&[][..], |probe| &probe.resident_blocks);
+        Self {
+            name: kernel.name.clone(),
+            symbol: kernel.symbol.clone(),
+            case: case.id(),
+            arch: subject.info.arch.clone(),
+            compile_only: subject.compile_only,
+            device: (!subject.compile_only).then_some(subject.info.id),
+            label: subject.label(),
+            options: Vec::new(),
+            metadata: kernel.metadata.clone(),
+            arguments: kernel.parameters.iter().flatten().map(ToString::to_string).collect(),
+            occupancy: Architecture::of(&subject.info.arch).and_then(|it| {
+                Occupancy::new(it, &kernel.metadata, threads, dynamic_shared, resident)
+            }),
+            runtime: probe.map(|probe| probe.attributes),
+            findings: findings::findings(kernel),
+            instructions: kernel.listing.lines().map(str::to_owned).collect(),
+            log: String::new(),
+            program: None,
+        }
     }
 }
 

@@ -80,7 +80,7 @@ struct Demand<'a> {
 /// A way in which a runtime's formula is known to depart from the hardware.
 type Departure = (&'static str, fn(&mut Architecture));
 
-const DEPARTURES: [Departure; 5] = [
+const DEPARTURES: [Departure; 6] = [
     ("HIP does not round shared memory up to the size that the hardware allocates in", |it| {
         it.shared_granule = 1
     }),
@@ -92,8 +92,11 @@ const DEPARTURES: [Departure; 5] = [
         "up to 6.3 HIP counts the SIMDs of one compute unit, where a work-group processor has two",
         |it| it.simds = it.wave_size / 16,
     ),
-    ("HIP 5 assumes the register file of an earlier GPU", |it| {
-        (it.registers, it.register_granule) = if it.wave_size == 32 { (1024, 8) } else { (256, 4) }
+    ("HIP rounds registers up less than the hardware does", |it| {
+        it.register_granule = 256 / it.wave_size
+    }),
+    ("HIP assumes the smaller register file of an earlier GPU", |it| {
+        it.registers = if it.wave_size == 32 { 1024 } else { 256 }
     }),
     ("HIP assumes at most 8 waves on a SIMD, or 16 on RDNA", |it| {
         it.waves = it.waves.min(512 / it.wave_size)

@@ -126,13 +126,14 @@ pub fn occupancy(occupancy: &Occupancy) -> Vec<Line> {
         text::count(fit.blocks as usize, "block"),
         text::count(fit.threads as usize, "thread")
     );
-    let runtime =
-        fit.runtime_blocks.map(|blocks| format!("; the runtime says {blocks}")).unwrap_or_default();
     let mut lines = vec![
         Line::of(Tone::Accent, format!("{} of {max_waves} waves", fit.waves))
             .and(Tone::Plain, format!(", limited by {}", fit.limited_by)),
-        Line::of(Tone::Dim, blocks + &runtime),
+        Line::of(Tone::Dim, blocks),
     ];
+    lines.extend(fit.runtime_blocks.map(|blocks| {
+        Line::of(Tone::Dim, format!("the runtime says {}", text::count(blocks as usize, "block")))
+    }));
     lines.extend(difference.iter().map(|why| Line::of(Tone::NOTABLE, format!("▲ {why}"))));
     lines
 }

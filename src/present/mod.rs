@@ -1,6 +1,7 @@
 //! What is shown of devices, results and kernels, as styled lines for the explorer and the command
 //! line alike.
 
+pub mod comparison;
 pub mod device;
 pub mod highlight;
 pub mod kernel;

@@ -5,9 +5,13 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{Line, Tone, paragraph, table};
-use crate::execute::{Check, Mismatches, Outcome, SharedUse, Status, Timing};
+use crate::engine::CaseResult;
+use crate::execute::{Check, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing};
 use crate::report::Tally;
 use crate::text;
+
+/// The width to lay details out for where there is no pane.
+pub const PAGE_WIDTH: usize = 110;
 
 /// `✓ pass`.
 pub fn status(status: Status) -> Line {
@@ -20,6 +24,20 @@ pub fn tally(tally: &Tally) -> Line {
         .counts()
         .map(|(status, count)| Line::of(Tone::Status(status), format!("{count} {status}")));
     parts.reduce(|line, part| line.and(Tone::Dim, ", ").join(part)).unwrap_or_default()
+}
+
+/// `18✓ 2✗`, with as many counts as fit in `room`. Skips go first, and the worst last.
+pub fn counts(tally: &Tally, room: usize) -> Line {
+    let mut parts = tally
+        .counts()
+        .map(|(status, count)| {
+            (status, Line::of(Tone::Status(status), format!(" {count}{}", status.symbol())))
+        })
+        .collect_vec();
+    while parts.len() > 1 && parts.iter().map(|(_, part)| part.width()).sum::<usize>() > room {
+        parts.remove(parts.iter().position(|(status, _)| *status == Status::Skip).unwrap_or(0));
+    }
+    parts.into_iter().fold(Line::default(), |line, (_, part)| line.join(part))
 }
 
 /// The kernel's time, and how the repeats went.
@@ -47,8 +65,18 @@ pub fn measures(outcome: &Outcome) -> Line {
     )
 }
 
+/// What the user's list of expected failures has to say.
+pub fn expectation(result: &CaseResult) -> Option<Line> {
+    let label = match result.outcome.status {
+        Status::Pass | Status::Quirk => "no longer fails, but is listed as expected to: ",
+        Status::Skip => return None,
+        _ => "expected to fail: ",
+    };
+    Some(Line::of(Tone::NOTABLE, label).and(Tone::Plain, result.expected_failure.as_ref()?))
+}
+
 /// Everything that there is to say after the status and the reason.
-pub fn details(outcome: &Outcome) -> Vec<Line> {
+pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     let labelled = |label, tone, text: &String| Line::of(Tone::Dim, label).and(tone, text);
     let advice = outcome.hint.iter().map(|hint| labelled("likely cause: ", Tone::NOTABLE, hint));
     let source = outcome.source.iter().map(|source| labelled("source: ", Tone::Dim, source));
@@ -68,7 +96,7 @@ pub fn details(outcome: &Outcome) -> Vec<Line> {
     });
     let sections = [advice.collect(), checks(&outcome.checks)]
         .into_iter()
-        .chain(wrong.map(|(check, found)| mismatches(check, found)))
+        .chain(wrong.map(|(check, found)| mismatches(check, found, width)))
         .chain([
             table(measured.collect()),
             titled("Output", &outcome.output),
@@ -104,16 +132,16 @@ fn heading<const N: usize>(titles: [&str; N]) -> Vec<Line> {
     titles.map(|title| Line::of(Tone::Dim, title)).into()
 }
 
-fn mismatches(check: &Check, found: &Mismatches) -> Vec<Line> {
+fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
     // Two parts to a character keeps the map within a narrow pane.
     let parts = found
         .map
         .chunks(found.map.len().div_ceil(32).max(1))
-        .map(|parts| (parts.iter().sum::<usize>(), parts.len()))
+        .map(|parts| (parts.iter().copied().fold(0, usize::saturating_add), parts.len()))
         .collect_vec();
-    let cell = |line: Line, (wrong, width): (usize, usize)| match wrong as f64
+    let cell = |line: Line, (wrong, parts): (usize, usize)| match wrong as f64
         * found.map.len() as f64
-        / (found.len * width) as f64
+        / (found.len as f64 * parts as f64)
     {
         _ if wrong == 0 => line.and(Tone::Dim, "·"),
         share => line.and(
@@ -131,35 +159,32 @@ fn mismatches(check: &Check, found: &Mismatches) -> Vec<Line> {
         .into_iter()
         .fold(Line::of(Tone::Dim, "0 "), cell)
         .and(Tone::Dim, format!(" {}", found.len.saturating_sub(1)));
-    let rows = found.first.iter().map(|it| {
-        let bits = format!(
-            "{} → {}{}",
-            it.expected_bits,
-            it.observed_bits,
-            if it.unwritten { " unwritten" } else { "" }
-        );
-        vec![
-            Line::plain(&it.place),
-            Line::plain(&it.expected),
-            Line::of(Tone::BAD, &it.observed),
-            Line::of(Tone::Dim, bits),
-        ]
-    });
-    let title = Line::of(
-        Tone::Strong,
-        format!(
-            "{}: {} of {} wrong",
-            check.name,
-            found.count,
-            text::count(found.checked, "element")
-        ),
+    let values = |it: &Mismatch| {
+        vec![Line::plain(&it.place), Line::plain(&it.expected), Line::of(Tone::BAD, &it.observed)]
+    };
+    let bits = |it: &Mismatch| {
+        let observed =
+            format!("{}{}", it.observed_bits, if it.unwritten { " unwritten" } else { "" });
+        [it.expected_bits.clone(), observed].map(|bits| Line::of(Tone::Dim, bits))
+    };
+    let beside = found.first.iter().map(|it| [values(it), bits(it).into()].concat());
+    let mut rows = table(
+        [heading(["", "expected", "observed", "as bits", ""])].into_iter().chain(beside).collect(),
     );
-    [title, map]
-        .into_iter()
-        .chain(table(
-            [heading(["", "expected", "observed", "bits"])].into_iter().chain(rows).collect(),
-        ))
-        .collect()
+    if rows.iter().any(|row| row.width() > width) {
+        let below = found
+            .first
+            .iter()
+            .flat_map(|it| [values(it), [vec![Line::default()], bits(it).into()].concat()]);
+        rows = table([heading(["", "expected", "observed"])].into_iter().chain(below).collect());
+    }
+    let title = format!(
+        "{}: {} of {} wrong",
+        check.name,
+        found.count,
+        text::count(found.checked, "element")
+    );
+    [Line::of(Tone::Strong, title), map].into_iter().chain(rows).collect()
 }
 
 /// A bar of static, dynamic and free shared memory, and its key.

@@ -1,5 +1,13 @@
 //! The record of a run: what ran, on what, and what came of it.
 
+pub mod census;
+pub mod compare;
+mod history;
+mod journal;
+pub mod junit;
+pub mod markdown;
+mod privacy;
+mod read;
 pub mod repro;
 mod tally;
 
@@ -8,14 +16,22 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::future::join_all;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use history::{History, LastStatuses};
+pub use journal::Journal;
+pub use read::{Brief, Outline, is_report, reports_in};
 pub use tally::Tally;
+
+use self::privacy::anonymous;
 
 use crate::compile::INFLUENTIAL_VARIABLES;
 use crate::device::DeviceInfo;
 use crate::engine::{CaseResult, Engine};
+use crate::execute::Status;
 use crate::vendor::Backend;
 
 /// Rises only when a reader of the last format could misread this one.
@@ -43,7 +59,7 @@ const RUNTIME_VARIABLES: &[&str] = &[
 /// A hipscope report: devices, and the results of a run on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "hipscope report")]
-pub struct Report {
+pub struct Report<R = Arc<CaseResult>> {
     pub format: u32,
     /// The version that wrote this.
     pub hipscope: String,
@@ -51,16 +67,23 @@ pub struct Report {
     pub created: jiff::Timestamp,
     /// The machine's name.
     pub host: String,
+    /// The scheduler's job and task, such as `1234.0.7`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The operating system's release.
+    pub system: String,
     /// False if the run was cut short.
     pub complete: bool,
     /// The GPU environment variables that were set.
     pub environment: BTreeMap<String, String>,
-    pub compilers: BTreeMap<Backend, Compiler>,
+    pub compilers: Compilers,
     pub devices: Vec<DeviceInfo>,
     /// Absent from a list of devices.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub results: Option<Vec<Arc<CaseResult>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub results: Option<Vec<R>>,
 }
+
+pub type Compilers = BTreeMap<Backend, Compiler>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Compiler {
@@ -77,6 +100,11 @@ impl Report {
             hipscope: env!("CARGO_PKG_VERSION").into(),
             created: jiff::Timestamp::now(),
             host: host_name(),
+            task: ["SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID"]
+                .into_iter()
+                .map_while(|name| env::var(name).ok())
+                .reduce(|task, part| format!("{task}.{part}")),
+            system: format!("Linux {}", rustix::system::uname().release().to_string_lossy()),
             complete: true,
             environment: variables
                 .filter_map(|name| Some(((*name).to_owned(), env::var(name).ok()?)))
@@ -87,53 +115,66 @@ impl Report {
         }
     }
 
-    /// Adds the compiler of each backend that has a device here.
-    pub async fn note_compilers(&mut self, engine: &Engine) {
-        let backends =
-            itertools::Itertools::unique(self.devices.iter().map(|device| device.backend));
-        let describe = async |backend| {
-            engine
-                .toolchain(backend)
-                .await
-                .ok()
-                .map(|it| (backend, Compiler { version: it.version, path: it.path }))
-        };
-        self.compilers =
-            futures::future::join_all(backends.map(describe)).await.into_iter().flatten().collect();
-    }
-
-    pub fn results(&self) -> &[Arc<CaseResult>] {
-        self.results.as_deref().unwrap_or_default()
+    /// Names sort by time, and no two runs share one.
+    fn file_name(&self) -> String {
+        let task =
+            self.task.as_ref().map(|task| format!("{}_", file_safe(task))).unwrap_or_default();
+        format!(
+            "{}_{}_{task}{}.json",
+            self.created.strftime("%Y%m%dT%H%M%S%.6fZ"),
+            file_safe(&self.host),
+            std::process::id()
+        )
     }
 }
 
-pub fn host_name() -> String {
+impl<R> Report<R> {
+    pub fn results(&self) -> &[R] {
+        self.results.as_deref().unwrap_or_default()
+    }
+
+    /// Where it was made: `node7`, or `node7 task 1234.0.3`.
+    pub fn node(&self) -> String {
+        self.task
+            .as_ref()
+            .map_or_else(|| self.host.clone(), |task| format!("{} task {task}", self.host))
+    }
+}
+
+/// The compiler of each backend that has one of `devices`.
+pub async fn compilers(engine: &Engine, devices: &[DeviceInfo]) -> Compilers {
+    let describe = async |backend| {
+        engine
+            .toolchain(backend)
+            .await
+            .ok()
+            .map(|it| (backend, Compiler { version: it.version, path: it.path }))
+    };
+    join_all(devices.iter().map(|device| device.backend).unique().map(describe))
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Which results fail a run.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Statuses that do, besides the failures.
+    pub also: Vec<Status>,
+}
+
+impl Policy {
+    pub fn fails(&self, result: &CaseResult) -> bool {
+        let status = result.outcome.status;
+        result.expected_failure.is_none() && (status.is_failure() || self.also.contains(&status))
+    }
+}
+
+fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// The text without this user's home path, name and host name, for pasting in public.
-pub fn anonymous(text: &str) -> String {
-    let home = env::home_dir().map(|home| home.to_string_lossy().trim_end_matches('/').to_owned());
-    let host = host_name();
-    let secrets = [
-        (home, "~"),
-        (Some(host.clone()), "<host>"),
-        (host.split('.').next().map(str::to_owned), "<host>"),
-        (env::var("USER").ok(), "<user>"),
-        (env::var("LOGNAME").ok(), "<user>"),
-    ];
-    secrets
-        .into_iter()
-        .filter_map(|(secret, mask)| Some((secret.filter(|it| !it.is_empty())?, mask)))
-        .fold(text.to_owned(), |text, (secret, mask)| {
-            // Only whole words, so that a user called `max` leaves `max_threads` alone.
-            let in_word = |c: char| c.is_alphanumeric() || c == '_';
-            let mut parts = text.split(&secret);
-            let first = parts.next().unwrap_or_default().to_owned();
-            parts.fold(first, |done, part| {
-                let is_whole = !part.starts_with(in_word)
-                    && (secret.starts_with('/') || !done.ends_with(in_word));
-                done + if is_whole { mask } else { &secret } + part
-            })
-        })
+fn file_safe(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-")
 }

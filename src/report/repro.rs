@@ -62,10 +62,7 @@ impl Reproducer<'_> {
                 .values()
                 .map(|compiler| format!("Compiler:  {}", compiler.version)),
         );
-        lines.push(format!(
-            "System:    Linux {}",
-            rustix::system::uname().release().to_string_lossy()
-        ));
+        lines.push(format!("System:    {}", self.report.system));
         lines.extend(
             self.report
                 .environment
@@ -86,19 +83,22 @@ impl Reproducer<'_> {
             "g++ -std=c++17 -D__HIP_PLATFORM_AMD__ -I/opt/rocm/include repro.cpp -L/opt/rocm/lib -lamdhip64 -lhiprtc -o repro".into(),
             "Before ROCm 7, leave out -lhiprtc if there is no such library. The last line printed is the verdict.".into(),
         ]);
-        lines.iter().map(|line| comment(&super::anonymous(line)) + "\n").collect()
+        lines
+            .iter()
+            .map(|line| comment(&super::anonymous(line, &self.report.host)) + "\n")
+            .collect()
     }
 
     fn main(&self) -> String {
         let (code, load) = match &self.unit.input.code {
             Code::Source(source) => {
-                let source = compile::assemble(source, Backend::Hip, &self.unit.kernels);
+                let source = compile::assemble(source, Backend::Hip, self.unit);
                 let (kernel, options) = (
                     self.unit.kernels.iter().map(|name| literal(name)).join(""),
-                    self.unit.options.iter().map(|option| literal(option)).join(", "),
+                    source.options.iter().map(|option| literal(option)).join(", "),
                 );
                 (
-                    format!("const char* source = {};", literal(&source)),
+                    format!("const char* source = {};", literal(&source.text)),
                     format!("compile(source, {kernel}, {}, {{{options}}})", literal(self.symbol)),
                 )
             }

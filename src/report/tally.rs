@@ -1,13 +1,25 @@
 //! Counts of each status.
 
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 use strum::{EnumCount, VariantArray};
 
+use crate::engine::CaseResult;
 use crate::execute::Status;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally([usize; Status::COUNT]);
 
 impl Tally {
+    pub fn by_scenario(results: &[Arc<CaseResult>]) -> IndexMap<&str, Self> {
+        let mut tallies = IndexMap::<_, Self>::new();
+        results.iter().for_each(|result| {
+            tallies.entry(result.scenario.as_str()).or_default().add(result.outcome.status)
+        });
+        tallies
+    }
+
     pub fn add(&mut self, status: Status) {
         self.0[status as usize] += 1;
     }

@@ -1,4 +1,4 @@
-//! A source or a code object with no scenario: something to inspect, but not to run.
+//! Scenarios that can be looked at but not run: bare code, and those known only from a report.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use super::axis::Template;
 use super::expr::{Constant, Expr};
 use super::load::MAX_CODE_OBJECT;
 use super::recipe::{Recipe, Rule};
-use super::{Origin, Scenario};
+use super::{Axis, Origin, Scenario};
 use crate::compile::{Code, Files, Input, Source};
 use crate::document::{Document, FileError};
-use crate::text;
+use crate::{Value, text};
 
 pub(super) fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| {
@@ -32,27 +32,57 @@ impl Scenario {
             Some(source) => plain_kernels(source)?,
             None => kernels.to_vec(),
         };
-        let skip = Rule {
-            when: Expr::constant(Constant::Int(1), 0..0),
-            says: "there is no scenario to run this with; `hipscope new` writes one".into(),
-            source: None,
-        };
         Ok(Arc::new(Self {
-            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             summary: "Code without a scenario".into(),
-            origin: Origin::Path,
+            input: Some(input),
+            code_path: Some(path.to_owned()),
+            kernels: kernels.into_iter().map(|text| Template { text, span: 0..0 }).collect(),
+            ..Self::unrunnable(
+                path,
+                Origin::Path,
+                "there is no scenario to run this with; `hipscope new` writes one",
+            )
+        }))
+    }
+
+    /// A stand-in for a scenario that a report names, with one case for each of `cases`.
+    pub fn recorded(name: &str, cases: Vec<Value>) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.to_owned(),
+            summary: "From a report. Only its results are here".into(),
+            axes: vec![Axis {
+                name: "case".into(),
+                declared: cases.len(),
+                values: cases,
+                options: Vec::new(),
+            }],
+            ..Self::unrunnable(
+                Path::new(""),
+                Origin::Recorded,
+                "only a report's built-in cases can be run here",
+            )
+        })
+    }
+
+    fn unrunnable(path: &Path, origin: Origin, why: &str) -> Self {
+        let skip =
+            Rule { when: Expr::constant(Constant::Int(1), 0..0), says: why.into(), source: None };
+        Self {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            summary: String::new(),
+            origin,
             document: Arc::new(Document { path: path.to_owned(), text: String::new() }),
             only_when_named: false,
             axes: Vec::new(),
-            input: Some(input),
-            code_path: Some(path.to_owned()),
+            input: None,
+            code_path: None,
             recipe: Arc::new(Recipe { skips: vec![skip], ..Recipe::default() }),
-            kernels: kernels.into_iter().map(|text| Template { text, span: 0..0 }).collect(),
+            kernels: Vec::new(),
             options: Vec::new(),
             defines: Vec::new(),
             omit: None,
             skip_if_uncompilable: false,
-        }))
+        }
     }
 
     pub fn is_bare(&self) -> bool {

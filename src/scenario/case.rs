@@ -17,6 +17,13 @@ pub struct Case {
     pub index: usize,
 }
 
+/// Cases of two readings of one file are different cases.
+impl PartialEq for Case {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.scenario, &other.scenario) && self.index == other.index
+    }
+}
+
 /// What has to happen before a case can run on some device.
 #[derive(Debug, PartialEq)]
 pub enum Plan {

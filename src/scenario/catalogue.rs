@@ -46,12 +46,24 @@ impl Catalogue {
     pub fn load(folder: Option<&Path>) -> Self {
         let mut catalogue = Self::built_in();
         if let Some(folder) = folder.filter(|folder| folder.exists()) {
-            match files_in(folder) {
+            match Self::files_in(folder) {
                 Ok(files) => files.iter().for_each(|file| catalogue.add(file)),
                 Err(error) => catalogue.problems.push(FileError::new(folder, error)),
             }
         }
         catalogue
+    }
+
+    /// The scenario files of a folder. Hidden files are editors' business.
+    pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let visible = fs::read_dir(folder)?
+            .flatten()
+            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        Ok(visible
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")))
+            .sorted()
+            .collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Scenario>> {
@@ -83,18 +95,6 @@ pub(super) fn name_clash(scenario: &Scenario, other: &Scenario) -> FileError {
         &scenario.document.path,
         format!("{other} is also called `{}`; rename this file", scenario.name),
     )
-}
-
-/// The scenario files of a folder. Hidden files are editors' business.
-pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let visible = fs::read_dir(folder)?
-        .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    Ok(visible
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")))
-        .sorted()
-        .collect())
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ impl Scenario {
                 path: path.to_owned(),
                 text: origin.files().read(path).map_err(|error| FileError::new(path, error))?,
             },
-            Origin::Installed | Origin::Path => Document::read(path)?,
+            _ => Document::read(path)?,
         };
         Self::parse(document, origin)
     }

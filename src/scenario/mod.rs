@@ -5,6 +5,7 @@ mod bare;
 mod case;
 mod catalogue;
 mod elements;
+mod expected;
 pub mod expr;
 mod format;
 mod instance;
@@ -22,6 +23,7 @@ pub use axis::{Axis, Variant};
 pub use case::{Case, Plan};
 pub use catalogue::Catalogue;
 pub use elements::{Elements, Producer};
+pub use expected::ExpectedFailures;
 pub use format::schema;
 pub use instance::{Argument, Instance};
 pub use scaffold::scaffold;
@@ -45,11 +47,17 @@ pub enum Origin {
     Installed,
     /// Named by its path.
     Path,
+    /// Known only from its results in a report.
+    Recorded,
 }
 
 impl Origin {
+    pub fn is_on_disk(self) -> bool {
+        matches!(self, Self::Installed | Self::Path)
+    }
+
     fn files(self) -> Files {
-        if self == Self::BuiltIn { Files::Embedded } else { Files::Disk }
+        if self.is_on_disk() { Files::Disk } else { Files::Embedded }
     }
 }
 
@@ -82,6 +90,18 @@ impl Scenario {
     /// Case number `index`. The last axis varies fastest.
     pub fn case(self: &Arc<Self>, index: usize) -> Case {
         Case { scenario: Arc::clone(self), index }
+    }
+
+    /// The case with exactly these values, if the scenario lists them.
+    pub fn find(self: &Arc<Self>, variant: &Variant) -> Option<Case> {
+        let place = |(index, axis): (usize, &Axis)| {
+            Some(
+                axis.values.iter().position(|value| Some(value) == variant.get(&axis.name))?
+                    * self.stride(index),
+            )
+        };
+        let index = self.axes.iter().enumerate().map(place).sum::<Option<usize>>();
+        index.filter(|_| variant.len() == self.axes.len()).map(|index| self.case(index))
     }
 
     pub fn cases(self: &Arc<Self>) -> impl Iterator<Item = Case> {

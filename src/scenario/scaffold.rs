@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::Catalogue;
+use super::{Catalogue, Scenario};
 use crate::document::FileError;
 use crate::text;
 
@@ -21,11 +21,8 @@ pub fn scaffold(name: &Path, from: Option<&str>) -> Result<Vec<PathBuf>, FileErr
     }
     let catalogue = Catalogue::built_in();
     let texts = match from.map(|from| catalogue.get(from).ok_or(from)) {
-        None => [Some(SCENARIO), Some(KERNEL)],
-        Some(Ok(scenario)) => [
-            Some(scenario.document.text.as_str()),
-            scenario.input.as_ref().and_then(|input| Some(input.source()?.main.as_str())),
-        ],
+        None => vec![SCENARIO.to_owned(), KERNEL.to_owned()],
+        Some(Ok(scenario)) => files_of(scenario),
         Some(Err(from)) => {
             return Err(FileError::new(
                 name,
@@ -38,7 +35,7 @@ pub fn scaffold(name: &Path, from: Option<&str>) -> Result<Vec<PathBuf>, FileErr
         }
     };
     let mut written = Vec::new();
-    for (extension, text) in ["toml", "hip"].into_iter().zip(texts.into_iter().flatten()) {
+    for (extension, text) in ["toml", "hip"].into_iter().zip(texts) {
         let path = PathBuf::from(format!("{stem}.{extension}"));
         let created =
             path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(&path));
@@ -59,4 +56,15 @@ pub fn scaffold(name: &Path, from: Option<&str>) -> Result<Vec<PathBuf>, FileErr
         }
     }
     Ok(written)
+}
+
+/// The copy of a kernel takes the scenario's name, even where the original is shared under another.
+fn files_of(scenario: &Scenario) -> Vec<String> {
+    let naming = scenario.code_path.iter().map(|path| format!("source = \"{}\"\n", path.display()));
+    let text =
+        naming.fold(scenario.document.text.clone(), |text, line| text.replacen(&line, "", 1));
+    [text]
+        .into_iter()
+        .chain(scenario.input.iter().filter_map(|input| Some(input.source()?.main.clone())))
+        .collect()
 }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::bare::is_source;
-use super::catalogue::{files_in, name_clash};
+use super::catalogue::name_clash;
 use super::{Case, Catalogue, Origin, Scenario};
 use crate::document::FileError;
 use crate::text;
@@ -238,7 +238,7 @@ impl Gathered<'_> {
                 .add(&Scenario::of_code(path, kernels).map_err(|why| refuse(&why))?, |_| true);
         }
         let files = match () {
-            () if path.is_dir() => files_in(path).map_err(|error| refuse(&error))?,
+            () if path.is_dir() => Catalogue::files_in(path).map_err(|error| refuse(&error))?,
             () if has_scenario => vec![path.with_extension("toml")],
             () if is_source(path) => {
                 return Err(refuse(

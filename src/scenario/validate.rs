@@ -88,6 +88,19 @@ pub fn order(recipe: &Recipe) -> Result<Vec<Step>> {
     Ok(order)
 }
 
+/// For a condition that sees a device and nothing else.
+pub fn check_device_condition(condition: &Expr) -> Result {
+    check_uses([condition].into_iter(), &device_variables().collect_vec(), None)
+}
+
+fn device_variables() -> impl Iterator<Item = String> {
+    DEVICE_NAMES
+        .iter()
+        .copied()
+        .chain(PROPERTIES.keys().map(String::as_str))
+        .map(|name| format!("device.{name}"))
+}
+
 fn check_templates(scenario: &Scenario) -> Result {
     let recipe = &scenario.recipe;
     let fields = recipe.args.iter().flat_map(|arg| arg.shape.fields()).map(|field| &field.kind);
@@ -119,12 +132,7 @@ fn check_names(scenario: &Scenario) -> Result {
 
     let axes = scenario.axes.iter().map(|axis| axis.name.clone());
     check_uses(scenario.omit.iter(), &axes.clone().chain(["gpus".into()]).collect_vec(), None)?;
-    let device = DEVICE_NAMES
-        .iter()
-        .copied()
-        .chain(PROPERTIES.keys().map(String::as_str))
-        .map(|name| format!("device.{name}"));
-    let mut known = axes.chain(device).collect_vec();
+    let mut known = axes.chain(device_variables()).collect_vec();
     check_uses(scenario.defines.iter().map(|(_, expr)| expr), &known, None)?;
     known.extend(KERNEL_NAMES.iter().map(|name| format!("kernel.{name}")));
     check_uses(recipe.skips.iter().map(|rule| &rule.when), &known, None)?;

@@ -1,6 +1,7 @@
 //! Carries out the explorer's slow work, and reports back.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +11,14 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{Message, RunId, Task};
-use super::state::{Inspected, Wanted};
+use super::state::{Inspected, Wanted, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
-use crate::engine::Engine;
+use crate::device::DeviceInfo;
+use crate::engine::{Engine, Event, RunOptions};
 use crate::inspect::{self, Inspection, Subject};
+use crate::report::markdown::markdown;
+use crate::report::{self, History, Report};
 use crate::scenario::{Case, Origin, Scenario, scaffold};
 use crate::{config, doctor};
 
@@ -22,6 +26,7 @@ const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Effects {
     engine: Arc<Engine>,
+    history: Option<History>,
     sender: UnboundedSender<Message>,
     runs: HashMap<RunId, AbortOnDropHandle<()>>,
     /// Dropping it ends the polling after the question in flight, which must not be cut short:
@@ -31,9 +36,14 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub fn new(engine: Arc<Engine>, sender: UnboundedSender<Message>) -> Self {
+    pub fn new(
+        engine: Arc<Engine>,
+        history: Option<History>,
+        sender: UnboundedSender<Message>,
+    ) -> Self {
         Self {
             engine,
+            history,
             watcher: Watcher::new(sender.clone()),
             sender,
             runs: HashMap::new(),
@@ -42,14 +52,15 @@ impl Effects {
     }
 
     pub fn start(&mut self, task: Task) {
-        let (engine, sender) = (Arc::clone(&self.engine), self.sender.clone());
+        let (engine, history, sender) =
+            (Arc::clone(&self.engine), self.history.clone(), self.sender.clone());
         // Sending fails only when the explorer has gone, and then nobody wants the answer.
         let send = move |message| drop(sender.send(message));
         match task {
             Task::Discover(backend) => drop(tokio::spawn(async move {
                 let found = [engine.discover(backend).await];
-                spawn_blocking(move || {
-                    send(Message::Found(Arc::clone(&found[0]), doctor::explain(&found)))
+                in_background(send, move || {
+                    Message::Found(Arc::clone(&found[0]), doctor::explain(&found))
                 });
             })),
             Task::WatchMemory(backends) => {
@@ -69,34 +80,103 @@ impl Effects {
             }
             Task::Run(id, work, options) => {
                 self.runs.retain(|_, run| !run.is_finished());
-                let run = tokio::spawn(async move {
-                    let emit = |event| send(Message::Engine(event));
-                    let (devices, cases): (Vec<_>, Vec<_>) = work.into_iter().unzip();
-                    join_all(
-                        devices
-                            .iter()
-                            .zip(cases)
-                            .map(|(device, cases)| engine.run(device, cases, options, &emit)),
-                    )
-                    .await;
-                    send(Message::RunEnded(id));
-                });
-                self.runs.insert(id, AbortOnDropHandle::new(run));
+                self.runs.insert(
+                    id,
+                    AbortOnDropHandle::new(tokio::spawn(run(
+                        engine, history, id, work, options, send,
+                    ))),
+                );
             }
+            Task::RecallStatuses => in_background(send, move || {
+                Message::LastStatuses(
+                    history.map(|history| history.last_statuses()).unwrap_or_default(),
+                )
+            }),
+            Task::ListRuns(named) if named.is_empty() => {
+                in_background(send, move || {
+                    Message::RunsListed(archive::list(
+                        history.map(|history| history.files()).unwrap_or_default(),
+                        false,
+                    ))
+                });
+            }
+            Task::ListRuns(named) => {
+                in_background(send, || Message::RunsListed(archive::list(named, true)))
+            }
+            Task::Read(reading) => {
+                in_background(send, move || Message::Read(reading.clone(), reading.lines()))
+            }
+            Task::OpenReport(path) => in_background(send, move || {
+                with_report(&path, |report| Message::ReportOpened(Box::new(report)))
+            }),
+            Task::MarkdownOf(path) => in_background(send, move || {
+                with_report(&path, |report| Message::Markdown(markdown(&report)))
+            }),
+            Task::Markdown(mut report) => drop(tokio::spawn(async move {
+                report.compilers = report::compilers(&engine, &report.devices).await;
+                in_background(send, move || Message::Markdown(markdown(&report)));
+            })),
             Task::Cancel(id) => drop(self.runs.remove(&id)),
             Task::Inspect(wanted) => drop(tokio::spawn(inspect(engine, *wanted, send))),
             Task::WatchFiles(files) => self.watcher.watch(&files).unwrap_or_else(|error| {
                 send(Message::Failed(format!("cannot watch for saves: {error}")))
             }),
             Task::Reload(scenario) => {
-                drop(spawn_blocking(move || send(Message::Loaded(scenario.reload()))))
+                in_background(send, move || Message::Loaded(scenario.reload()))
             }
             Task::Load(path, origin) => {
-                drop(spawn_blocking(move || send(Message::Loaded(Scenario::load(&path, origin)))))
+                in_background(send, move || Message::Loaded(Scenario::load(&path, origin)))
             }
-            Task::CopyScenario { from, name } => drop(spawn_blocking(move || {
-                send(copy(&from, &name).map_or_else(Message::Failed, Message::Copied))
-            })),
+            Task::CopyScenario { from, name } => in_background(send, move || {
+                copy(&from, &name).map_or_else(Message::Failed, Message::Copied)
+            }),
+        }
+    }
+}
+
+fn in_background(
+    send: impl FnOnce(Message) + Send + 'static,
+    work: impl FnOnce() -> Message + Send + 'static,
+) {
+    spawn_blocking(move || send(work()));
+}
+
+fn with_report(path: &Path, then: impl FnOnce(Report) -> Message) -> Message {
+    Report::read(path).map_or_else(|problem| Message::Failed(problem.summary), then)
+}
+
+async fn run(
+    engine: Arc<Engine>,
+    history: Option<History>,
+    id: RunId,
+    work: Vec<(Arc<DeviceInfo>, Vec<Case>)>,
+    options: RunOptions,
+    send: impl Fn(Message) + Sync,
+) {
+    let (devices, cases): (Vec<_>, Vec<_>) =
+        work.into_iter().map(|(device, cases)| (Arc::unwrap_or_clone(device), cases)).unzip();
+    let journal = history.map(|history| history.record(&Report::new(devices.clone())));
+    let emit = |event| {
+        if let (Event::Finished(_, result), Some(journal)) = (&event, &journal) {
+            journal.add(result);
+        }
+        send(Message::Engine(event));
+    };
+    join_all(
+        devices.iter().zip(cases).map(|(device, cases)| engine.run(device, cases, options, &emit)),
+    )
+    .await;
+    send(Message::RunEnded(id));
+
+    let Some(journal) = journal else { return };
+    match journal.close(Some(report::compilers(&engine, &devices).await)).await {
+        Ok(()) => send(Message::RunKept),
+        Err(error) => {
+            let warning = format!("runs cannot be kept in the history: {error}");
+            if engine.warning().is_none() {
+                send(Message::Failed(warning.clone()));
+            }
+            engine.warn(warning);
         }
     }
 }
@@ -116,8 +196,8 @@ async fn inspect(engine: Arc<Engine>, wanted: Wanted, send: impl FnOnce(Message)
         OptionFuture::from(wanted.pinned.as_ref().map(|pinned| one(&engine, pinned))),
     )
     .await;
-    spawn_blocking(move || {
-        send(Message::Inspected(Box::new(Inspected::new(wanted, current, pinned))))
+    in_background(send, move || {
+        Message::Inspected(Box::new(Inspected::new(wanted, current, pinned)))
     });
 }
 

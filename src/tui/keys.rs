@@ -42,6 +42,7 @@ pub enum Command {
     EditKernel,
     EditScenario,
     CopyCommand,
+    CopyReport,
 }
 
 pub struct Binding {
@@ -59,6 +60,7 @@ const ANY: &[Tab] = &[];
 const DEVICES: &[Tab] = &[Tab::Devices];
 const SCENARIOS: &[Tab] = &[Tab::Scenarios];
 const KERNEL: &[Tab] = &[Tab::Kernel];
+const HISTORY: &[Tab] = &[Tab::History];
 const CASE: &[Tab] = &[Tab::Scenarios, Tab::Kernel];
 
 const fn bind(
@@ -106,6 +108,10 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["e"], Command::EditKernel, CASE, "edit", "edit the kernel; saving reruns it"),
     bind(&["E"], Command::EditScenario, CASE, "", "edit the scenario"),
     bind(&["y"], Command::CopyCommand, CASE, "copy", "copy the command that reruns the case"),
+    bind(&["Enter"], Command::Enter, HISTORY, "open", "show this run in the grid, beside this machine's results"),
+    bind(&["p"], Command::Pin, HISTORY, "compare", "pin this run, to see what others changed"),
+    bind(&["Y"], Command::CopyReport, SCENARIOS, "", "copy the listed results as Markdown"),
+    bind(&["Y"], Command::CopyReport, HISTORY, "markdown", "copy this run as Markdown"),
     bind(&["Down", "j"], Command::Move(Motion::Down), ANY, "", "down"),
     bind(&["Up", "k"], Command::Move(Motion::Up), ANY, "", "up"),
     bind(&["Left", "h"], Command::Left, ANY, "", "left"),
@@ -119,6 +125,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["1"], Command::Show(Tab::Devices), ANY, "", "devices"),
     bind(&["2"], Command::Show(Tab::Scenarios), ANY, "", "scenarios"),
     bind(&["3"], Command::Show(Tab::Kernel), ANY, "", "the kernel of the case under the cursor"),
+    bind(&["4"], Command::Show(Tab::History), ANY, "", "history"),
     bind(&["Esc"], Command::Back, ANY, "", "clear the filter, marks or pin, or step back"),
     bind(&["Ctrl-z"], Command::Suspend, ANY, "", "suspend"),
     bind(&["?"], Command::Help, ANY, "keys", "these keys"),

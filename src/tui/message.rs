@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::state::{Inspected, Wanted};
+use super::state::{Inspected, Listed, Reading, Wanted};
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
 use crate::present::Line;
+use crate::report::{LastStatuses, Report};
 use crate::scenario::{Case, Origin, Scenario};
 use crate::vendor::Backend;
 
@@ -21,6 +22,8 @@ pub enum Message {
     FreeMemory(Backend, Vec<Option<u64>>),
     Engine(Event),
     RunEnded(RunId),
+    /// The history has one more run.
+    RunKept,
     Inspected(Box<Inspected>),
     /// Watched files were saved.
     Saved(Vec<PathBuf>),
@@ -28,6 +31,11 @@ pub enum Message {
     Loaded(Result<Arc<Scenario>, FileError>),
     /// A built-in scenario has been copied for editing.
     Copied(Arc<Scenario>),
+    LastStatuses(LastStatuses),
+    RunsListed(Vec<Listed>),
+    Read(Reading, Vec<Line>),
+    ReportOpened(Box<Report>),
+    Markdown(String),
     Failed(String),
 }
 
@@ -43,6 +51,13 @@ pub enum Effect {
 #[derive(Debug)]
 pub enum Task {
     Discover(Backend),
+    RecallStatuses,
+    /// These reports, or with none, the history.
+    ListRuns(Vec<PathBuf>),
+    Read(Reading),
+    OpenReport(PathBuf),
+    Markdown(Box<Report>),
+    MarkdownOf(PathBuf),
     /// Polls these backends from now on, and no others.
     WatchMemory(Vec<Backend>),
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),

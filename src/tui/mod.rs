@@ -29,8 +29,9 @@ pub use view::draw;
 
 use self::effects::Effects;
 use self::terminal::Screen;
-use crate::config::Explorer;
+use crate::config::Config;
 use crate::engine::Engine;
+use crate::report::History;
 use crate::signals::Signals;
 
 /// Results are drawn this often while they stream in.
@@ -44,13 +45,14 @@ const MESSAGES_PER_TURN: usize = 256;
 /// Runs until the user quits, or a signal ends it, which is then returned.
 pub async fn explore(
     engine: Arc<Engine>,
-    config: &Explorer,
-    start: Start,
+    config: &Config,
+    mut app: App,
 ) -> io::Result<Option<i32>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let (mut app, theme) = (App::new(start), Theme::from_environment(&config.colors));
-    let (mut effects, mut signals) = (Effects::new(engine, sender), Signals::listen()?);
-    let mut screen = Screen::enter(config.mouse)?;
+    let theme = Theme::from_environment(&config.explorer.colors);
+    let (mut effects, mut signals) =
+        (Effects::new(engine, History::of(config), sender), Signals::listen()?);
+    let mut screen = Screen::enter(config.explorer.mouse)?;
     let (mut pending, mut next_frame) = (app.first_effects(), Some(Instant::now()));
     let (mut inbox, mut drawn) = (Vec::new(), Instant::now());
     loop {

@@ -191,12 +191,14 @@ impl Execution<'_> {
                 format!("this GPU has no direct access to GPU {peer}")
             }));
         }
+        // A kernel writes it, so that the copy has to find data that may still be in a cache.
         let source = filled(gpu, MemoryKind::Device, bytes, peer.into())?;
+        increment(&*self.load()?.0, &source)?;
         self.tainted = true;
         let arrived = gpu.send_to(peer, &source, directly, POISON)?;
         self.outcome.checks.push(compare(
             &format!("copied to GPU {peer}"),
-            &words(bytes, peer.into()),
+            &words(bytes, u32::from(peer) + 1),
             &arrived,
         ));
         Ok(())

@@ -162,6 +162,21 @@ impl Board {
         index
     }
 
+    /// The sheet of a built-in scenario. If there is none yet, one is made that lists no case.
+    pub fn built_in(&mut self, scenario: &Arc<Scenario>) -> &mut Sheet {
+        let is_own = |sheet: &Sheet| {
+            sheet.scenario.origin == Origin::BuiltIn && sheet.scenario.name == scenario.name
+        };
+        let index = self.sheets.iter().position(is_own).unwrap_or_else(|| {
+            self.sheets.push(Sheet::new(Selected {
+                scenario: Arc::clone(scenario),
+                chosen: vec![false; scenario.case_count()],
+            }));
+            self.sheets.len() - 1
+        });
+        &mut self.sheets[index]
+    }
+
     pub fn reject(&mut self, problem: FileError) {
         match self.sheet_of(&problem.path) {
             Some(index) => self.sheets[index].problem = Some(problem),
@@ -181,7 +196,7 @@ impl Board {
 
     fn sheet_of(&self, path: &Path) -> Option<usize> {
         let is_own = |sheet: &Sheet| {
-            sheet.scenario.document.path == path && sheet.scenario.origin != Origin::BuiltIn
+            sheet.scenario.document.path == path && sheet.scenario.origin.is_on_disk()
         };
         self.sheets.iter().position(is_own)
     }
@@ -191,7 +206,7 @@ impl Board {
         let own = self
             .sheets
             .iter()
-            .filter(|sheet| sheet.scenario.origin != Origin::BuiltIn)
+            .filter(|sheet| sheet.scenario.origin.is_on_disk())
             .flat_map(|sheet| sheet.scenario.files());
         own.map(Path::to_owned)
             .chain(

@@ -7,19 +7,43 @@ use strum::VariantArray;
 
 use super::{Filter, Scroll};
 use crate::device::{DeviceId, DeviceInfo, Discovery};
+use crate::inspect::Subject;
 use crate::present::Line;
 use crate::present::device::{self, Row};
+use crate::report::Report;
 use crate::vendor::Backend;
 
 pub struct Member {
     pub info: Arc<DeviceInfo>,
     pub in_use: bool,
     pub free_memory: Option<u64>,
+    /// The host of the report that it is from, if it is not one of this machine's.
+    recorded_on: Option<String>,
 }
 
 impl Member {
+    pub fn is_here(&self) -> bool {
+        self.recorded_on.is_none()
+    }
+
+    /// `hip:0`, or `hip:0@node7`.
+    pub fn name(&self) -> String {
+        self.recorded_on
+            .as_ref()
+            .map_or_else(|| self.info.id.to_string(), |host| format!("{}@{host}", self.info.id))
+    }
+
+    /// A report's device can only be compiled for.
+    pub fn subject(&self) -> Subject {
+        if self.is_here() {
+            Subject::device(Arc::clone(&self.info))
+        } else {
+            Subject::target(&self.info.target())
+        }
+    }
+
     pub fn label(&self) -> String {
-        format!("{} {}", self.info.id, self.info.arch)
+        format!("{} {}", self.name(), self.info.arch)
     }
 }
 
@@ -65,6 +89,7 @@ impl Fleet {
             info: Arc::new(info.clone()),
             in_use: false,
             free_memory: None,
+            recorded_on: None,
         }));
         let awaited = |backend: &Backend| {
             self.wanted.is_empty() || self.wanted.iter().any(|id| id.backend == *backend)
@@ -87,8 +112,28 @@ impl Fleet {
             .find(|id| id.backend == found.backend && self.place(*id).is_none())
     }
 
-    pub fn has_gpu(&self) -> bool {
-        self.members.iter().any(|member| member.info.backend != Backend::Host)
+    /// Puts a report's devices in use in place of any other report's, and returns their places.
+    pub fn add_recorded(&mut self, report: &Report) -> Vec<(DeviceId, usize)> {
+        self.members.iter_mut().for_each(|member| member.in_use &= member.is_here());
+        let first = self.members.len();
+        let recorded = |info: &DeviceInfo| Member {
+            info: Arc::new(info.clone()),
+            in_use: true,
+            free_memory: None,
+            recorded_on: Some(report.host.clone()),
+        };
+        self.members.extend(report.devices.iter().map(recorded));
+        report.devices.iter().map(|device| device.id).zip(first..).collect()
+    }
+
+    pub fn gpus(&self) -> impl Iterator<Item = &Member> {
+        self.members
+            .iter()
+            .filter(|member| member.is_here() && member.info.backend != Backend::Host)
+    }
+
+    fn has_gpu(&self) -> bool {
+        self.gpus().next().is_some()
     }
 
     /// Empty unless the search is over and found no GPU.
@@ -99,12 +144,14 @@ impl Fleet {
     }
 
     pub fn place(&self, id: DeviceId) -> Option<usize> {
-        self.members.iter().position(|member| member.info.id == id)
+        self.members.iter().position(|member| member.is_here() && member.info.id == id)
     }
 
     /// The places of all devices, in the order to list them.
     pub fn listed(&self) -> Vec<usize> {
-        (0..self.members.len()).sorted_by_key(|place| self.members[*place].info.id).collect()
+        (0..self.members.len())
+            .sorted_by_key(|place| (self.members[*place].is_here(), self.members[*place].info.id))
+            .collect()
     }
 
     pub fn in_use(&self) -> Vec<usize> {
@@ -112,16 +159,20 @@ impl Fleet {
     }
 
     pub fn use_only(&mut self, wanted: impl Fn(DeviceId) -> bool) {
-        self.members.iter_mut().for_each(|member| member.in_use = wanted(member.info.id));
+        self.members
+            .iter_mut()
+            .filter(|member| member.is_here())
+            .for_each(|member| member.in_use = wanted(member.info.id));
         self.is_ready = true;
     }
 
     /// From several devices to the first alone, on through each, and back to every GPU.
     pub fn cycle(&mut self) {
-        let ids = self.listed().into_iter().map(|place| self.members[place].info.id).collect_vec();
-        let next = match self.in_use()[..] {
-            [only] => ids.iter().copied().find(|id| *id > self.members[only].info.id),
-            _ => ids.first().copied(),
+        let here = self.members.iter().filter(|member| member.is_here());
+        let ids = here.clone().map(|member| member.info.id);
+        let next = match here.filter(|member| member.in_use).exactly_one() {
+            Ok(only) => ids.filter(|id| *id > only.info.id).min(),
+            Err(_) => ids.min(),
         };
         let has_gpu = self.has_gpu();
         self.use_only(|id| next.map_or((id != DeviceId::HOST) == has_gpu, |next| id == next));

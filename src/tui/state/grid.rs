@@ -10,7 +10,7 @@ use crate::scenario::Scenario;
 const COMFORTABLE_COLUMNS: usize = 12;
 
 /// A case on a device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spot {
     pub case: usize,
     pub place: usize,

@@ -10,22 +10,12 @@ use crate::inspect::{self, Change, Inspection, Subject};
 use crate::present::{Line, highlight};
 use crate::scenario::Case;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {
     pub current: (Subject, Case),
     pub pinned: Option<(Subject, Case)>,
     /// Which of the case's kernels, counting round.
     pub kernel: usize,
-}
-
-impl PartialEq for Wanted {
-    fn eq(&self, other: &Self) -> bool {
-        let key = |(subject, case): &(Subject, Case)| {
-            (Arc::as_ptr(&subject.info), Arc::as_ptr(&case.scenario), case.index)
-        };
-        (key(&self.current), self.pinned.as_ref().map(key), self.kernel)
-            == (key(&other.current), other.pinned.as_ref().map(key), other.kernel)
-    }
 }
 
 /// All that the tab shows, made ready away from the interface's thread.

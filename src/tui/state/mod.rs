@@ -1,5 +1,6 @@
 //! Everything that the explorer knows.
 
+pub mod archive;
 mod board;
 mod fleet;
 mod grid;
@@ -9,12 +10,14 @@ mod scroll;
 mod sheet;
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 
 use ratatui::layout::Rect;
 use tui_input::Input;
 
+pub use archive::{Archive, Listed, Reading};
 pub use board::{Board, Entry, Filter};
-pub use fleet::Fleet;
+pub use fleet::{Fleet, Member};
 pub use grid::{Dimension, Grid, Row, Spot};
 pub use inspector::{Inspected, Inspector, Wanted};
 pub use runs::{Cause, Runs, Scope};
@@ -25,6 +28,7 @@ use crate::compile::Target;
 use crate::device::DeviceId;
 use crate::document::FileError;
 use crate::engine::RunOptions;
+use crate::execute::Status;
 use crate::present::Line;
 use crate::scenario::Selected;
 
@@ -36,6 +40,8 @@ pub struct Start {
     pub named: bool,
     pub devices: Vec<DeviceId>,
     pub targets: Vec<Target>,
+    /// Reports to list in place of the history.
+    pub reports: Vec<PathBuf>,
     pub options: RunOptions,
 }
 
@@ -44,6 +50,7 @@ pub enum Tab {
     Devices,
     Scenarios,
     Kernel,
+    History,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +63,8 @@ pub enum Pane {
     Instructions,
     Facts,
     Source,
+    Runs,
+    Report,
 }
 
 impl Tab {
@@ -64,6 +73,7 @@ impl Tab {
             Self::Devices => &[Pane::Devices, Pane::Properties],
             Self::Scenarios => &[Pane::Scenarios, Pane::Grid, Pane::Result],
             Self::Kernel => &[Pane::Facts, Pane::Instructions, Pane::Source],
+            Self::History => &[Pane::Runs, Pane::Report],
         }
     }
 }
@@ -97,7 +107,7 @@ pub enum Hit {
 pub struct App {
     pub(super) tab: Tab,
     /// For each tab.
-    pub(super) focus: [Pane; 3],
+    pub(super) focus: [Pane; 4],
     pub(super) mode: Mode,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<Line>,
@@ -105,6 +115,7 @@ pub struct App {
     pub(super) board: Board,
     pub(super) runs: Runs,
     pub(super) inspector: Inspector,
+    pub(super) archive: Archive,
     /// Where the last frame put things, with the topmost last.
     pub(super) hits: RefCell<Vec<(Rect, Hit)>>,
 }
@@ -112,6 +123,7 @@ pub struct App {
 impl App {
     pub fn new(start: Start) -> Self {
         let tab = match () {
+            () if !start.reports.is_empty() => Tab::History,
             () if !start.targets.is_empty() => Tab::Kernel,
             () if start.named => Tab::Scenarios,
             () => Tab::Devices,
@@ -123,6 +135,7 @@ impl App {
                 Pane::Devices,
                 if is_single { Pane::Grid } else { Pane::Scenarios },
                 Pane::Instructions,
+                Pane::Runs,
             ],
             mode: Mode::Browsing,
             notice: None,
@@ -130,6 +143,7 @@ impl App {
             board: Board::new(start.selected, start.problems),
             runs: Runs::new(start.options),
             inspector: Inspector::new(&start.targets),
+            archive: Archive::new(start.reports),
             hits: RefCell::default(),
         }
     }
@@ -138,12 +152,36 @@ impl App {
         self.focus[self.tab as usize]
     }
 
+    /// The devices in use that can run something, as a report's cannot.
+    pub(super) fn own_places(&self) -> Vec<usize> {
+        self.fleet
+            .in_use()
+            .into_iter()
+            .filter(|place| self.fleet.members[*place].is_here())
+            .collect()
+    }
+
+    /// The status of a cell's last run before this one, if that was another.
+    pub(super) fn changed_from(&self, sheet: &Sheet, spot: Spot) -> Option<Status> {
+        let (cell, member) = (
+            sheet.cell(spot),
+            self.fleet.members.get(spot.place).filter(|member| member.is_here())?,
+        );
+        let result = cell.result.as_ref()?;
+        cell.earlier
+            .or_else(|| self.archive.last_statuses.get(&member.info, &result.id))
+            .filter(|status| *status != result.outcome.status)
+    }
+
     pub fn is_running(&self) -> bool {
         self.runs.is_active()
     }
 
     /// Whether a spinner is turning.
     pub fn is_animated(&self) -> bool {
-        self.is_running() || self.fleet.is_searching() || self.inspector.is_waiting
+        self.is_running()
+            || self.fleet.is_searching()
+            || self.inspector.is_waiting
+            || self.archive.is_waiting
     }
 }

@@ -23,6 +23,8 @@ pub enum Activity {
 pub struct Cell {
     /// The last result, which stays while the case runs again.
     pub result: Option<Arc<CaseResult>>,
+    /// The status of the result before that.
+    pub earlier: Option<Status>,
     pub activity: Activity,
     pub marked: bool,
 }
@@ -77,7 +79,8 @@ impl Sheet {
     }
 
     pub fn cell(&self, spot: Spot) -> &Cell {
-        static EMPTY: Cell = Cell { result: None, activity: Activity::Idle, marked: false };
+        static EMPTY: Cell =
+            Cell { result: None, earlier: None, activity: Activity::Idle, marked: false };
         self.columns
             .get(spot.place)
             .and_then(|column| column.cells.get(spot.case))
@@ -99,6 +102,22 @@ impl Sheet {
         cell.status().into_iter().for_each(|status| tally.add(status));
         *busy += usize::from(cell.activity != Activity::Idle);
         self.marks += usize::from(cell.marked);
+    }
+
+    /// Takes a result from a report, and lists its case.
+    pub fn record(&mut self, spot: Spot, result: &Arc<CaseResult>) {
+        self.chosen[spot.case] = true;
+        self.change(spot, |cell| cell.result = Some(Arc::clone(result)));
+    }
+
+    /// Drops the cases that there turn out to be too few GPUs for.
+    pub fn fit_to(&mut self, gpus: usize) {
+        let mut selected = Selected {
+            scenario: Arc::clone(&self.scenario),
+            chosen: std::mem::take(&mut self.chosen),
+        };
+        selected.fit_to(gpus);
+        self.chosen = selected.chosen;
     }
 
     pub fn clear_marks(&mut self) {
@@ -155,9 +174,15 @@ impl Sheet {
     /// The index of a case, if it is of this scenario as it now stands. Typed values only extend
     /// the axes, so a case from before one was typed still has its place.
     pub fn index_of(&self, case: &Case) -> Option<usize> {
-        let place = |axis| case.position(axis) * self.scenario.stride(axis);
         Arc::ptr_eq(&case.scenario.recipe, &self.scenario.recipe)
-            .then(|| (0..case.scenario.axes.len()).map(place).sum())
+            .then(|| self.index_of_declared(case))
+    }
+
+    /// For a case that is known to be of this scenario, with no more typed values than it has.
+    pub fn index_of_declared(&self, case: &Case) -> usize {
+        (0..case.scenario.axes.len())
+            .map(|axis| case.position(axis) * self.scenario.stride(axis))
+            .sum()
     }
 
     /// Takes a new version of the scenario. Cases keep their results, and new ones are selected.

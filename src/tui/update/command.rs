@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use crate::engine::RunOptions;
-use crate::inspect::Subject;
 use crate::present::{Line, Tone};
+use crate::scenario::Origin;
 use crate::tui::keys::Command;
-use crate::tui::message::Effect;
+use crate::tui::message::{Effect, Task};
 use crate::tui::state::{App, Cause, Mode, Motion, Pane, Question, Scope, Scroll, Spot, Tab};
 
 impl App {
@@ -64,6 +64,7 @@ impl App {
             Command::EditKernel | Command::EditScenario => {
                 return self.edit(command == Command::EditKernel);
             }
+            Command::CopyReport => return self.copy_report(),
             Command::CopyCommand => return self.copy_command(),
         }
         Vec::new()
@@ -85,6 +86,7 @@ impl App {
             _ if !self.filter_text().is_empty() => self.set_filter(""),
             Tab::Devices if self.fleet.pinned.is_some() => self.pin(),
             Tab::Kernel if self.inspector.pin.is_some() => self.pin(),
+            Tab::History if self.archive.pinned.is_some() => self.pin(),
             Tab::Kernel => self.tab = Tab::Scenarios,
             Tab::Scenarios if self.has_marks() => {
                 self.board.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
@@ -110,6 +112,10 @@ impl App {
                     .with_grid(|grid, shows| grid.travel(motion, shows))
                     .unwrap_or_default();
             }
+            Pane::Runs => {
+                self.archive.list.moved(self.archive.cursor, motion, self.archive.runs.len())
+            }
+            Pane::Report => return self.archive.detail.pan(motion),
             Pane::Result => return board.detail.pan(motion),
             Pane::Facts | Pane::Instructions | Pane::Source => {
                 return self.inspector.scroll(pane).pan(motion);
@@ -126,6 +132,7 @@ impl App {
             }
             Pane::Properties => self.fleet.row = index,
             Pane::Scenarios => self.board.select(index),
+            Pane::Runs => self.archive.cursor = index,
             _ => {}
         }
     }
@@ -173,8 +180,21 @@ impl App {
     }
 
     fn enter(&mut self) -> Vec<Effect> {
+        if self.tab == Tab::History {
+            return self
+                .archive
+                .path()
+                .map(|path| Task::OpenReport(path.clone()).into())
+                .into_iter()
+                .collect();
+        }
         if self.tab == Tab::Devices {
-            let chosen = self.fleet.members.get(self.fleet.cursor).map(|member| member.info.id);
+            let chosen = self
+                .fleet
+                .members
+                .get(self.fleet.cursor)
+                .filter(|member| member.is_here())
+                .map(|member| member.info.id);
             if chosen.is_some() {
                 self.fleet.use_only(|id| Some(id) == chosen);
             }
@@ -225,11 +245,8 @@ impl App {
     }
 
     fn next_subject(&mut self) {
-        let devices = self
-            .fleet
-            .listed()
-            .into_iter()
-            .map(|place| Subject::device(self.fleet.members[place].info.clone()));
+        let devices =
+            self.fleet.listed().into_iter().map(|place| self.fleet.members[place].subject());
         let (subjects, current) =
             (self.inspector.targets.iter().cloned().chain(devices).collect_vec(), self.subject());
         let next = subjects
@@ -246,6 +263,11 @@ impl App {
             self.fleet.refresh();
             self.notice = self.fleet.pinned.map(|_| {
                 Line::of(Tone::Accent, "pinned; move to another device to see how it differs")
+            });
+        } else if self.tab == Tab::History {
+            self.archive.pinned = self.archive.pinned.take().xor(self.archive.path().cloned());
+            self.notice = self.archive.pinned.as_ref().map(|_| {
+                Line::of(Tone::Accent, "pinned; move to another run to see what it changed")
             });
         } else {
             self.inspector.pin = self
@@ -266,8 +288,12 @@ impl App {
     fn copy_command(&mut self) -> Vec<Effect> {
         let device =
             self.board.sheet().and_then(|sheet| self.fleet.members.get(sheet.grid.cursor.place));
-        let Some(command) =
-            self.board.case().zip(device).map(|(case, device)| case.command(device.info.id))
+        let Some(command) = self
+            .board
+            .case()
+            .filter(|case| case.scenario.origin != Origin::Recorded)
+            .zip(device)
+            .map(|(case, device)| case.command(device.info.id))
         else {
             return Vec::new();
         };

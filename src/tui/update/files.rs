@@ -21,7 +21,9 @@ impl App {
                 self.ask(Question::CopyName, &format!("my-{}", scenario.name));
                 None
             }
-            (None, scenario) => scenario.map(|scenario| file_to_edit(&scenario, kernel)),
+            (None, scenario) => scenario
+                .filter(|scenario| scenario.origin.is_on_disk())
+                .map(|scenario| file_to_edit(&scenario, kernel)),
         };
         path.into_iter().map(Effect::Edit).collect()
     }
@@ -42,7 +44,7 @@ impl App {
             .sheets
             .iter()
             .map(|sheet| &sheet.scenario)
-            .filter(|scenario| scenario.origin != Origin::BuiltIn);
+            .filter(|scenario| scenario.origin.is_on_disk());
         let changed = scenarios.filter(|scenario| {
             scenario.files().any(|file| files.iter().any(|saved| saved == file))
         });

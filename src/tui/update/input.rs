@@ -80,6 +80,7 @@ impl App {
             Tab::Devices => &self.fleet.filter.text,
             Tab::Scenarios => &self.board.filter.text,
             Tab::Kernel => &self.inspector.search.text,
+            Tab::History => "",
         }
     }
 
@@ -90,6 +91,7 @@ impl App {
                 self.fleet.refresh();
             }
             Tab::Scenarios => self.board.set_filter(text),
+            Tab::History => {}
             Tab::Kernel => {
                 text.clone_into(&mut self.inspector.search.text);
                 self.inspector.find(self.pane());
@@ -147,7 +149,11 @@ impl App {
     }
 
     fn wheel(&mut self, pane: Pane, motion: Motion) {
-        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios) { 1 } else { WHEEL_LINES };
+        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios | Pane::Runs) {
+            1
+        } else {
+            WHEEL_LINES
+        };
         (0..steps).for_each(|_| self.travel(pane, motion));
     }
 

@@ -3,13 +3,14 @@
 mod command;
 mod files;
 mod input;
+mod reports;
 mod runs;
 
 use itertools::Itertools;
 use strum::VariantArray;
 
 use super::message::{Effect, Message, Task};
-use super::state::{App, Tab};
+use super::state::{App, Member, Tab};
 use crate::inspect::Subject;
 use crate::present::{Line, Tone};
 use crate::vendor::Backend;
@@ -19,7 +20,7 @@ impl App {
         Backend::VARIANTS
             .iter()
             .map(|backend| Task::Discover(*backend))
-            .chain([Task::WatchFiles(self.board.files())])
+            .chain([Task::WatchFiles(self.board.files()), Task::RecallStatuses])
             .map(Effect::from)
             .collect()
     }
@@ -34,16 +35,25 @@ impl App {
                 if let Some(missing) = self.fleet.add(&found, explanation) {
                     self.complain(format!("there is no device {missing}"));
                 }
+                if !self.fleet.is_searching() {
+                    let gpus = self.fleet.gpus().count();
+                    self.board.sheets.iter_mut().for_each(|sheet| sheet.fit_to(gpus));
+                    self.board.set_filter(&self.board.filter.text.clone());
+                }
                 return self.start_waiting();
             }
             Message::FreeMemory(backend, free) => {
-                let members =
-                    self.fleet.members.iter_mut().filter(|member| member.info.backend == backend);
+                let members = self
+                    .fleet
+                    .members
+                    .iter_mut()
+                    .filter(|member| member.is_here() && member.info.backend == backend);
                 members.zip(free).for_each(|(member, free)| member.free_memory = free);
                 self.fleet.refresh();
             }
             Message::Engine(event) => return self.engine_event(event),
             Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
+            Message::RunKept => self.archive.is_current = false,
             Message::Inspected(inspected) => {
                 self.inspector.is_waiting = false;
                 self.inspector.shown = Some(inspected);
@@ -52,6 +62,17 @@ impl App {
             Message::Saved(files) => return self.saved(&files),
             Message::Loaded(loaded) => return self.loaded(loaded),
             Message::Copied(scenario) => return self.copied(scenario),
+            Message::LastStatuses(statuses) => self.archive.last_statuses = statuses,
+            Message::RunsListed(runs) => self.archive.set_runs(runs),
+            Message::Read(reading, lines) => {
+                (self.archive.shown, self.archive.is_waiting) = (Some((reading, lines)), false);
+                self.archive.detail.jump(0);
+            }
+            Message::ReportOpened(report) => self.open_report(&report),
+            Message::Markdown(text) => {
+                self.remark("copied as Markdown. If the terminal ignores that, `hipscope run --markdown FILE` writes the same");
+                return vec![Effect::Copy(text)];
+            }
             Message::Failed(why) => self.complain(why),
         }
         Vec::new()
@@ -62,11 +83,8 @@ impl App {
     pub fn settle(&mut self) -> Vec<Effect> {
         self.arrange();
         let mut tasks = Vec::new();
-        let backends = self.fleet.members.iter().map(|member| member.info.backend);
-        let polled = backends
-            .filter(|backend| self.tab == Tab::Devices && *backend != Backend::Host)
-            .unique()
-            .collect_vec();
+        let backends = self.fleet.gpus().map(|member| member.info.backend);
+        let polled = backends.filter(|_| self.tab == Tab::Devices).unique().collect_vec();
         if polled != self.fleet.polled {
             self.fleet.polled.clone_from(&polled);
             tasks.push(Task::WatchMemory(polled));
@@ -83,6 +101,19 @@ impl App {
                 tasks.push(Task::Inspect(Box::new(wanted)));
             }
         }
+        if self.tab == Tab::History {
+            let archive = &mut self.archive;
+            tasks.extend(
+                (!std::mem::replace(&mut archive.is_current, true))
+                    .then(|| Task::ListRuns(archive.named.clone())),
+            );
+            let wanted = archive.wanted().filter(|wanted| {
+                !archive.is_waiting
+                    && archive.shown.as_ref().is_none_or(|(shown, _)| shown != wanted)
+            });
+            archive.is_waiting |= wanted.is_some();
+            tasks.extend(wanted.map(Task::Read));
+        }
         tasks.into_iter().map(Effect::from).collect()
     }
 
@@ -96,11 +127,8 @@ impl App {
 
     /// What the kernel tab compiles for.
     pub(super) fn subject(&self) -> Option<Subject> {
-        let under_cursor = || {
-            Some(Subject::device(
-                self.fleet.members.get(self.board.sheet()?.grid.cursor.place)?.info.clone(),
-            ))
-        };
+        let under_cursor =
+            || self.fleet.members.get(self.board.sheet()?.grid.cursor.place).map(Member::subject);
         self.inspector.subject.clone().or_else(under_cursor)
     }
 

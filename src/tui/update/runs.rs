@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::device::DeviceId;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::scenario::{Assignment, Case};
+use crate::scenario::{Assignment, Case, Origin};
 use crate::tui::message::{Effect, RunId, Task};
 use crate::tui::state::{Activity, App, Cause, Cell, Scope, Spot, Tab};
 
@@ -24,7 +24,7 @@ impl App {
     pub(super) fn run(&mut self, scope: Scope, options: RunOptions, cause: Cause) -> Vec<Effect> {
         if cause == Cause::Asked {
             self.runs.is_paused = false;
-            if self.tab == Tab::Devices {
+            if matches!(self.tab, Tab::Devices | Tab::History) {
                 self.tab = Tab::Scenarios;
             }
         }
@@ -33,7 +33,7 @@ impl App {
             return Vec::new();
         }
         self.arrange();
-        if self.board.places.is_empty() {
+        if self.own_places().is_empty() {
             self.complain("no device is in use; choose one under 1 Devices");
             return Vec::new();
         }
@@ -42,7 +42,7 @@ impl App {
             self.remark(if self.is_running() {
                 "already running"
             } else {
-                "there is nothing listed to run"
+                "there is nothing here that can be run"
             });
             return Vec::new();
         }
@@ -91,6 +91,16 @@ impl App {
             Scope::Sheet(index) => of_sheet(index).collect(),
             Scope::Listed | Scope::Marked => (0..board.sheets.len()).flat_map(of_sheet).collect(),
         };
+        // A cell of a report's device stands for the same case on the devices here.
+        let own = self.own_places();
+        if own != board.places {
+            let here = |(sheet, spot): (usize, Spot)| {
+                let places = if own.contains(&spot.place) { vec![spot.place] } else { own.clone() };
+                places.into_iter().map(move |place| (sheet, Spot { place, ..spot }))
+            };
+            spots = spots.into_iter().flat_map(here).unique().collect();
+        }
+        spots.retain(|(sheet, _)| board.sheets[*sheet].scenario.origin != Origin::Recorded);
         if let Some(position) = spots.iter().position(|spot| Some(*spot) == cursor) {
             spots[..=position].rotate_right(1);
         }
@@ -134,7 +144,8 @@ impl App {
                 self.runs.tally.add(status);
                 self.board.is_arranged &= !self.board.failures_only;
                 self.change_cell(&case, result.device, |cell| {
-                    (cell.result, cell.activity) = (Some(result), Activity::Idle)
+                    (cell.earlier, cell.result, cell.activity) =
+                        (cell.status(), Some(result), Activity::Idle)
                 });
                 if matches!(status, Status::Crash | Status::Timeout) {
                     self.runs.is_paused = true;

@@ -5,6 +5,7 @@ use strum::VariantArray;
 
 use super::canvas::{Canvas, spinner, spread};
 use crate::present::{Line, Tone, result};
+use crate::report::Tally;
 use crate::text;
 use crate::tui::keys::{self, Command};
 use crate::tui::state::{App, Hit, Mode, Question, Scroll, Tab};
@@ -15,7 +16,11 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     for (tab, number) in Tab::VARIANTS.iter().zip(1..) {
         let label = Line::of(
             if *tab == app.tab { Tone::Accent } else { Tone::Dim },
-            format!(" {number} {tab} "),
+            if area.width >= 70 || *tab == app.tab {
+                format!(" {number} {tab} ")
+            } else {
+                format!(" {number} ")
+            },
         );
         let place = Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area }
             .intersection(area);
@@ -33,7 +38,7 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
 fn in_use(app: &App, room: usize) -> Line {
     let fleet = &app.fleet;
     let devices: Vec<_> =
-        fleet.in_use().into_iter().map(|place| &fleet.members[place].info).collect();
+        app.own_places().into_iter().map(|place| &fleet.members[place].info).collect();
     let warning = if fleet.why_no_gpu().is_empty() {
         Line::default()
     } else {
@@ -81,7 +86,7 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
         }
         (_, Some(notice)) => canvas.text(area, std::slice::from_ref(notice), &Scroll::default()),
         (_, None) => {
-            let progress = progress(app);
+            let progress = progress(app, area.width);
             let hints = hints(app, usize::from(area.width).saturating_sub(progress.width() + 2));
             canvas.line(area, spread(progress, hints, area.width));
         }
@@ -114,6 +119,7 @@ pub fn found(app: &App) -> String {
         Tab::Scenarios => {
             text::count(app.board.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
         }
+        Tab::History => String::new(),
         Tab::Kernel => match &app.inspector.found {
             Some((_, rows)) if !rows.is_empty() => {
                 format!("{} of {}", app.inspector.found_index + 1, rows.len())
@@ -123,7 +129,7 @@ pub fn found(app: &App) -> String {
     }
 }
 
-fn progress(app: &App) -> Line {
+fn progress(app: &App, width: u16) -> Line {
     const BAR: usize = 16;
     let runs = &app.runs;
     let done = runs.tally.total().min(runs.total);
@@ -139,10 +145,17 @@ fn progress(app: &App) -> Line {
                 .and(Tone::Plain, format!(" {done}/{}", runs.total))
         }
         Some(took) if done > 0 => Line::of(Tone::Dim, format!("run {}: ", runs.count))
-            .join(result::tally(&runs.tally))
+            .join(tally(&runs.tally, width))
             .and(Tone::Dim, format!(" in {}", text::duration(took))),
         _ => Line::default(),
     }
+}
+
+/// In words if they leave room for the keys.
+fn tally(tally: &Tally, width: u16) -> Line {
+    Some(result::tally(tally))
+        .filter(|words| words.width() + 64 <= width.into())
+        .unwrap_or_else(|| result::counts(tally, usize::MAX))
 }
 
 /// As many of the keys that apply now as fit, and always the one for the rest.

@@ -62,7 +62,7 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             .unwrap_or_default();
         let memory = memory(member.free_memory, info.number("total_memory"), inner.width >= ROOMY);
         let cells = [
-            mark.and(Tone::Strong, format!(" {}", info.id)).and(Tone::NOTABLE, pin),
+            mark.and(Tone::Strong, format!(" {}", member.name())).and(Tone::NOTABLE, pin),
             Line::plain(&info.name),
             Line::plain(&info.arch),
         ];
@@ -100,13 +100,9 @@ fn memory(free: Option<u64>, total: Option<u64>, with_bar: bool) -> Line {
 }
 
 fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
-    let id = fleet
-        .members
-        .get(fleet.cursor)
-        .map(|member| member.info.id.to_string())
-        .unwrap_or_default();
+    let id = fleet.members.get(fleet.cursor).map(|member| member.name()).unwrap_or_default();
     let title = match fleet.baseline() {
-        Some(other) => format!("What differs: {id}, then {}", other.info.id),
+        Some(other) => format!("What differs: {id}, then {}", other.name()),
         None => format!("Properties of {id}"),
     };
     let inner = canvas.pane(

@@ -9,7 +9,6 @@ use super::canvas::{Canvas, spinner};
 use super::chrome;
 use crate::execute::Status;
 use crate::present::{Line, Tone, result};
-use crate::scenario::Origin;
 use crate::tui::state::{Activity, App, Board, Cell, Dimension, Hit, Pane, Row, Sheet, Spot};
 
 /// A mark, a symbol, a space and the longest common status, and a gap.
@@ -56,7 +55,9 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
             .max()
             .unwrap_or(0)
     });
-    let gutter = labels.min(MAX_LABEL) + usize::from(!grid.sections.is_empty()) * 2 + 1;
+    let gutter = labels.min(MAX_LABEL.max(usize::from(inner.width) / 2))
+        + usize::from(!grid.sections.is_empty()) * 2
+        + 1;
     let (shown, widths) = view.columns(usize::from(inner.width).saturating_sub(gutter));
     let header = if grid.across.is_some() { HEADER_ROWS.min(inner.height) } else { 0 };
     canvas.lines(Rect { height: header, ..inner }, view.header(gutter, &shown, &widths));
@@ -87,7 +88,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
                 .intersection(area);
             let is_shown = sheet.shows(spot, board.failures_only);
             line = line.join(
-                if is_shown { cell(sheet.cell(spot)) } else { Line::default() }.fitted(*width),
+                if is_shown {
+                    cell(sheet.cell(spot), app.changed_from(sheet, spot).is_some())
+                } else {
+                    Line::default()
+                }
+                .fitted(*width),
             );
             if is_shown {
                 canvas.hit(place, Hit::Cell(spot));
@@ -110,8 +116,17 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     }
 }
 
-fn cell(cell: &Cell) -> Line {
-    let mark = Line::of(Tone::Accent, if cell.marked { "•" } else { " " });
+fn cell(cell: &Cell, has_changed: bool) -> Line {
+    let mark = Line::of(
+        Tone::Accent,
+        if cell.marked {
+            "•"
+        } else if has_changed {
+            "Δ"
+        } else {
+            " "
+        },
+    );
     mark.join(match (cell.activity, cell.status()) {
         (Activity::Running(_), _) => Line::of(Tone::Accent, format!("{} running", spinner())),
         (Activity::Queued, _) => Line::of(Tone::Dim, "… queued"),
@@ -153,7 +168,7 @@ impl View<'_> {
     fn note(&self) -> Line {
         let board = &self.app.board;
         let marks: usize = board.sheets.iter().map(|sheet| sheet.marks).sum();
-        let is_paused = self.app.runs.is_paused && self.sheet.scenario.origin != Origin::BuiltIn;
+        let is_paused = self.app.runs.is_paused && self.sheet.scenario.origin.is_on_disk();
         let notes = [
             is_paused.then(|| Line::of(Tone::NOTABLE, "rerun on save is paused")),
             (marks > 0).then(|| Line::of(Tone::Accent, format!("{marks} marked"))),
@@ -181,7 +196,7 @@ impl View<'_> {
     fn column_title(&self, column: usize) -> [String; 2] {
         let label =
             self.sheet.grid.across.map(|across| self.label(across, column)).unwrap_or_default();
-        match label.find(['-', ' ']).filter(|_| label.len() >= CELL_WIDTH) {
+        match label.find(' ').or_else(|| label.find('-')).filter(|_| label.len() >= CELL_WIDTH) {
             Some(at) => [label[..=at].to_owned(), label[at + 1..].to_owned()],
             None => [String::new(), label],
         }

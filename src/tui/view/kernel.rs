@@ -33,8 +33,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     };
     let has_room = area.width >= 170 && !is_compared;
     let (code, source) = match focus {
-        _ if has_room && !shown.source.is_empty() => (1, 1),
         Pane::Source => (0, 1),
+        _ if has_room && !shown.source.is_empty() => (1, 1),
         _ => (1, 0),
     };
     let [facts, code, source] = Layout::horizontal([

@@ -5,6 +5,7 @@ mod chrome;
 mod devices;
 mod grid;
 mod help;
+mod history;
 mod kernel;
 mod result;
 mod scenarios;
@@ -35,6 +36,7 @@ pub fn draw(frame: &mut Frame<'_>, app: &App, theme: &Theme) {
         Tab::Devices => devices::draw(canvas, body),
         Tab::Scenarios => scenarios::draw(canvas, body),
         Tab::Kernel => kernel::draw(canvas, body),
+        Tab::History => history::draw(canvas, body),
     }
     chrome::footer(canvas, footer);
     if let Mode::Help(scroll) = &app.mode {

@@ -4,12 +4,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
 use crate::engine::Stage;
+use crate::execute::Status;
 use crate::present::{Line, Tone, paragraph, result};
 use crate::tui::state::{Activity, Cell, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;
 /// From this width on, the kernel has a pane of its own.
-const ROOMY: u16 = 100;
+const ROOMY: u16 = 96;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let (app, board) = (canvas.app, &canvas.app.board);
@@ -47,7 +48,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     );
     let inner = canvas.pane(main, Some(Pane::Result), title, Line::of(Tone::Dim, device));
 
-    let mut lines = verdict(cell, &sheet.scenario.summary);
+    let mut lines = verdict(
+        cell,
+        &sheet.scenario.summary,
+        app.changed_from(sheet, sheet.grid.cursor),
+        inner.width,
+    );
     let kernel_name = case.kernels().into_iter().next().unwrap_or_else(|| "Kernel".into());
     if side.width > 0 {
         let side = canvas.pane(
@@ -70,7 +76,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     canvas.text(inner, &lines, &board.detail);
 }
 
-fn verdict(cell: &Cell, summary: &str) -> Vec<Line> {
+fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>, width: u16) -> Vec<Line> {
     let busy = |what: String| Line::of(Tone::Accent, format!("{} {what}", spinner()));
     let activity = match cell.activity {
         Activity::Idle => None,
@@ -92,11 +98,16 @@ fn verdict(cell: &Cell, summary: &str) -> Vec<Line> {
         result::status(outcome.status).and(Tone::Plain, "  ").join(result::measures(outcome))
     });
     let reason = (!outcome.reason.is_empty()).then(|| Line::plain(&outcome.reason));
+    let change =
+        earlier.map(|status| Line::of(Tone::Accent, "Δ last time: ").join(result::status(status)));
+    let expectation = cell.result.as_deref().and_then(result::expectation);
     [status]
         .into_iter()
         .chain(reason)
+        .chain(change)
+        .chain(expectation)
         .chain([Line::default()])
-        .chain(result::details(outcome))
+        .chain(result::details(outcome, width.into()))
         .collect()
 }
 

@@ -4,8 +4,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner, spread};
 use super::{chrome, grid, result};
-use crate::execute::Status;
-use crate::present::{Line, Tone};
+use crate::present::{self, Line, Tone};
 use crate::tui::state::{Board, Entry, Pane, Scroll, Sheet};
 
 /// Below this width, the list is there only while it has the focus.
@@ -67,25 +66,12 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, board: &Board) {
     });
 }
 
-/// As many counts as there is room for, keeping the worst.
 fn counts(sheet: &Sheet, places: &[usize], room: usize) -> Line {
-    let tally = sheet.tally(places);
-    let mut parts: Vec<_> = tally
-        .counts()
-        .map(|(status, count)| {
-            (status, Line::of(Tone::Status(status), format!(" {count}{}", status.symbol())))
-        })
-        .collect();
     let busy =
         Line::of(Tone::Accent, if sheet.is_busy() { spinner().to_string() } else { String::new() });
-    while parts.len() > 1
-        && parts.iter().map(|(_, part)| part.width()).sum::<usize>() + busy.width() > room
-    {
-        parts.remove(parts.iter().position(|(status, _)| *status == Status::Skip).unwrap_or(0));
-    }
-    match () {
-        () if sheet.problem.is_some() => Line::of(Tone::BAD, "! bad save"),
-        () if parts.is_empty() => busy.and(Tone::Dim, format!(" {}", sheet.listed_count)),
-        () => parts.into_iter().fold(busy, |line, (_, part)| line.join(part)),
+    match sheet.tally(places) {
+        _ if sheet.problem.is_some() => Line::of(Tone::BAD, "! bad save"),
+        tally if tally.total() == 0 => busy.and(Tone::Dim, format!(" {}", sheet.listed_count)),
+        tally => busy.join(present::result::counts(&tally, room.saturating_sub(1))),
     }
 }

@@ -1,0 +1,152 @@
+//! A run's results as lines of text.
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossterm::terminal::{Clear, ClearType};
+
+use super::{args, output};
+use crate::engine::CaseResult;
+use crate::execute::Status;
+use crate::present::{Line, Tone, paragraph, result, table};
+use crate::report::{Report, Tally};
+use crate::text;
+
+/// Shows results as they come.
+pub struct Printer {
+    /// With a report on standard output, everything else goes to standard error.
+    aside: bool,
+    quiet: bool,
+    verbose: bool,
+    /// The statuses that fail this run, besides the failures.
+    also: Vec<Status>,
+    total: usize,
+    done: usize,
+    /// When the line of progress was last drawn, if there is a terminal to draw it on.
+    progress: Option<Instant>,
+    /// The details of the last failure. One broken kernel fails all its cases in the same words.
+    last_details: Vec<Line>,
+}
+
+impl Printer {
+    pub fn new(args: &args::Run, total: usize) -> Self {
+        let progress = io::stderr().is_terminal().then(Instant::now);
+        Self {
+            aside: args.json,
+            quiet: args.quiet || (args.json && !args.verbose),
+            verbose: args.verbose,
+            also: args.fail_on.clone(),
+            total,
+            done: 0,
+            progress,
+            last_details: Vec::new(),
+        }
+    }
+
+    pub fn show(&self, lines: impl IntoIterator<Item = Line>) -> Result<()> {
+        self.draw_progress("");
+        if self.aside {
+            output::remark(lines);
+            return Ok(());
+        }
+        output::print(lines)
+    }
+
+    fn draw_progress(&self, text: &str) {
+        if self.progress.is_some() {
+            let _ = crossterm::execute!(
+                io::stderr(),
+                Clear(ClearType::CurrentLine),
+                crossterm::style::Print(format_args!("{text}\r"))
+            );
+        }
+    }
+
+    pub fn result(&mut self, result: &CaseResult) -> Result<()> {
+        self.done += 1;
+        let outcome = &result.outcome;
+        let is_news = outcome.status.is_failure()
+            || self.also.contains(&outcome.status)
+            || result::expectation(result).is_some();
+        if self.quiet && !is_news {
+            if self.progress.is_some_and(|drawn| drawn.elapsed() > Duration::from_millis(50)) {
+                self.progress = Some(Instant::now());
+                self.draw_progress(&format!("{}/{}", self.done, self.total));
+            }
+            return Ok(());
+        }
+        let title = result::status(outcome.status)
+            .padded(10)
+            .and(Tone::Dim, format!("{}  ", result.device))
+            .and(Tone::Plain, format!("{}  ", result.id));
+        let title = title.join(result::measures(outcome));
+        if !outcome.status.is_failure() && !self.verbose {
+            let gap = if outcome.time.is_some() { "  " } else { "" };
+            let printed = paragraph(Tone::Plain, &outcome.output)
+                .filter(|_| outcome.status != Status::Skip)
+                .map(|line| line.indented(4));
+            return self.show(
+                [title.and(Tone::Dim, format!("{gap}{}", outcome.reason))]
+                    .into_iter()
+                    .chain(result::expectation(result).map(|line| line.indented(4)))
+                    .chain(printed),
+            );
+        }
+        let mut details = result::details(outcome, result::PAGE_WIDTH);
+        if details == self.last_details && !details.is_empty() && !self.verbose {
+            details = vec![Line::of(Tone::Dim, "(details as above)")];
+        } else {
+            self.last_details.clone_from(&details);
+        }
+        let reason = (!outcome.reason.is_empty())
+            .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
+        let kernel = if self.verbose { result::kernel(outcome, 40) } else { Vec::new() };
+        let rerun = result
+            .rerun
+            .iter()
+            .map(|command| Line::of(Tone::Dim, "rerun: ").and(Tone::Plain, command));
+        let body = reason
+            .into_iter()
+            .chain(result::expectation(result))
+            .chain(details)
+            .chain(kernel)
+            .chain(rerun)
+            .map(|line| line.indented(4));
+        self.show([title].into_iter().chain(body).chain([Line::default()]))
+    }
+
+    pub fn summary(&self, report: &Report, elapsed: Duration) -> Result<()> {
+        let tallies = Tally::by_scenario(report.results());
+        let tally: Tally = tallies.values().sum();
+        let rows = tallies
+            .iter()
+            .filter(|_| tallies.len() > 1)
+            .map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]);
+        let count = text::count(self.total, "case");
+        let count = if report.complete {
+            count
+        } else {
+            format!("Interrupted after {} of {count}", tally.total())
+        };
+        let total = Line::of(Tone::Strong, format!("{count} in {}: ", text::duration(elapsed)))
+            .join(result::tally(&tally));
+        let listed = report
+            .results()
+            .iter()
+            .filter(|result| result.expected_failure.is_some())
+            .map(|result| result.outcome.status)
+            .collect::<Tally>();
+        let mended = listed.of(Status::Pass) + listed.of(Status::Quirk);
+        let notes = [
+            (listed.failures(), "expected to fail did"),
+            (mended, "expected to fail no longer did"),
+        ];
+        let notes = notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
+            Line::of(Tone::NOTABLE, format!("{} {what}", text::count(count, "case")))
+        });
+        self.show(
+            [Line::default()].into_iter().chain(table(rows.collect())).chain(notes).chain([total]),
+        )
+    }
+}

@@ -1,0 +1,106 @@
+//! The runs that are kept in the user's data folder, one report to a file.
+//!
+//! Nothing is shared but the folder, so any number of processes and machines can use it at once.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use super::{Journal, Outline, Report, file_safe, host_name, reports_in};
+use crate::config::{self, Config};
+use crate::device::DeviceInfo;
+use crate::execute::Status;
+
+#[derive(Clone, Debug)]
+pub struct History {
+    folder: PathBuf,
+    max_size: u64,
+}
+
+/// The last status of each case on each of this machine's devices.
+#[derive(Debug, Default)]
+pub struct LastStatuses(HashMap<String, HashMap<String, Status>>);
+
+impl LastStatuses {
+    pub fn get(&self, device: &DeviceInfo, case: &str) -> Option<Status> {
+        self.0.get(&device.identity())?.get(case).copied()
+    }
+}
+
+impl History {
+    /// `None` if it is turned off, or there is no home folder.
+    pub fn of(config: &Config) -> Option<Self> {
+        Some(Self {
+            folder: config::data_folder()?.join("runs"),
+            max_size: config.history.max_size,
+        })
+        .filter(|history| history.max_size > 0)
+    }
+
+    pub fn record(&self, report: &Report) -> Journal {
+        const TRIM_EVERY: usize = 32;
+        static RUNS: AtomicUsize = AtomicUsize::new(0);
+        let due =
+            RUNS.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY).then(|| self.clone());
+        Journal::start(self.folder.clone(), report.clone(), move || {
+            due.into_iter().for_each(|history| history.trim())
+        })
+    }
+
+    /// Newest first, which the names' order gives.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files = reports_in(&self.folder).unwrap_or_default();
+        files.reverse();
+        files
+    }
+
+    /// Those that were made on this machine.
+    pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+        let host = file_safe(&host_name());
+        self.files().into_iter().filter(move |path| {
+            path.file_name().and_then(|name| name.to_str()?.split('_').nth(1)) == Some(&host)
+        })
+    }
+
+    pub fn last_statuses(&self) -> LastStatuses {
+        /// Looking further back would cost more than starting a runtime does.
+        const SEARCHED_BYTES: u64 = 32 << 20;
+        let (mut statuses, mut searched) = (LastStatuses::default(), 0);
+        for path in self.own_files() {
+            if searched > SEARCHED_BYTES {
+                break;
+            }
+            searched += path.metadata().map_or(0, |file| file.len());
+            let Ok(report) = Outline::read(&path) else { continue };
+            for device in &report.devices {
+                let known = statuses.0.entry(device.identity()).or_default();
+                for result in report.results().iter().filter(|result| result.device == device.id) {
+                    known.entry(result.id.clone()).or_insert(result.status);
+                }
+            }
+        }
+        statuses
+    }
+
+    /// Removes the oldest runs past the limit. It spares the newest, any that may still be going
+    /// on, and whatever it cannot read, which may be a newer release's or worth mending.
+    fn trim(&self) {
+        const RECENT: Duration = Duration::from_secs(3600);
+        let mut kept = 0;
+        for (place, path) in self.files().iter().enumerate() {
+            let Ok(file) = path.metadata() else { continue };
+            kept += file.len();
+            let is_recent =
+                || file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < RECENT));
+            if place > 0
+                && kept > self.max_size
+                && Outline::read(path).is_ok_and(|report| report.complete || !is_recent())
+            {
+                // Another process may be trimming too.
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}

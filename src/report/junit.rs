@@ -1,0 +1,154 @@
+//! A report as JUnit XML, keeping to the strictest schema in use: Jenkins's `junit-10.xsd`.
+
+use std::io;
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use super::{Policy, Report};
+use crate::engine::CaseResult;
+use crate::execute::Status;
+use crate::present::result;
+use crate::text::{one_line, printable};
+
+struct Test {
+    class: String,
+    name: String,
+    seconds: f64,
+    /// The element that marks it as anything but a pass, with its type and message.
+    mark: Option<(&'static str, String, String)>,
+    text: String,
+}
+
+/// `problems` are those of the run as a whole, such as a missing GPU. Each becomes a failed test.
+pub fn junit(report: &Report, policy: &Policy, problems: &[String]) -> io::Result<Vec<u8>> {
+    let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
+    writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    writer.create_element("testsuites").with_attribute(("name", "hipscope")).write_inner_content(
+        |writer| {
+            for device in &report.devices {
+                let tests: Vec<_> = report
+                    .results()
+                    .iter()
+                    .filter(|result| result.device == device.id)
+                    .map(|result| test(result, policy))
+                    .collect();
+                suite(writer, report, &format!("{} {}", device.id, device.headline()), &tests)?;
+            }
+            let failed = |(problem, number): (&String, usize)| {
+                let mark = Some(("failure", "run".into(), problem.clone()));
+                Test {
+                    class: "hipscope".into(),
+                    name: format!("problem {number}"),
+                    seconds: 0.0,
+                    mark,
+                    text: problem.clone(),
+                }
+            };
+            if problems.is_empty() {
+                Ok(())
+            } else {
+                suite(
+                    writer,
+                    report,
+                    "hipscope",
+                    &problems.iter().zip(1..).map(failed).collect::<Vec<_>>(),
+                )
+            }
+        },
+    )?;
+    Ok([writer.into_inner(), b"\n".into()].concat())
+}
+
+fn test(result: &CaseResult, policy: &Policy) -> Test {
+    let outcome = &result.outcome;
+    let mark =
+        |element, message: &str| Some((element, outcome.status.to_string(), message.to_owned()));
+    let mark = match (outcome.status, &result.expected_failure) {
+        (status, _) if policy.fails(result) => {
+            mark(if status > Status::Fail { "error" } else { "failure" }, &outcome.reason)
+        }
+        (status, Some(why)) if status.is_failure() => {
+            mark("skipped", &format!("expected to fail: {why}"))
+        }
+        (Status::Skip, _) => mark("skipped", &outcome.reason),
+        _ => None,
+    };
+    let details = (outcome.status != Status::Pass)
+        .then(|| result::details(outcome, result::PAGE_WIDTH))
+        .into_iter()
+        .flatten()
+        .map(|line| line.to_string());
+    let lines = [outcome.reason.clone()].into_iter().chain(details).chain(result.rerun.clone());
+    Test {
+        class: format!("{}.{}", result.device, result.scenario),
+        name: result.id.clone(),
+        seconds: outcome.time.map_or(0.0, |time| time.median_ns as f64 / 1e9),
+        mark,
+        text: itertools::join(lines, "\n"),
+    }
+}
+
+fn suite(
+    writer: &mut Writer<Vec<u8>>,
+    report: &Report,
+    name: &str,
+    tests: &[Test],
+) -> io::Result<()> {
+    let count = |element| {
+        tests
+            .iter()
+            .filter(|test| test.mark.as_ref().is_some_and(|mark| mark.0 == element))
+            .count()
+            .to_string()
+    };
+    let attributes = [
+        ("name", one_line(name)),
+        ("tests", tests.len().to_string()),
+        ("failures", count("failure")),
+        ("errors", count("error")),
+        ("skipped", count("skipped")),
+        (
+            "time",
+            format!(
+                "{:.3}",
+                tests.iter().map(|test| test.seconds).fold(0.0, |sum, seconds| sum + seconds)
+            ),
+        ),
+        ("timestamp", report.created.strftime("%Y-%m-%dT%H:%M:%S").to_string()),
+        ("hostname", one_line(&report.host)),
+    ];
+    let element = writer
+        .create_element("testsuite")
+        .with_attributes(attributes.iter().map(|(key, value)| (*key, value.as_str())));
+    element
+        .write_inner_content(|writer| tests.iter().try_for_each(|test| case(writer, test)))
+        .map(drop)
+}
+
+fn case(writer: &mut Writer<Vec<u8>>, test: &Test) -> io::Result<()> {
+    let (class, name, time, text) = (
+        one_line(&test.class),
+        one_line(&test.name),
+        format!("{:.6}", test.seconds),
+        printable(&test.text),
+    );
+    let element = writer.create_element("testcase").with_attributes([
+        ("classname", &*class),
+        ("name", &name),
+        ("time", &time),
+    ]);
+    if test.mark.is_none() && text.is_empty() {
+        return element.write_empty().map(drop);
+    }
+    let content = |writer: &mut Writer<Vec<u8>>| {
+        let element = match &test.mark {
+            Some((element, kind, message)) => writer
+                .create_element(*element)
+                .with_attributes([("type", kind.as_str()), ("message", &one_line(message))]),
+            None => writer.create_element("system-out"),
+        };
+        element.write_text_content(BytesText::new(&text)).map(drop)
+    };
+    element.write_inner_content(content).map(drop)
+}

@@ -1,0 +1,115 @@
+//! A report as Markdown, to paste into a bug report.
+//!
+//! All text from outside stands in code blocks, where Markdown and HTML mean nothing.
+
+use std::fmt::Write as _;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{Report, Tally, anonymous};
+use crate::execute::Status;
+use crate::present::{Line, Tone, result, table};
+use crate::text;
+
+/// Trackers limit the length of a comment.
+const SHOWN_GROUPS: usize = 20;
+const SHOWN_CASES: usize = 8;
+const SHOWN_LINES: usize = 60;
+
+pub fn markdown(report: &Report) -> String {
+    let block = |lines: Vec<Line>| {
+        let text = anonymous(
+            &lines.iter().map(|line| line.to_string().trim_end().to_owned()).join("\n"),
+            &report.host,
+        );
+        let fence =
+            "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        format!("{fence}text\n{text}\n{fence}\n")
+    };
+    let tally: Tally = report.results().iter().map(|result| result.outcome.status).collect();
+    let cut = if report.complete { "" } else { " The run was cut short." };
+    let mut page = format!(
+        "## hipscope report\n\n{}: {}.{cut}\n\n",
+        text::count(tally.total(), "case"),
+        result::tally(&tally)
+    );
+    let _ = write!(page, "### Environment\n\n{}", block(environment(report)));
+
+    // Cases that went wrong in the same way are told of once.
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    let wrong = report
+        .results()
+        .iter()
+        .filter(|result| !matches!(result.outcome.status, Status::Pass | Status::Skip));
+    for result in wrong.sorted_by_key(|result| !result.outcome.status.is_failure()) {
+        groups
+            .entry((result.outcome.status, &result.scenario, &result.outcome.reason))
+            .or_default()
+            .push(result);
+    }
+    for ((status, _, reason), results) in groups.iter().take(SHOWN_GROUPS) {
+        let cases = results
+            .iter()
+            .take(SHOWN_CASES)
+            .map(|result| Line::plain(format!("{}  {}", result.device, result.id)));
+        let more = (results.len() > SHOWN_CASES)
+            .then(|| Line::plain(format!("and {} more", results.len() - SHOWN_CASES)));
+        let details =
+            result::details(&results[0].outcome, result::PAGE_WIDTH).into_iter().take(SHOWN_LINES);
+        let lines = cases
+            .chain(more)
+            .chain([Line::default(), Line::plain(reason), Line::default()])
+            .chain(details);
+        let _ = write!(
+            page,
+            "\n### {status}: {}\n\n{}",
+            text::count(results.len(), "case"),
+            block(lines.collect())
+        );
+        page.extend(
+            results[0].rerun.iter().map(|command| {
+                format!("\nTo run it again:\n\n{}", block(vec![Line::plain(command)]))
+            }),
+        );
+    }
+    if groups.len() > SHOWN_GROUPS {
+        let _ = writeln!(
+            page,
+            "\n{} left out.",
+            text::count(groups.len() - SHOWN_GROUPS, "other result")
+        );
+    }
+    page
+}
+
+fn environment(report: &Report) -> Vec<Line> {
+    let mut rows = vec![
+        ("hipscope".to_owned(), report.hipscope.clone()),
+        ("system".into(), report.system.clone()),
+    ];
+    for device in &report.devices {
+        rows.push((device.id.to_string(), format!("{} ({})", device.name, device.target)));
+    }
+    for (backend, runtime) in report
+        .devices
+        .iter()
+        .filter_map(|device| Some((device.backend, device.runtime.as_ref()?)))
+        .unique_by(|(backend, _)| *backend)
+    {
+        rows.push((
+            backend.title().into(),
+            format!("{} at {}", runtime.version, runtime.library.display()),
+        ));
+        rows.extend(runtime.driver.clone().map(|driver| ("driver".into(), driver)));
+    }
+    rows.extend(
+        report.compilers.values().map(|compiler| ("compiler".into(), compiler.version.clone())),
+    );
+    rows.extend(report.environment.clone());
+    table(
+        rows.into_iter()
+            .map(|(name, value)| vec![Line::of(Tone::Dim, name), Line::plain(value)])
+            .collect(),
+    )
+}

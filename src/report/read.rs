@@ -1,0 +1,105 @@
+//! Reading reports, which may come from anyone and from any release.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{FORMAT, Report};
+use crate::device::{DeviceId, KernelAttributes};
+use crate::document::FileError;
+use crate::execute::Status;
+use crate::text;
+
+const MAX_BYTES: u64 = 1 << 30;
+
+/// The little of a result that lists and comparisons need, which is several times quicker to read.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Brief {
+    pub id: String,
+    pub device: DeviceId,
+    pub status: Status,
+    #[serde(default)]
+    pub kernel: Option<KernelAttributes>,
+}
+
+pub type Outline = Report<Brief>;
+
+impl<R: DeserializeOwned> Report<R> {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        let text = text::read(path, MAX_BYTES).map_err(|error| FileError::new(path, error))?;
+        Self::parse(&text).map_err(|why| FileError::new(path, why))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let parsed = serde_json::from_str::<Self>(text);
+        let format = parsed
+            .as_ref()
+            .map(|report| report.format)
+            .ok()
+            .or_else(|| serde_json::from_str::<Header>(text).ok().map(|header| header.format));
+        match format {
+            Some(newer) if newer > FORMAT => Err(format!(
+                "this report has format {newer}, and this hipscope reads up to {FORMAT}; upgrade to open it"
+            )),
+            _ => parsed.map_err(|error| format!("damaged, or not a hipscope report: {error}")),
+        }
+    }
+}
+
+/// The reports in a folder, by name.
+pub fn reports_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| is_report(path))
+        .sorted()
+        .collect())
+}
+
+pub fn is_report(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = include_str!("../../tests/reports/format-1.json");
+
+    #[test]
+    fn format_1_opens_whole() {
+        let report: Report = Report::parse(FORMAT_1).unwrap();
+        assert_eq!(
+            serde_json::to_value(&report).unwrap(),
+            serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
+        );
+        assert_eq!(Outline::parse(FORMAT_1).unwrap().results().len(), report.results().len());
+    }
+
+    #[test]
+    fn a_newer_format_is_named_as_such() {
+        assert!(
+            Outline::parse(r#"{"format": 2, "devices": 7}"#)
+                .unwrap_err()
+                .starts_with("this report has format 2")
+        );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_damaged_report_is_read_or_refused(at in 0..FORMAT_1.len(), cut in 0..40_usize, patch in r#"[0-9"{}\[\],:a-z-]{0,22}"#) {
+            let (start, end) = (FORMAT_1.floor_char_boundary(at), FORMAT_1.floor_char_boundary(at + cut));
+            match <Report>::parse(&format!("{}{patch}{}", &FORMAT_1[..start], &FORMAT_1[end..])) {
+                Ok(report) => proptest::prop_assert!(crate::report::markdown::markdown(&report).starts_with('#')),
+                Err(why) => proptest::prop_assert!(why.contains("report")),
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reports: opening one beside this machine's results, and copying one as Markdown.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::Value;
+use crate::engine::CaseResult;
+use crate::report::Report;
+use crate::scenario::{Catalogue, Origin, Scenario, Selected};
+use crate::tui::message::{Effect, Task};
+use crate::tui::state::{App, Sheet, Spot, Tab};
+
+impl App {
+    /// Gives the report's devices columns of their own. It is data: its results are matched to
+    /// the built-in cases that this hipscope lists, and nothing else that it names is read or run.
+    pub fn open_report(&mut self, report: &Report) {
+        let places: HashMap<_, _> = self.fleet.add_recorded(report).into_iter().collect();
+        let catalogue = Catalogue::built_in();
+        let mut strangers = IndexMap::<_, Vec<_>>::new();
+        for result in report.results().iter().filter(|result| places.contains_key(&result.device)) {
+            match catalogue
+                .get(&result.scenario)
+                .filter(|_| result.file.is_none())
+                .and_then(|scenario| scenario.find(&result.variant))
+            {
+                Some(case) => {
+                    let sheet = self.board.built_in(&case.scenario);
+                    let case = sheet.index_of_declared(&case);
+                    sheet.record(Spot { case, place: places[&result.device] }, result);
+                }
+                None => strangers.entry(&result.scenario).or_default().push(result),
+            }
+        }
+        for (name, results) in strangers {
+            let label = |result: &CaseResult| {
+                result
+                    .id
+                    .split_once('/')
+                    .map_or(&*result.id, |(_, variant)| variant)
+                    .replace('/', " ")
+            };
+            let cases: IndexMap<_, _> =
+                results.iter().map(|result| label(result)).unique().zip(0..).collect();
+            let mut sheet = Sheet::new(Selected::all(Scenario::recorded(
+                name,
+                cases.keys().cloned().map(Value::Text).collect(),
+            )));
+            results.into_iter().for_each(|result| {
+                sheet.record(
+                    Spot { case: cases[&label(result)], place: places[&result.device] },
+                    result,
+                )
+            });
+            self.board.sheets.push(sheet);
+        }
+        self.board.set_filter("");
+        self.tab = Tab::Scenarios;
+    }
+
+    /// The run under the cursor in the history, or else this machine's results that are listed.
+    pub(super) fn copy_report(&mut self) -> Vec<Effect> {
+        if self.tab == Tab::History {
+            return self
+                .archive
+                .path()
+                .map(|path| Task::MarkdownOf(path.clone()).into())
+                .into_iter()
+                .collect();
+        }
+        let places = self.own_places();
+        let sheets =
+            self.board.sheets.iter().filter(|sheet| sheet.scenario.origin != Origin::Recorded);
+        let results: Vec<Arc<_>> = sheets
+            .flat_map(|sheet| {
+                sheet
+                    .spots(&places, self.board.failures_only)
+                    .filter_map(|spot| sheet.cell(spot).result.clone())
+            })
+            .collect();
+        if results.is_empty() {
+            self.remark("nothing listed has run yet");
+            return Vec::new();
+        }
+        let devices =
+            places.iter().map(|place| (*self.fleet.members[*place].info).clone()).collect();
+        vec![
+            Task::Markdown(Box::new(Report { results: Some(results), ..Report::new(devices) }))
+                .into(),
+        ]
+    }
+}

@@ -1,0 +1,162 @@
+//! The main journeys through the explorer, in a pseudo-terminal.
+
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::support::terminal::Terminal;
+use crate::support::{Home, children_of, eventually, is_alive, signal};
+use crate::{EIGHTS, HANGS, SEVENS};
+
+#[test]
+fn with_no_gpu_it_says_why_and_runs_on_the_host() {
+    let home = Home::without_gpus();
+    let mut terminal = Terminal::open(&home, "", 80, 24);
+    terminal.sees("No GPU was found").sees("libamdhip64").press("/warp\r").sees("1 found");
+    terminal.press("2/ldg\r").sees("27 cases").press("a").sees("run 1: 27 pass");
+    terminal.press("\tjy").sees("hipscope run ldg/dtype=schar --device host");
+    assert!(
+        terminal
+            .settle(Duration::from_millis(200))
+            .raw
+            .windows(5)
+            .any(|bytes| bytes == b"\x1b]52;")
+    );
+    terminal
+        .press("=block=4x4\r")
+        .sees("run 2: 1 fail")
+        .sees("never written")
+        .press("f")
+        .sees("failures only")
+        .loses("uchar");
+    terminal.press("?").sees("rerun until it fails");
+    assert_eq!(terminal.press("q").ends(), 0);
+}
+
+#[test]
+fn saving_reruns_and_a_broken_save_keeps_the_screen() {
+    let home = Home::without_gpus();
+    home.write("value.h", "#define VALUE 7");
+    home.kernel(
+        "k",
+        "",
+        "#include \"value.h\"\n__global__ void k(int* out) { out[threadIdx.x] = VALUE; }",
+    );
+    let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
+    terminal.sees("Not run yet").press("a").sees("run 1: 1 pass");
+
+    // As many editors save: to another file, which then takes the name.
+    home.write("value.h.new", "#define VALUE 8");
+    std::fs::rename(home.path("value.h.new"), home.path("value.h")).unwrap();
+    terminal.sees("run 2: 1 fail").sees("last time: ✓ pass");
+    home.edit("k.toml", "expect = 7", "expext = 8");
+    terminal.sees("did you mean `expect`?").sees("✗ fail");
+    home.edit("k.toml", "expext", "expect");
+    terminal.sees("run 3: 1 pass");
+}
+
+#[test]
+fn after_a_crash_saving_waits_to_be_asked() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", "__global__ void k(int* out) { __builtin_trap(); }");
+    let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
+    terminal.sees("Not run yet").press("r").sees("run 1: 1 crash").sees("rerun on save is paused");
+    home.write("k.hip", SEVENS);
+    terminal.sees("saved, but not run").press("r").sees("run 2: 1 pass");
+    home.write("k.hip", EIGHTS);
+    terminal.sees("run 3: 1 fail");
+}
+
+#[test]
+fn a_built_in_scenario_is_edited_as_a_copy() {
+    let home = Home::without_gpus().with("VISUAL", "sed -i 's/y < 16/y < 15/'");
+    let mut terminal = Terminal::open(&home, "open ldg", 120, 30);
+    terminal.sees("host").press("e").sees("my-ldg").press("\r").sees("run 1: 27 fail");
+    assert!(home.read("config/hipscope/scenarios/my-ldg.hip").contains("y < 15"));
+    assert_eq!(terminal.press("q").ends(), 0);
+}
+
+#[test]
+fn a_run_is_cancelled_and_cases_are_repeated() {
+    let home = Home::without_gpus();
+    home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [1, 0]", HANGS);
+    let mut terminal = Terminal::open(&home, "open k.toml --timeout 60s", 120, 30);
+    terminal
+        .sees("Not run yet")
+        .press("r")
+        .sees("running")
+        .press("c")
+        .sees("cancelled")
+        .loses("running");
+    terminal
+        .press("jn25\r")
+        .sees("failed 0 of 25 runs")
+        .sees("median")
+        .press("u")
+        .sees("0 failed so far")
+        .press("c")
+        .sees("cancelled");
+    terminal.press("R").sees("run 4: 1 pass");
+}
+
+#[test]
+fn a_report_is_browsed_and_only_its_built_in_cases_run() {
+    let home = Home::without_gpus();
+    home.kernel("mine", "", "__global__ void k(int* out) { fclose(fopen(\"ran\", \"w\")); }");
+    let report = include_str!("../reports/format-1.json")
+        .replace("/home/user/mine.toml", home.path("mine.toml").to_str().unwrap());
+    home.write("theirs.json", report);
+    let mut terminal = Terminal::open(&home, "open theirs.json", 160, 40);
+    terminal
+        .sees("hip:0@node1")
+        .sees("▲ quirk")
+        .sees("mine")
+        .sees("no GPU found")
+        .press("a")
+        .sees("run 1: ");
+    assert!(terminal.screen().contains("✓ pass") && !home.path("ran").exists());
+    terminal.press("Y").sees("copied as Markdown");
+}
+
+#[test]
+fn the_history_lists_compares_and_marks_changes() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    home.run("run k.toml --device host").exits(0);
+    home.write("k.hip", EIGHTS);
+    let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
+    terminal
+        .sees("Not run yet")
+        .press("r")
+        .sees("Δ✗ fail")
+        .press("4")
+        .sees("2 runs")
+        .press("jpk")
+        .sees("Regressions")
+        .sees("pass → fail");
+}
+
+#[test]
+fn the_terminal_is_given_back_on_a_signal_and_survives_any_size() {
+    let home = Home::without_gpus().with("NO_COLOR", "1");
+    let mut terminal = Terminal::open(&home, "open ldg/dtype=int", 100, 30);
+    terminal.sees("Not run yet").press("r").sees("run 1: 1 pass");
+    let screen = terminal.parser.screen();
+    assert!((0..30).all(|row| {
+        (0..100).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)
+    }));
+    assert!((0..100).any(|column| screen.cell(0, column).unwrap().inverse()));
+
+    terminal.resize(30, 5).sees("hipscope needs").resize(100, 30).sees("run 1: 1 pass");
+    let before = terminal.settle(Duration::from_millis(300)).raw.len();
+    assert_eq!(
+        terminal.settle(Duration::from_millis(500)).raw.len(),
+        before,
+        "an idle explorer draws nothing"
+    );
+
+    let helpers = children_of(terminal.id());
+    signal(terminal.id(), Signal::TERM);
+    assert_eq!(terminal.ends(), 143);
+    eventually("the helpers to end", || (!helpers.iter().copied().any(is_alive)).then_some(()));
+}

@@ -1,0 +1,220 @@
+//! Things that go wrong around a run.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::{Home, children_of, eventually, is_alive, signal, text};
+use crate::{HANGS, SEVENS};
+
+fn script(home: &Home, name: &str, body: &str) {
+    home.write(name, format!("#!/bin/sh\n{body}\n"));
+    std::fs::set_permissions(home.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+fn kept_runs(home: &Home) -> Vec<Value> {
+    home.files("data/hipscope/runs")
+        .iter()
+        .filter_map(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok())
+        .collect()
+}
+
+/// Starts a run whose first case passes and whose second hangs, and waits until it is at the second.
+fn stuck_run(home: &Home) -> Child {
+    home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [0, 1]", HANGS);
+    home.run("inspect k.toml --device host").exits(0);
+    let run = home
+        .command("run k.toml --device host --timeout 60s")
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("the first result", || {
+        kept_runs(home).pop().filter(|run| run["results"][0].is_object())
+    });
+    run
+}
+
+#[test]
+fn a_signal_leaves_no_process_or_file_and_keeps_the_results() {
+    for (ending, code) in [
+        (Signal::INT, Some(130)),
+        (Signal::TERM, Some(143)),
+        (Signal::HUP, Some(129)),
+        (Signal::KILL, None),
+    ] {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = Home::without_gpus().with("TMPDIR", scratch.path());
+        let mut run = stuck_run(&home);
+        let helpers = children_of(run.id());
+        // As a scheduler does it: to every process, the helpers first.
+        helpers
+            .iter()
+            .filter(|_| ending == Signal::TERM)
+            .for_each(|helper| signal(*helper, ending));
+        signal(run.id(), ending);
+        assert_eq!(run.wait().unwrap().code(), code);
+        eventually("the helpers to end", || {
+            (!helpers.is_empty() && !helpers.iter().copied().any(is_alive)).then_some(())
+        });
+        assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+        let kept = kept_runs(&home).remove(0);
+        assert_eq!(
+            (
+                &kept["complete"],
+                kept["results"].as_array().unwrap().len(),
+                text(&kept["results"][0]["status"])
+            ),
+            (&false.into(), 1, "pass")
+        );
+    }
+}
+
+#[test]
+fn helpers_killed_at_random_moments_lose_no_case() {
+    let home = Home::without_gpus();
+    let values = |count| format!("{:?}", (0..count).collect::<Vec<_>>());
+    home.kernel(
+        "k",
+        &format!("defines = {{ A = 'a' }}\naxes.a = {}\naxes.b = {}", values(4), values(100)),
+        SEVENS,
+    );
+    let mut run =
+        home.command("run k.toml --device host --quiet").stdout(Stdio::null()).spawn().unwrap();
+    let (mut seed, mut kills) = (1_u64, 0);
+    while run.try_wait().unwrap().is_none() {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        std::thread::sleep(Duration::from_millis(20 + (seed >> 57)));
+        let helpers = children_of(run.id());
+        if let Some(victim) =
+            helpers.get((seed >> 32) as usize % helpers.len().max(1)).filter(|_| kills < 20)
+        {
+            signal(*victim, Signal::KILL);
+            kills += 1;
+        }
+    }
+    let kept = kept_runs(&home).remove(0);
+    let ids: std::collections::HashSet<_> =
+        kept["results"].as_array().unwrap().iter().map(|result| text(&result["id"])).collect();
+    assert_eq!((kept["results"].as_array().unwrap().len(), ids.len(), kills > 0), (400, 400, true));
+    home.run("run k.toml --device host --quiet").exits(0);
+}
+
+#[test]
+fn a_flood_of_output_is_cut_short() {
+    let home = Home::without_gpus();
+    home.kernel(
+        "k",
+        "",
+        "__global__ void k(int* out) { for (;;) printf(\"flood flood flood\\n\"); }",
+    );
+    let result =
+        home.run("run k.toml --device host --timeout 500ms --json").exits(1).results().remove(0);
+    assert!(
+        result["status"] == "timeout"
+            && text(&result["output"]).len() < 70_000
+            && text(&result["output"]).contains("left out")
+    );
+}
+
+#[test]
+fn a_compiler_that_hangs_or_dies_is_an_error() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    home.write("config/hipscope/config.toml", "run.compile_timeout = '1s'");
+    script(
+        &home,
+        "hangs",
+        "[ \"$1\" = -c ] && { echo $$ > \"$HOME/pid\"; exec sleep 100; }\nexec c++ \"$@\"",
+    );
+    home.run("run k.toml --device host --cxx ./hangs")
+        .exits(1)
+        .says("the compiler did not finish within 1s");
+    eventually("the compiler to end", || {
+        (!is_alive(home.read("pid").trim().parse().unwrap())).then_some(())
+    });
+    script(&home, "dies", "[ \"$1\" = -c ] && kill -KILL $PPID\nexec c++ \"$@\"");
+    home.run("run k.toml --device host --cxx ./dies").exits(1).says("the compiler was killed");
+}
+
+/// Builds a shared library that is no runtime, to stand where one is looked for.
+fn library(home: &Home, source: &str) -> &'static str {
+    home.write("library.c", source);
+    assert!(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "library.c", "-o", "libamdhip64.so"])
+            .current_dir(home.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+    "doctor --hip libamdhip64.so"
+}
+
+#[test]
+fn a_library_that_is_no_runtime_is_named() {
+    let home = Home::without_gpus();
+    home.write("config/hipscope/config.toml", "run.start_timeout = '1s'");
+    home.write("text.so", "not a library");
+    home.run("doctor --hip text.so").exits(1).says("will not load").says("text.so");
+    home.run(library(&home, "int other;")).exits(1).says("does not export hipInit");
+    home.run(library(&home, "int hipInit() { return 0; }"))
+        .exits(1)
+        .says("has no hipRuntimeGetVersion");
+    home.run(library(
+        &home,
+        "int pause(); __attribute__((constructor)) void stuck() { for (;;) pause(); }",
+    ))
+    .exits(1)
+    .says("did not finish within 1s");
+    home.run(library(
+        &home,
+        "__attribute__((constructor)) void crash() { *(volatile int*)0 = 0; }",
+    ))
+    .exits(1)
+    .says("bad memory access");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let home = Home::without_gpus();
+    for command in ["list", "list --json", "devices", "run ldg --device host"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = home.command(command).stdout(writer).output().unwrap();
+        assert_eq!(
+            (output.status.code(), String::from_utf8_lossy(&output.stderr).contains("error")),
+            (Some(141), false),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_home_that_cannot_be_written_gives_one_warning() {
+    let home = Home::without_gpus()
+        .with("XDG_CACHE_HOME", "/dev/null/cache")
+        .with("XDG_DATA_HOME", "/dev/null/data");
+    let output = home.run("run ldg --device host --quiet").exits(0).says("27 pass");
+    assert_eq!(output.stderr.matches("warning:").count(), 1, "{}", output.stderr);
+}
+
+#[test]
+fn runs_at_once_share_a_bounded_cache_and_history() {
+    let home = Home::without_gpus();
+    home.write("config/hipscope/config.toml", "cache.max_size = '64 KiB'");
+    home.kernel("k", "defines = { A = 'a' }\naxes.a = [1, 2, 3]", SEVENS);
+    let runs: Vec<_> = (0..4)
+        .map(|_| home.command("run k.toml --device host").stdout(Stdio::null()).spawn().unwrap())
+        .collect();
+    assert!(runs.into_iter().all(|mut run| run.wait().unwrap().success()));
+    assert_eq!(kept_runs(&home).iter().filter(|run| run["complete"] == true).count(), 4);
+    let size: u64 = home
+        .files("cache/hipscope/kernels")
+        .iter()
+        .map(|file| file.metadata().unwrap().len())
+        .sum();
+    assert!((1..=64 << 10).contains(&size), "{size}");
+}

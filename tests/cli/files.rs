@@ -1,0 +1,156 @@
+//! Scenario files, as people really write them and get them wrong.
+
+use crate::SEVENS;
+use crate::support::Home;
+
+#[test]
+fn mistakes_are_shown_at_their_place() {
+    let home = Home::without_gpus();
+    for (old, new, complaint) in [
+        ("block", "blok", "k.toml:4:1: unknown key `blok`; did you mean `block`?"),
+        ("\"int\"", "\"flaot\"", "k.toml:7:8: unknown type `flaot`; did you mean `float`?"),
+        (
+            "len = 4",
+            "len = 4\nmemory = 'manged'",
+            "k.toml:9:10: unknown memory kind `manged`; did you mean `managed`?",
+        ),
+        (
+            "len = 4",
+            "len = '2 * device.warpsize'",
+            "k.toml:8:12: unknown variable `device.warpsize`; did you mean `device.warp_size`?",
+        ),
+        ("\"k\"", "\"kk\"", "k.toml:1:10: unknown kernel `kk`; did you mean `k`?"),
+        ("\"k\"", "\"k<{dtype}>\"", "k.toml:1:10: unknown axis `dtype`"),
+        ("\"k\"", "\"k); evil(\"", "is not the name of a kernel"),
+        ("expect = 7", "expect = 3000000000", "k.toml:9:10: 3000000000 is out of range for int"),
+        (
+            "expect = 7",
+            "expect = 'i / 2.0'",
+            "1.5 is not a whole number, so it does not fit int (at i = 3)",
+        ),
+        ("expect = 7", "expect = [7, 7]", "this gives 2 elements of int, but 4 are needed"),
+        ("expect = 7", "expect = '(7'", "k.toml:9:13: expected `)`"),
+        ("expect = 7", "", "the scenario checks nothing"),
+        ("expect = 7", "init = 'out[i]'\nexpect = 7", "`out` depends on itself"),
+        ("len = 4", "len = '64 KB'", "write KiB"),
+        ("len = 4", "len = '1 << 40'", "buffers may hold at most 8 GiB"),
+        ("expect = 7", "expect = 'sum(k, 1 << 40, k)'", "more than the limit"),
+        (
+            "\"int\"\nlen = 4\nexpect = 7",
+            "'float'\nlen = 4\nexpect = { same_as = 'host' }",
+            "needs a tolerance",
+        ),
+        ("[launch]", "axes = { a = ['x y'] }\n[launch]", "cannot be part of a case id"),
+    ] {
+        home.kernel("k", "", SEVENS);
+        home.edit("k.toml", old, new);
+        home.run("run k.toml --device host").exits(2).says(complaint);
+    }
+    let axes: String =
+        (0..7).map(|axis| format!("axes.a{axis} = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]\n")).collect();
+    home.kernel("k", &axes, SEVENS);
+    home.run("list k.toml").exits(2).says("at most 1000000 cases");
+}
+
+#[test]
+fn files_saved_in_any_usual_way_give_the_same_result() {
+    let home = Home::without_gpus();
+    let scenario = "kernel = 'k<{dtype}>'\naxes.dtype = ['f32']\n[launch]\nblock = 4.0\nshared = '1 KiB'\n[[arg]]\nname = 'out'\nlen = '4'\nexpect = 7\n";
+    let kernel = "#include \"größe.h\"\ntemplate <class T> __global__ void k(T* out) { \\\n out[threadIdx.x] = SEVEN; }";
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    home.write("größe.h", windows("#define SEVEN \\\n 7\n"));
+    home.write("k.hip", windows(kernel));
+    home.write(
+        "k.toml",
+        windows(scenario).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    home.run("run k.toml --device host").exits(0).says("k/dtype=float");
+}
+
+#[test]
+fn data_comes_from_files_and_only_picks_elements() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", "__global__ void k(int* out) { out[threadIdx.x] *= 2; }");
+    home.write("in.bin", [1_i32, 2, 3, 4].map(i32::to_le_bytes).concat());
+    home.edit(
+        "k.toml",
+        "len = 4\nexpect = 7",
+        "init = { file = 'in.bin' }\nexpect = [2, 4, 0, 8]\nonly = 'i != 2'",
+    );
+    home.run("run k.toml --device host").exits(0);
+    home.edit("k.toml", "i != 2", "i != 1");
+    home.run("run k.toml --device host")
+        .exits(1)
+        .says("out[2]: expected 0, observed 6")
+        .says("0x00000000  0x00000006");
+    home.edit("k.toml", "i != 1", "i > 9");
+    home.run("run k.toml --device host").exits(1).says("checks nothing");
+}
+
+#[test]
+fn a_quirk_is_an_exact_observation() {
+    let home = Home::without_gpus();
+    home.kernel(
+        "k",
+        "defines = { VALUE = 'value' }\naxes.value = [7, 8, 9]",
+        "__global__ void k(int* out) { out[threadIdx.x] = VALUE; }",
+    );
+    home.write(
+        "k.toml",
+        home.read("k.toml")
+            + "[[quirk]]\nwhen = true\nwhy = 'w'\nsource = 's'\nexpect = { out = 8 }\n",
+    );
+    assert_eq!(home.run("run k.toml --device host --json").statuses(), ["pass", "quirk", "fail"]);
+    home.write("k.toml", home.read("k.toml") + "required = true\n");
+    assert_eq!(home.run("run k.toml --device host --json").statuses(), ["fail", "quirk", "fail"]);
+}
+
+#[test]
+fn one_bad_file_hides_no_other() {
+    let home = Home::without_gpus();
+    home.kernel("tests/good", "", SEVENS);
+    home.write("tests/bad.toml", "kernel = ");
+    home.run("run tests --device host").exits(2).says("bad.toml:1:").says("1 pass");
+}
+
+#[test]
+fn what_the_host_cannot_run_is_a_skip_that_says_so() {
+    let home = Home::without_gpus();
+    for body in [
+        "asm volatile(\"s_nop 0\");",
+        "out[0] = __builtin_amdgcn_workitem_id_x();",
+        "asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(*out));",
+    ] {
+        home.kernel("k", "", &format!("__global__ void k(int* out) {{ {body} }}"));
+        home.run("run k.toml --device host").exits(3).says("inline assembly or vendor builtins");
+    }
+}
+
+#[test]
+fn no_text_reaches_the_terminal_as_an_escape_sequence() {
+    let home = Home::without_gpus();
+    home.kernel(
+        "k",
+        "summary = \"\\u001b[2J\"",
+        "#warning \x1b[31m\n__global__ void k(int* out) { printf(\"\\033]0;title\\007\"); }",
+    );
+    home.write("bad\x1b[1m.toml", "\"\\u001b[5m\" = \x1b");
+    for command in ["run . --device host", "list .", "inspect k.toml --device host --source"] {
+        let output = home.run(command).says("\\u{1b}");
+        assert!(!(output.stdout + &output.stderr).contains(['\x1b', '\x07']), "{command}");
+    }
+}
+
+proptest::proptest! {
+    #[test]
+    fn a_damaged_scenario_is_read_or_refused(at in 0..900_usize, cut in 0..12_usize, patch in r#"[-0-9a-z"'\[\]{}=.,\n é*]{0,10}"#) {
+        use hipscope::scenario::{Origin, Scenario};
+        let text = include_str!("../../assets/template/new.toml");
+        let (start, end) = (text.floor_char_boundary(at), text.floor_char_boundary(at + cut));
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/template/new.toml").into();
+        match Scenario::parse(hipscope::document::Document { path, text: format!("{}{patch}{}", &text[..start], &text[end..]) }, Origin::Path) {
+            Ok(scenario) => proptest::prop_assert!(scenario.case_count() > 0),
+            Err(problem) => proptest::prop_assert!(problem.summary.contains("new.toml:")),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! History, reports and comparisons.
+
+use crate::support::{Home, text};
+use crate::{EIGHTS, SEVENS};
+
+const FORMAT_1: &str = include_str!("../reports/format-1.json");
+
+#[test]
+fn failed_reruns_just_what_failed() {
+    let home = Home::without_gpus();
+    home.run("run --failed").exits(2).says("no earlier run");
+    home.kernel(
+        "k",
+        "defines = { VALUE = 'value' }\naxes.value = [7, 8]",
+        "__global__ void k(int* out) { out[threadIdx.x] = VALUE; }",
+    );
+    home.run("run k.toml --set value=7,8,9 --device host").exits(1);
+    let again = home.run("run --failed --json").exits(1).results();
+    assert_eq!(
+        again.iter().map(|result| text(&result["id"])).collect::<Vec<_>>(),
+        ["k/value=8", "k/value=9"]
+    );
+    home.write("k.hip", SEVENS);
+    assert_eq!(home.run("run --failed --json").exits(0).statuses(), ["pass"; 2]);
+    home.run("run --failed").exits(0).says("Nothing");
+}
+
+#[test]
+fn the_history_is_bounded_and_spares_what_it_cannot_read() {
+    let home = Home::without_gpus();
+    home.write("config/hipscope/config.toml", "history.max_size = '5 KiB'");
+    home.write("data/hipscope/runs/2001_damaged.json", "{".repeat(9000));
+    home.write("data/hipscope/runs/2002_newer.json", "{\"format\": 99}");
+    home.kernel("k", "", SEVENS);
+    (0..8).for_each(|_| drop(home.run("run k.toml --device host").exits(0)));
+    let files = home.files("data/hipscope/runs");
+    assert!(
+        files[0].ends_with("2001_damaged.json")
+            && files[1].ends_with("2002_newer.json")
+            && (3..10).contains(&files.len()),
+        "{files:?}"
+    );
+    home.run("compare data/hipscope/runs")
+        .exits(2)
+        .says("2001_damaged.json: damaged")
+        .says("has format 99");
+}
+
+#[test]
+fn the_kept_report_is_the_printed_one() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", EIGHTS);
+    let printed = home.run("run k.toml --device host --json --report-dir out").exits(1).json();
+    for file in [&home.files("out")[0], &home.files("data/hipscope/runs")[0]] {
+        assert_eq!(
+            serde_json::from_slice::<serde_json::Value>(&std::fs::read(file).unwrap()).unwrap(),
+            printed
+        );
+    }
+}
+
+#[test]
+fn junit_and_markdown_keep_text_as_text_and_the_user_out() {
+    let home = Home::without_gpus().with("USER", "quentin").with("HIP_PATH", "/opt/quentin/rocm");
+    home.kernel("k", "", "__global__ void k(int* out) { printf(\"<b>&]]>\\033 ```\\n\"); }");
+    let file = home.path("k.toml");
+    home.run(&format!(
+        "run '{}' cluster-launch --device host --junit out/j.xml --markdown m.md",
+        file.display()
+    ))
+    .exits(1);
+
+    let (xml, markdown) = (home.read("out/j.xml"), home.read("m.md"));
+    assert!(
+        xml.contains(r#"tests="3" failures="1" errors="0" skipped="2""#)
+            && xml.contains("&lt;b&gt;&amp;]]&gt;\\u{1b}"),
+        "{xml}"
+    );
+    assert!(
+        markdown.contains("````text") && markdown.contains("hipscope run '~/k.toml' --device host"),
+        "{markdown}"
+    );
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    assert!(
+        !markdown.contains("quentin")
+            && !markdown.contains("hipscope test")
+            && !markdown.split(|c: char| !c.is_alphanumeric()).any(|word| word == host)
+    );
+}
+
+#[test]
+fn a_job_without_a_gpu_still_leaves_its_reports() {
+    let home = Home::without_gpus();
+    home.run("run ldg --junit j.xml --report-dir out").exits(3);
+    assert!(home.read("j.xml").contains("<failure type=\"run\" message=\"no GPU was found\""));
+    home.write("out/other.json", FORMAT_1);
+    home.run("compare out").exits(1).says("has no device");
+}
+
+#[test]
+fn a_regression_comes_first_and_fails_the_comparison() {
+    let home = Home::without_gpus();
+    for (name, source) in [("before", SEVENS), ("after", EIGHTS)] {
+        home.kernel("k", "", source);
+        home.write(&format!("{name}.json"), home.run("run k.toml --device host --json").stdout);
+    }
+    home.run("compare before.json before.json").exits(0).says("Nothing differs");
+    home.run("compare before.json after.json").exits(1).says("Regressions").says("pass → fail");
+    home.run("compare after.json before.json").exits(0).says("fail → pass");
+    home.run("compare before.json k.toml").exits(2).says("not a hipscope report");
+}
+
+#[test]
+fn the_odd_node_stands_out() {
+    let home = Home::without_gpus();
+    let report = |node: usize| {
+        let mut report: serde_json::Value = serde_json::from_str(FORMAT_1).unwrap();
+        report["host"] = format!("node{node}").into();
+        report["devices"][0]["uuid"] = format!("GPU-{node}").into();
+        report["devices"][0]["properties"]["pci_bus"] = node.into();
+        report["results"].as_array_mut().unwrap().rotate_left(node % 2);
+        report
+    };
+    (0..5).for_each(|node| home.write(&format!("out/{node}.json"), report(node).to_string()));
+    home.run("compare out").exits(0).says("all behave alike");
+
+    let mut odd = report(3);
+    odd["devices"][0]["properties"]["multiprocessor_count"] = 100.into();
+    home.write("out/3.json", odd.to_string());
+    let groups = home.run("compare out --json").exits(1).json()["groups"].clone();
+    assert_eq!(
+        [&groups[0]["members"][0]["node"], &groups[0]["differences"][0]["what"]],
+        ["node3", "multiprocessor_count"]
+    );
+    assert_eq!([&groups[0]["odd"], &groups[1]["odd"]], [true, false]);
+}

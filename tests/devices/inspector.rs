@@ -1,0 +1,135 @@
+//! The inspector, with a device and for targets that are not here.
+
+use serde_json::Value;
+
+use crate::support::text;
+use crate::{On, tests};
+
+tests! {
+    Gpu the_code_object_agrees_with_the_runtime,
+    Gpu occupancy_agrees_with_the_runtime_or_says_why_not,
+    Gpu a_prebuilt_code_object_runs_and_is_inspected,
+    Gpu an_unknown_target_lists_the_known_ones,
+    Amd other_targets_are_compile_only,
+    Amd spills_are_pointed_out,
+}
+
+fn inspect(on: &On, arguments: &str) -> Vec<Value> {
+    on.home.run(&format!("inspect {arguments} --json")).exits(0).json()["kernels"]
+        .as_array()
+        .unwrap()
+        .clone()
+}
+
+fn the_code_object_agrees_with_the_runtime(on: &On) {
+    let kernels = inspect(on, &format!("kernel-attributes ldg/dtype=float4 --device {}", on.id()));
+    assert_eq!(
+        kernels.iter().map(|kernel| &kernel["static_shared"]).collect::<Vec<_>>(),
+        [0, 256, 0]
+    );
+    for kernel in &kernels {
+        assert_eq!(
+            [&kernel["registers"], &kernel["static_shared"]],
+            [&kernel["runtime"]["registers"], &kernel["runtime"]["static_shared"]]
+        );
+        assert_eq!(&kernel["wave_size"], on.property("warp_size"));
+    }
+    assert!(
+        kernels[2]["findings"].to_string().contains("Global loads: 1 × 128-bit"),
+        "{}",
+        kernels[2]
+    );
+}
+
+/// Keeps `N` values alive at once, which takes about as many registers.
+const HUNGRY: &str = "template <int N> __global__ void k(int* out) {
+    volatile int* in = out;
+    int values[N];
+    _Pragma(\"unroll\") for (int i = 0; i < N; i++) values[i] = in[i + threadIdx.x];
+    _Pragma(\"unroll\") for (int i = 0; i < N; i++) in[i + threadIdx.x] = values[N - 1 - i];
+}";
+
+fn occupancy_agrees_with_the_runtime_or_says_why_not(on: &On) {
+    on.home.kernel("k", "axes.n = [2, 50, 70, 100]", HUNGRY);
+    on.home.edit("k.toml", "\"k\"", "\"k<{n}>\"");
+    for shared in [0, 1100, 21_800, 40_000] {
+        for kernel in
+            inspect(on, &format!("k.toml --set shared={shared},block=128 --device {}", on.id()))
+        {
+            let (fits, difference) = (
+                kernel["occupancy"]["by_block_size"].as_array().unwrap(),
+                text(&kernel["occupancy"]["difference"]),
+            );
+            let answered: Vec<_> =
+                fits.iter().filter(|fit| !fit["runtime_blocks"].is_null()).collect();
+            assert!(answered.len() >= 4, "{}", kernel["occupancy"]);
+            assert_eq!(
+                answered.iter().all(|fit| fit["blocks"] == fit["runtime_blocks"]),
+                difference.is_empty()
+            );
+            assert!(
+                !difference.contains("no known reason"),
+                "{} registers: {}",
+                kernel["registers"],
+                kernel["occupancy"]
+            );
+        }
+    }
+}
+
+fn a_prebuilt_code_object_runs_and_is_inspected(on: &On) {
+    on.home.kernel("k", "", "__global__ void k(int* out) { out[threadIdx.x] = 7; }");
+    on.home.run(&format!("inspect k.toml --device {} --save-code built.bin", on.id())).exits(0);
+    std::fs::remove_file(on.home.path("k.hip")).unwrap();
+    on.home.edit("k.toml", "[launch]", "code_object = 'built.bin'\n[launch]");
+    assert_eq!(on.run("k.toml").exits(0).statuses(), ["pass"]);
+
+    let kernels = inspect(on, "built.bin");
+    assert_eq!(
+        [&kernels[0]["name"], &kernels[0]["arch"], &kernels[0]["compile_only"]],
+        [&Value::from("k"), &on.device["arch"], &Value::from(true)]
+    );
+
+    on.home
+        .write("k.toml", on.home.read("k.toml") + "[[arg]]\nname = 'n'\ntype = 'int'\nvalue = 1\n");
+    on.run("k.toml").exits(1).says("the kernel takes 1 argument");
+}
+
+fn an_unknown_target_lists_the_known_ones(on: &On) {
+    let (unknown, known) = if on.is("hip") { ("gfx9999", "gfx90a") } else { ("sm_1", "sm_90") };
+    on.home
+        .run(&format!("inspect ldg --arch {unknown}"))
+        .exits(2)
+        .says("does not know the target")
+        .says(known);
+}
+
+fn other_targets_are_compile_only(on: &On) {
+    let kernels =
+        inspect(on, "unsafe-atomic-add/dtype=double/flags=default --arch gfx90a --arch gfx1100");
+    assert!(
+        kernels.iter().all(|kernel| kernel["compile_only"] == true && kernel["runtime"].is_null())
+    );
+    assert!(
+        text(&kernels[0]["findings"][0]).starts_with("Hardware float atomic")
+            && text(&kernels[1]["findings"][0]).starts_with("Compare-and-swap loop")
+    );
+
+    let clusters = on.home.run("inspect cluster-launch --arch gfx1250");
+    if text(&on.device["runtime"]["version"]) >= "7.2" {
+        clusters.exits(0).says("clusters of 2×1×1")
+    } else {
+        clusters.exits(2).says("does not know")
+    };
+}
+
+fn spills_are_pointed_out(on: &On) {
+    on.home.write("k.hip", HUNGRY);
+    let kernel = inspect(on, "k.hip --kernel 'k<200>' --arch gfx90a").remove(0);
+    assert!(
+        kernel["register_spills"].as_u64() > Some(0)
+            && kernel["findings"].to_string().contains("Spills"),
+        "{}",
+        kernel["findings"]
+    );
+}
