@@ -188,10 +188,7 @@ impl Bench {
         }
         for (tab, name) in [("2", "scenarios"), ("1", "devices")] {
             let busy = |process: u32| {
-                let threads = [process]
-                    .into_iter()
-                    .chain(children_of(process))
-                    .flat_map(|process| fs::read_dir(format!("/proc/{process}/task")).unwrap());
+                let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap();
                 let own = |thread: fs::DirEntry| {
                     fs::read_to_string(thread.path().join("schedstat"))
                         .ok()?
@@ -202,12 +199,12 @@ impl Bench {
                 };
                 threads.flatten().filter_map(own).sum::<u64>()
             };
-            let before = busy(terminal.press(tab).settle(Duration::from_millis(1500)).id());
+            let before = busy(terminal.press(tab).settle(Duration::from_millis(700)).id());
             thread::sleep(Duration::from_secs(3));
             self.show(
                 &format!("processor time in 3 s idle, {name}"),
                 Duration::from_nanos(busy(terminal.id()).saturating_sub(before)),
-                "with helpers",
+                "",
             );
         }
     }

@@ -123,6 +123,7 @@ impl Cxx {
             .args(arguments)
             .current_dir(folder)
             .env("LC_ALL", "C")
+            .env("TMPDIR", tempfile::env::temp_dir())
             .stdin(Stdio::null())
             .output()?;
         let log =

@@ -140,7 +140,8 @@ impl Toolchain {
                     options.push("-std=c++17".into());
                 }
                 if self.backend == Backend::Cuda {
-                    // From 12.9 NVRTC has a cache of its own, for which it starts the driver.
+                    // From 12.9 NVRTC has a cache of its own. It starts the driver, and in 13.0 it
+                    // answers a compile with --ftz=true with code that was compiled without.
                     options.extend((rtc.release()? >= (12, 9)).then(|| "--no-cache".into()));
                     options
                         .extend(cuda_headers(path).map(|folder| format!("-I{}", folder.display())));

@@ -76,7 +76,6 @@ impl Helper {
         let child = Command::new(&settings.program)
             .arg(HELPER_FLAG)
             .arg(scratch.path())
-            .env("TMPDIR", scratch.path())
             .stdin(OwnedFd::from(theirs))
             .stdout(writer.try_clone()?)
             .stderr(writer)

@@ -32,6 +32,8 @@ pub fn serve_if_helper() -> Option<ExitCode> {
     // Faults are results here, and a runtime's core file can be as large as the GPU's memory.
     let _ =
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    // Not through TMPDIR, which is part of the key of comgr's cache and would make every start a cold one.
+    let _ = tempfile::env::override_temp_dir(scratch.as_ref());
     process::ignore(&signals::ENDING);
     process::buffer_by_line();
 

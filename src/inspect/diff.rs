@@ -34,7 +34,7 @@ pub fn diff(old: &[String], new: &[String]) -> Vec<Change> {
         before.zip_longest(after).map(move |pair| match pair {
             EitherOrBoth::Both(x, y) if old[x] == new[y] => Change::Same(x, y),
             EitherOrBoth::Both(x, y) if tag == DiffTag::Equal => Change::Operands(x, y),
-            pair => Change::Different(pair.clone().left(), pair.right()),
+            pair => Change::Different(pair.left(), pair.right()),
         })
     };
     similar::capture_diff_slices_deadline(Algorithm::Myers, &a, &b, Some(deadline))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::future::{OptionFuture, join, join_all};
@@ -20,6 +20,7 @@ use crate::inspect::{self, Inspection, Subject};
 use crate::report::markdown::markdown;
 use crate::report::{self, History, Report};
 use crate::scenario::{Case, Origin, Scenario, scaffold};
+use crate::vendor::Backend;
 use crate::{config, doctor};
 
 const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
@@ -65,18 +66,14 @@ impl Effects {
             })),
             Task::WatchMemory(backends) => {
                 let wanted = Arc::downgrade(self.memory.insert(Arc::new(())));
-                tokio::spawn(async move {
-                    while wanted.strong_count() > 0 && !backends.is_empty() {
-                        for backend in &backends {
-                            engine
-                                .free_memory(*backend)
-                                .await
-                                .into_iter()
-                                .for_each(|free| send(Message::FreeMemory(*backend, free)));
-                        }
-                        tokio::time::sleep(MEMORY_INTERVAL).await;
-                    }
-                });
+                for backend in backends {
+                    tokio::spawn(watch_memory(
+                        Arc::clone(&engine),
+                        backend,
+                        Weak::clone(&wanted),
+                        send.clone(),
+                    ));
+                }
             }
             Task::Run(id, work, options) => {
                 self.runs.retain(|_, run| !run.is_finished());
@@ -131,6 +128,23 @@ impl Effects {
                 copy(&from, &name).map_or_else(Message::Failed, Message::Copied)
             }),
         }
+    }
+}
+
+/// Reports only changes, so that a screen with nothing new is not drawn again.
+async fn watch_memory(
+    engine: Arc<Engine>,
+    backend: Backend,
+    wanted: Weak<()>,
+    send: impl Fn(Message),
+) {
+    let mut known = Vec::new();
+    while wanted.strong_count() > 0 {
+        if let Some(free) = engine.free_memory(backend).await.filter(|free| *free != known) {
+            known.clone_from(&free);
+            send(Message::FreeMemory(backend, free));
+        }
+        tokio::time::sleep(MEMORY_INTERVAL).await;
     }
 }
 

@@ -70,7 +70,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn until(&mut self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) -> &mut Self {
-        let deadline = Instant::now() + Duration::from_secs(90);
+        let deadline = Instant::now() + Duration::from_secs(60);
         while !holds(self.parser.screen()) {
             let chunk =
                 self.output.recv_timeout(deadline.saturating_duration_since(Instant::now()));

@@ -59,11 +59,13 @@ impl Drop for Module {
 pub struct GpuFunction {
     module: Rc<Module>,
     handle: Handle,
+    /// The limit on dynamic shared memory before it was changed, if it was.
+    usual_shared: Cell<Option<u64>>,
 }
 
 impl GpuFunction {
     pub fn new(module: Rc<Module>, symbol: &str) -> Result<Self> {
-        Ok(Self { handle: module.function(symbol)?, module })
+        Ok(Self { handle: module.function(symbol)?, module, usual_shared: Cell::new(None) })
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<u64> {
@@ -95,6 +97,19 @@ impl GpuFunction {
     }
 }
 
+impl Drop for GpuFunction {
+    fn drop(&mut self) {
+        // Putting the attribute back is far cheaper than loading the module again for the next case.
+        if self
+            .usual_shared
+            .get()
+            .is_some_and(|bytes| self.allow_dynamic_shared(bytes as u32).is_err())
+        {
+            self.module.spent.set(true);
+        }
+    }
+}
+
 impl Function for GpuFunction {
     fn attributes(&self) -> Result<KernelAttributes> {
         Ok(KernelAttributes {
@@ -107,7 +122,9 @@ impl Function for GpuFunction {
     }
 
     fn allow_dynamic_shared(&self, bytes: u32) -> Result<()> {
-        self.module.spent.set(true);
+        if self.usual_shared.get().is_none() {
+            self.usual_shared.set(Some(self.attribute(Attribute::MAX_DYNAMIC_SHARED)?));
+        }
         let bytes = c_int::try_from(bytes).unwrap_or(c_int::MAX);
         // SAFETY: the function's module is loaded.
         Ok(unsafe {

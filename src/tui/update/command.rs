@@ -25,7 +25,7 @@ impl App {
             Command::Right => self.sideways(true),
             Command::Next => self.neighbour(true),
             Command::Previous => self.neighbour(false),
-            Command::Filter => self.ask(Question::Filter, &self.filter_text().to_owned()),
+            Command::Filter => self.ask(Question::Filter, self.filter_text().to_owned()),
             Command::Failures => {
                 (self.board.failures_only, self.board.is_arranged) =
                     (!self.board.failures_only, false)
@@ -38,7 +38,7 @@ impl App {
             Command::RepeatUntilFailure => {
                 return self.rerun(RunOptions { repeat: u32::MAX, until_failure: true, ..options });
             }
-            Command::Repeat => self.ask(Question::Repeats, ""),
+            Command::Repeat => self.ask(Question::Repeats, String::new()),
             Command::Cancel => return self.cancel(),
 
             Command::Mark if self.tab == Tab::Devices => self.toggle_device(),
@@ -53,10 +53,10 @@ impl App {
                 });
                 self.board.is_arranged = false;
             }
-            Command::SetValue => self.ask(Question::Value, ""),
+            Command::SetValue => self.ask(Question::Value, String::new()),
             Command::NextDevice if self.tab == Tab::Kernel => self.next_subject(),
             Command::NextDevice => self.fleet.cycle(),
-            Command::AddTarget => self.ask(Question::Target, ""),
+            Command::AddTarget => self.ask(Question::Target, String::new()),
             Command::NextKernel => self.inspector.kernel += 1,
             Command::Pin => self.pin(),
             Command::NextMatch => self.inspector.advance(1),
@@ -65,7 +65,7 @@ impl App {
                 return self.edit(command == Command::EditKernel);
             }
             Command::CopyReport => return self.copy_report(),
-            Command::CopyCommand => return self.copy_command(),
+            Command::CopyRerun => return self.copy_command(),
         }
         Vec::new()
     }

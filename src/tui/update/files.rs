@@ -18,7 +18,7 @@ impl App {
         ) {
             (Some(problem), _) => Some(problem.path.clone()),
             (None, Some(scenario)) if scenario.origin == Origin::BuiltIn => {
-                self.ask(Question::CopyName, &format!("my-{}", scenario.name));
+                self.ask(Question::CopyName, format!("my-{}", scenario.name));
                 None
             }
             (None, scenario) => scenario

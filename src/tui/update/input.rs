@@ -64,14 +64,15 @@ impl App {
         Vec::new()
     }
 
-    pub(super) fn ask(&mut self, question: Question, suggestion: &str) {
-        self.mode = Mode::Typing(question, Input::new(suggestion.to_owned()));
+    pub(super) fn ask(&mut self, question: Question, suggestion: String) {
+        self.mode = Mode::Typing(question, Input::new(suggestion));
     }
 
     /// A filter narrows as it is typed.
     fn typed(&mut self) {
         if let Mode::Typing(Question::Filter, input) = &self.mode {
-            self.set_filter(&input.value().to_owned());
+            let text = input.value().to_owned();
+            self.set_filter(&text);
         }
     }
 
