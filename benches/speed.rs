@@ -1,6 +1,6 @@
 //! hipscope's speed, as ratios to yardsticks that are timed in the same run.
 //!
-//! `cargo bench` runs every section, and `cargo bench -- explorer` one. It needs a GPU, and
+//! `cargo bench` runs every section but `soak`, and `cargo bench -- explorer` one. It needs a GPU, and
 //! `ONE_CASE` naming the yardstick's source. `docs/performance.md` says what each figure means.
 #![allow(clippy::unwrap_used)]
 
@@ -63,17 +63,21 @@ fn main() {
     let wanted: Vec<_> =
         env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     type Section = fn(&Bench);
-    let sections: [(_, Section); 6] = [
+    let sections: [(_, Section); 8] = [
         ("runs", Bench::runs),
         ("explorer", Bench::explorer),
         ("saving", Bench::saving),
         ("cases", Bench::cases),
         ("buffers", Bench::buffers),
+        ("listing", Bench::listing),
         ("reports", Bench::reports),
+        ("soak", Bench::soak),
     ];
     sections
         .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+        .filter(|(name, _)| {
+            (wanted.is_empty() && *name != "soak") || wanted.iter().any(|wanted| wanted == name)
+        })
         .for_each(|(_, section)| section(&bench));
 }
 
@@ -279,6 +283,83 @@ impl Bench {
                 took,
                 &format!("{} for a buffer of {}", size(peak), size(len * 4)),
             );
+        }
+    }
+
+    fn listing(&self) {
+        let kernel = "template <int N> __global__ void k(int* out) {
+            volatile int* cells = out;
+            _Pragma(\"unroll\") for (int i = 0; i < 3400; i++) cells[i] = (cells[i * N] ^ i) * (i + N);
+        }";
+        self.home.kernel("long", "axes.n = [1, 3]", kernel);
+        self.home.edit("long.toml", "\"k\"", "\"k<{n}>\"");
+        let inspect =
+            |options: &str| format!("inspect long.toml --device {} {options}", self.device);
+        let lines = self.home.run(&inspect("--json")).json()["kernels"][0]["instructions"]
+            .as_array()
+            .unwrap()
+            .len();
+        for (what, options) in
+            [("as text", "--with n=1"), ("as JSON", "--with n=1 --json"), ("two compared", "")]
+        {
+            self.show(
+                &format!("{lines} instructions, {what}"),
+                median(3, || time(self.home.command(&inspect(options)))),
+                "",
+            );
+        }
+        let mut terminal = self.open("long.toml");
+        terminal.sees("Not run").press("3").sees(" lines");
+        for (what, keys, marker) in [
+            ("to the end", "G", &*format!("{lines}  ")),
+            ("a search", "/load", " of "),
+            ("a comparison", "\x15\rp]", "differ"),
+        ] {
+            let start = terminal.settle(Duration::from_millis(50)).started.elapsed();
+            let took = terminal
+                .press(keys)
+                .until(marker, |screen| {
+                    screen.contents().contains(marker)
+                        && (keys != "/load" || screen.contents().contains('▌'))
+                })
+                .started
+                .elapsed()
+                - start;
+            self.show(&format!("{lines} instructions, {what}"), took, "in the explorer");
+        }
+    }
+
+    /// Every case must get one result, and nothing may grow.
+    fn soak(&self) {
+        let usage = |process: u32| {
+            let one = |process: u32| {
+                format!(
+                    "{} in {} files",
+                    size(memory(process, "VmRSS:")),
+                    fs::read_dir(format!("/proc/{process}/fd")).map_or(0, Iterator::count)
+                )
+            };
+            [process]
+                .into_iter()
+                .chain(children_of(process))
+                .map(one)
+                .collect::<Vec<_>>()
+                .join("; ")
+        };
+        let kernel =
+            "__global__ void k(int* out) { if (TRAP) __builtin_trap(); out[threadIdx.x] = 7; }";
+        self.home.kernel("soak", "defines = { TRAP = 'trap' }\naxes.trap = [1, 0]", kernel);
+        let mut terminal = self.open("soak.toml");
+        terminal.sees("Not run");
+        let mut run = 0;
+        for (keys, result, rounds) in [("gr", "1 crash", 1000), ("Gr", "1 pass", 100_000)] {
+            for round in 1..=rounds {
+                run += 1;
+                terminal.press(keys).sees(&format!("run {run}: {result}")).raw.clear();
+                if round == rounds / 10 || round == rounds {
+                    println!("after {round} × {result}: {}", usage(terminal.id()));
+                }
+            }
         }
     }
 

@@ -82,9 +82,31 @@ impl Document {
             Snippet::source(&self.text).annotation(AnnotationKind::Primary.span(start..end));
         FileError {
             path: self.path.clone(),
-            summary: format!("{}:{line}:{column}: {mistake}", self.path.display()),
+            summary: format!(
+                "{}:{line}:{column}: {mistake}{}",
+                self.path.display(),
+                impostor(&self.text, start..end)
+            ),
             excerpt: Renderer::plain()
                 .render(&[annotate_snippets::Group::with_level(Level::ERROR).element(snippet)]),
         }
     }
+}
+
+/// Names a character at the mistake that looks like plain punctuation or a space, but is neither.
+/// Text that is pasted from a web page or a word processor has these.
+fn impostor(text: &str, span: Span) -> String {
+    let name = |c: char| match c {
+        '\r' => Some("a carriage return with no line feed"),
+        '‘' | '’' | '“' | '”' => Some("a typographic quote"),
+        '–' | '—' | '−' => Some("a typographic dash"),
+        '！'..='～' => Some("a full-width character"),
+        _ => (!c.is_ascii() && (c.is_whitespace() || c == '\u{200b}'))
+            .then_some("not an ordinary space"),
+    };
+    let near = &text[text.floor_char_boundary(span.start.saturating_sub(1))
+        ..text.ceil_char_boundary(span.end + 1)];
+    near.chars()
+        .find_map(|c| Some(format!(" (U+{:04X} here is {})", u32::from(c), name(c)?)))
+        .unwrap_or_default()
 }

@@ -36,7 +36,7 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
         Err(error) if error.is::<super::NoDevice>() => {
             let report = Report { results: Some(Vec::new()), ..Report::new(Vec::new()) };
             let journal =
-                args.report_dir.clone().map(|folder| Journal::start(folder, report.clone(), || ()));
+                args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
             publish(&args, &report, journal, &[error.to_string()]).await?;
             return Err(error);
         }
@@ -48,7 +48,7 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     let mut report = Report::new(work.iter().map(|(device, _)| device.clone()).collect());
     let mut printer = Printer::new(&args, work.iter().map(|(_, cases)| cases.len()).sum());
     let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
-    let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone(), || ()));
+    let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
     let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
     let signal = execute(
         context,

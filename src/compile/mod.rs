@@ -25,6 +25,8 @@ pub use cxx::DYNAMIC_SHARED as HOST_DYNAMIC_SHARED;
 pub use options::translate as translate_options;
 pub use prebuilt::targets as prebuilt_targets;
 pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};
+#[cfg(test)]
+pub(crate) use rtc::Rtc;
 pub use source::{Files, Source};
 pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
 

@@ -38,7 +38,7 @@ impl DeviceError {
 pub struct ErrorCode(pub i32);
 
 /// HIP's names, without their prefix. CUDA gives the same numbers, but for the cluster size.
-const NAMES: &[(i32, &str)] = &[
+pub(super) const NAMES: &[(i32, &str)] = &[
     (1, "InvalidValue"),
     (2, "OutOfMemory"),
     (9, "InvalidConfiguration"),

@@ -40,13 +40,14 @@ impl History {
     }
 
     pub fn record(&self, report: &Report) -> Journal {
-        const TRIM_EVERY: usize = 32;
+        const TRIM_EVERY: usize = 256;
         static RUNS: AtomicUsize = AtomicUsize::new(0);
-        let due =
-            RUNS.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY).then(|| self.clone());
-        Journal::start(self.folder.clone(), report.clone(), move || {
-            due.into_iter().for_each(|history| history.trim())
-        })
+        if RUNS.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY) {
+            // Now rather than at the end, while there is a runtime's start to wait for anyway.
+            let history = self.clone();
+            tokio::task::spawn_blocking(move || history.trim());
+        }
+        Journal::start(self.folder.clone(), report.clone())
     }
 
     /// Newest first, which the names' order gives.

@@ -27,17 +27,11 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Writes on another thread, so that a slow disk holds nothing up, and then does `afterwards` there.
-    pub fn start(
-        folder: PathBuf,
-        report: Report,
-        afterwards: impl FnOnce() + Send + 'static,
-    ) -> Self {
+    /// Writes on another thread, so that a slow disk holds nothing up.
+    pub fn start(folder: PathBuf, report: Report) -> Self {
         let (entries, received) = mpsc::channel();
         let writer = spawn_blocking(move || {
-            let written = write(&folder, &report, &received);
-            afterwards();
-            written.map_err(|error| {
+            write(&folder, &report, &received).map_err(|error| {
                 io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
             })
         });

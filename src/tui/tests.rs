@@ -12,7 +12,7 @@ use super::message::Task;
 use super::state::{Inspected, archive};
 use super::{App, Effect, Message, Start, Theme, draw};
 use crate::compile::{Kernel, Metadata};
-use crate::device::Discovery;
+use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{self, RunOptions};
 use crate::inspect::{Inspection, Subject};
 use crate::report::Report;
@@ -27,31 +27,37 @@ struct Replay {
     report: Report,
 }
 
+fn explorer(terms: &[&str]) -> App {
+    let terms = terms.iter().map(ToString::to_string).collect();
+    let (selected, problems) =
+        Selection { terms, ..Selection::default() }.resolve(&Catalogue::built_in()).unwrap();
+    let options = RunOptions::once(Duration::from_secs(1));
+    App::new(Start {
+        selected,
+        problems,
+        named: false,
+        devices: Vec::new(),
+        targets: Vec::new(),
+        reports: Vec::new(),
+        options,
+    })
+}
+
+fn found(backend: Backend, devices: Vec<DeviceInfo>) -> Message {
+    Message::Found(
+        Arc::new(Discovery { backend, runtime: None, devices, failure: None }),
+        Vec::new(),
+    )
+}
+
 impl Replay {
     fn new() -> Self {
         let report: Report = Report::read(RECORDED.as_ref()).unwrap();
-        let terms = ["unsafe-atomic-add", "dynamic-shared", "cluster-launch", "ldg"]
-            .map(String::from)
-            .into();
-        let (selected, problems) =
-            Selection { terms, ..Selection::default() }.resolve(&Catalogue::built_in()).unwrap();
-        let options = RunOptions::once(Duration::from_secs(1));
-        let mut app = App::new(Start {
-            selected,
-            problems,
-            named: false,
-            devices: Vec::new(),
-            targets: Vec::new(),
-            reports: Vec::new(),
-            options,
-        });
+        let mut app = explorer(&["unsafe-atomic-add", "dynamic-shared", "cluster-launch", "ldg"]);
         for backend in [Backend::Hip, Backend::Cuda, Backend::Host] {
             let devices =
                 report.devices.iter().filter(|device| device.backend == backend).cloned().collect();
-            app.update(Message::Found(
-                Arc::new(Discovery { backend, runtime: None, devices, failure: None }),
-                Vec::new(),
-            ));
+            app.update(found(backend, devices));
         }
         Self { app, report }
     }
@@ -172,29 +178,14 @@ fn screens() {
 
 #[test]
 fn a_run_asked_for_too_early_starts_when_devices_are_found() {
-    let (selected, problems) = Selection::default().resolve(&Catalogue::built_in()).unwrap();
-    let options = RunOptions::once(Duration::from_secs(1));
-    let mut app = App::new(Start {
-        selected,
-        problems,
-        named: false,
-        devices: Vec::new(),
-        targets: Vec::new(),
-        reports: Vec::new(),
-        options,
-    });
+    let mut app = explorer(&[]);
     assert!(app.update(Message::Input(Event::Key(KeyCode::Char('a').into()))).is_empty());
-    let mut found = |backend, devices| {
-        app.update(Message::Found(
-            Arc::new(Discovery { backend, runtime: None, devices, failure: None }),
-            Vec::new(),
-        ))
-    };
-    assert!(
-        found(Backend::Host, vec![crate::device::host::info()]).is_empty()
-            && found(Backend::Hip, Vec::new()).is_empty()
-    );
-    assert!(matches!(found(Backend::Cuda, Vec::new())[..], [Effect::Background(Task::Run(..))]));
+    assert!(app.update(found(Backend::Host, vec![crate::device::host::info()])).is_empty());
+    assert!(app.update(found(Backend::Hip, Vec::new())).is_empty());
+    assert!(matches!(
+        app.update(found(Backend::Cuda, Vec::new()))[..],
+        [Effect::Background(Task::Run(..))]
+    ));
 }
 
 #[test]

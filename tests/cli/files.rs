@@ -32,6 +32,8 @@ fn mistakes_are_shown_at_their_place() {
         ("expect = 7", "expect = '(7'", "k.toml:9:13: expected `)`"),
         ("expect = 7", "", "the scenario checks nothing"),
         ("expect = 7", "init = 'out[i]'\nexpect = 7", "`out` depends on itself"),
+        ("len = 4", "len\u{a0}= 4", "U+00A0 here is not an ordinary space"),
+        ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
         ("len = 4", "len = '1 << 40'", "buffers may hold at most 8 GiB"),
         ("expect = 7", "expect = 'sum(k, 1 << 40, k)'", "more than the limit"),

@@ -17,14 +17,14 @@ use crate::vendor::c_string;
 pub struct Attribute(pub c_int);
 
 impl Attribute {
-    pub const MAX_THREADS: Self = Self(0);
-    pub const STATIC_SHARED: Self = Self(1);
-    pub const SCRATCH: Self = Self(3);
-    pub const REGISTERS: Self = Self(4);
-    pub const PTX_VERSION: Self = Self(5);
-    pub const BINARY_VERSION: Self = Self(6);
-    pub const CACHE_MODE: Self = Self(7);
-    pub const MAX_DYNAMIC_SHARED: Self = Self(8);
+    pub const MAX_THREADS: Self = Self(0); // HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+    pub const STATIC_SHARED: Self = Self(1); // HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
+    pub const SCRATCH: Self = Self(3); // HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+    pub const REGISTERS: Self = Self(4); // HIP_FUNC_ATTRIBUTE_NUM_REGS
+    pub const PTX_VERSION: Self = Self(5); // HIP_FUNC_ATTRIBUTE_PTX_VERSION
+    pub const BINARY_VERSION: Self = Self(6); // HIP_FUNC_ATTRIBUTE_BINARY_VERSION
+    pub const CACHE_MODE: Self = Self(7); // HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA
+    pub const MAX_DYNAMIC_SHARED: Self = Self(8); // HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]

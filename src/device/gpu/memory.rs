@@ -9,13 +9,15 @@ use super::api::Address;
 use super::{Context, Gpu};
 use crate::device::{DeviceError, Memory, MemoryKind, Result};
 
-const HOST_MAPPED: c_uint = 2;
-const HOST_COHERENT: c_uint = 0x4000_0000;
-const HOST_NONCOHERENT: c_uint = 0x8000_0000;
-const DEVICE_FINE_GRAINED: c_uint = 1;
-const ATTACH_GLOBAL: c_uint = 1;
-const ADVISE_COARSE_GRAIN: c_int = 100;
-const RANGE_COHERENCY_MODE: c_int = 100;
+const HOST_MAPPED: c_uint = 2; // hipHostMallocMapped CU_MEMHOSTALLOC_DEVICEMAP
+const HOST_COHERENT: c_uint = 0x4000_0000; // hipHostMallocCoherent
+const HOST_NONCOHERENT: c_uint = 0x8000_0000; // hipHostMallocNonCoherent
+const DEVICE_FINE_GRAINED: c_uint = 1; // hipDeviceMallocFinegrained
+const ATTACH_GLOBAL: c_uint = 1; // hipMemAttachGlobal CU_MEM_ATTACH_GLOBAL
+const ADVISE_COARSE_GRAIN: c_int = 100; // hipMemAdviseSetCoarseGrain
+const RANGE_COHERENCY_MODE: c_int = 100; // hipMemRangeAttributeCoherencyMode
+const FINE_GRAINED: c_int = 0; // hipMemRangeCoherencyModeFineGrain
+const COARSE_GRAINED: c_int = 1; // hipMemRangeCoherencyModeCoarseGrain
 
 #[derive(Clone, Copy)]
 struct Block {
@@ -126,7 +128,10 @@ impl Allocation {
     /// The grain that the runtime really gave, where it tells.
     pub fn is_fine_grained(&self) -> Option<bool> {
         self.context.is_amd().then_some(())?;
-        self.attribute(RANGE_COHERENCY_MODE).ok().filter(|mode| *mode <= 1).map(|mode| mode == 0)
+        self.attribute(RANGE_COHERENCY_MODE)
+            .ok()
+            .filter(|mode| [FINE_GRAINED, COARSE_GRAINED].contains(mode))
+            .map(|mode| mode == FINE_GRAINED)
     }
 
     pub(super) fn advise(&self, advice: c_int) -> Result<()> {

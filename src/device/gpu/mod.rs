@@ -1,6 +1,8 @@
 //! AMD's and NVIDIA's GPUs, through one driver with two tables.
 #![allow(unsafe_code)]
 
+#[cfg(test)]
+mod abi;
 mod api;
 mod attribute;
 mod memory;

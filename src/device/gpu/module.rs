@@ -12,6 +12,11 @@ use crate::compile::{Digest, Program};
 use crate::device::{DeviceError, Function, KernelAttributes, Launch, Result};
 use crate::vendor::c_string;
 
+const EXTRA_BUFFER: usize = 1; // HIP_LAUNCH_PARAM_BUFFER_POINTER CU_LAUNCH_PARAM_BUFFER_POINTER
+const EXTRA_SIZE: usize = 2; // HIP_LAUNCH_PARAM_BUFFER_SIZE CU_LAUNCH_PARAM_BUFFER_SIZE
+const EXTRA_END_HIP: usize = 3; // HIP_LAUNCH_PARAM_END
+const EXTRA_END_CUDA: usize = 0; // CU_LAUNCH_PARAM_END
+
 pub struct Module {
     context: &'static Context,
     handle: Handle,
@@ -141,13 +146,12 @@ impl Function for GpuFunction {
         let Context { api, events: [start, end], .. } = *self.module.context;
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.0, launch.block.0);
         let (size, stream) = (arguments.len(), ptr::null_mut());
-        // The markers are "buffer", "size" and "end", which is the one that the runtimes disagree on.
-        let last = if self.module.context.is_amd() { 3 } else { 0 };
+        let last = if self.module.context.is_amd() { EXTRA_END_HIP } else { EXTRA_END_CUDA };
         let marker = ptr::without_provenance_mut;
         let mut extra: [Handle; 5] = [
-            marker(1),
+            marker(EXTRA_BUFFER),
             arguments.as_ptr().cast_mut().cast(),
-            marker(2),
+            marker(EXTRA_SIZE),
             (&raw const size).cast_mut().cast(),
             marker(last),
         ];

@@ -16,8 +16,8 @@ use crate::device::{DeviceId, DeviceInfo, Result, RuntimeInfo};
 use crate::vendor::{Backend, CallError, LoadError, Paths, locate};
 
 /// Where `gcnArchName` lies in the two layouts of `hipDeviceProp_t`.
-const ARCH_R0600: usize = 1160;
-const ARCH_R0000: usize = 396;
+pub(super) const ARCH_R0600: usize = 1160;
+pub(super) const ARCH_R0000: usize = 396;
 
 pub struct Runtime {
     api: &'static Api,

@@ -6,9 +6,9 @@ use std::ptr;
 use super::{Allocation, Gpu, enter};
 use crate::device::{DeviceId, DeviceInfo, Memory, MemoryKind, Result};
 
-const ADVISE_READ_MOSTLY: c_int = 1;
-const RANGE_READ_MOSTLY: c_int = 1;
-const PROCESSOR: c_int = -1;
+const ADVISE_READ_MOSTLY: c_int = 1; // hipMemAdviseSetReadMostly CU_MEM_ADVISE_SET_READ_MOSTLY
+const RANGE_READ_MOSTLY: c_int = 1; // hipMemRangeAttributeReadMostly CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY
+const PROCESSOR: c_int = -1; // hipCpuDeviceId CU_DEVICE_CPU
 
 impl Allocation {
     pub fn fill(&mut self, value: u8) -> Result<()> {

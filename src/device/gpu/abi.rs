@@ -1,0 +1,202 @@
+//! Holds every signature, constant and offset against the vendors' own headers, by having a C++
+//! compiler assert each one. `.ci/headers` fetches the headers.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::api::{Api, PropertyBytes};
+use super::runtime::{ARCH_R0000, ARCH_R0600};
+use crate::compile::Rtc;
+use crate::device::error::NAMES;
+
+/// The headers are read as C, to leave out the overloads that would make a name ambiguous.
+const OPENING: &str = "
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tuple>
+#undef __cplusplus
+#define _Bool bool
+// Declares each symbol under its own name, rather than as a macro for its latest version.
+#define __CUDA_API_VERSION_INTERNAL
+template <class F> struct Of;
+template <class R, class... A> struct Of<R(A...)> {
+  static constexpr size_t count = sizeof...(A);
+  template <size_t I> using At = std::tuple_element_t<I, std::tuple<A...>>;
+};
+template <class T> constexpr bool points_to(size_t size) {
+  return std::is_same_v<T, void*> || (std::is_pointer_v<T> && sizeof(std::remove_pointer_t<T>) == size);
+}
+";
+
+/// Names that the oldest of the headers may lack. Any other must be in all of them.
+const RECENT: &[&str] =
+    &["Library", "Kernel", "R0600", "DeviceAttribute", "DEVICE_ATTRIBUTE", "ClusterSize"];
+
+fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
+    let written = |spelling: &str| match spelling.strip_prefix("&mut ")? {
+        "c_int" | "f32" | "[c_int; 2]" => Some(4),
+        "[u8; 16]" => Some(16),
+        "PropertyBytes" => None,
+        _ => Some(8),
+    };
+    let each = parameters.iter().enumerate().flat_map(|(index, (size, spelling))| {
+        let theirs = format!("Of<decltype({symbol})>::At<{index}>");
+        let is_pointer =
+            spelling.starts_with(['&', '*']) || ["Handle", "Strings"].contains(spelling);
+        let kind = (*spelling != "Address")
+            .then(|| format!("std::is_pointer_v<{theirs}> == {is_pointer}"));
+        [
+            Some(format!("sizeof({theirs}) == {size}")),
+            kind,
+            written(spelling).map(|size| format!("points_to<{theirs}>({size})")),
+        ]
+    });
+    each.flatten()
+        .chain([format!("Of<decltype({symbol})>::count == {}", parameters.len())])
+        .collect()
+}
+
+/// Each name of either vendor, with what must be true of it.
+fn claims() -> Vec<(String, String)> {
+    let mut claims = Vec::new();
+    for (symbols, parameters) in Api::SIGNATURES.iter().chain(Rtc::SIGNATURES) {
+        claims.extend(symbols.iter().flat_map(|symbol| {
+            signature(symbol, parameters).into_iter().map(|claim| (symbol.to_string(), claim))
+        }));
+    }
+    let mut equal = |name: String, value: &str| {
+        claims.push((name.clone(), format!("(long long){name} == {}ll", value.replace('_', ""))))
+    };
+
+    let sources = [
+        include_str!("memory.rs"),
+        include_str!("transfer.rs"),
+        include_str!("module.rs"),
+        include_str!("attribute.rs"),
+    ]
+    .concat();
+    for found in Regex::new(r"const \w+: \w+ = (?:Self\()?([-\w]+)\)?; // (.+)")
+        .unwrap()
+        .captures_iter(&sources)
+    {
+        let names = found[2]
+            .split(' ')
+            .flat_map(|name| [name.to_owned(), name.replace("HIP_FUNC", "CU_FUNC")])
+            .dedup();
+        names.for_each(|name| equal(name, &found[1]));
+    }
+    NAMES
+        .iter()
+        .filter(|(code, _)| *code != 912)
+        .for_each(|(code, name)| equal(format!("hipError{name}"), &code.to_string()));
+
+    let mut fields = Vec::new();
+    for (numbers, names) in include_str!("../../../assets/properties.toml")
+        .lines()
+        .filter_map(|line| line.split_once("} # "))
+    {
+        for (key, name) in names.split(' ').filter_map(|name| name.split_once(':')) {
+            let number = numbers
+                .split(&format!("{key} = "))
+                .nth(1)
+                .and_then(|rest| rest.split(',').next())
+                .unwrap();
+            match key {
+                "hip" => equal(format!("hipDeviceAttribute{name}"), number),
+                "cuda" => equal(format!("CU_DEVICE_ATTRIBUTE_{name}"), number),
+                _ => fields.push(format!("offsetof(hipDeviceProp_tR0600, {name}) == {number}")),
+            }
+        }
+    }
+    fields.push(format!("offsetof(hipDeviceProp_tR0600, gcnArchName) == {ARCH_R0600} && sizeof(hipDeviceProp_tR0600) == {}", size_of::<PropertyBytes>()));
+    claims.extend(fields.into_iter().map(|claim| ("hipDeviceProp_tR0600".into(), claim)));
+    claims
+}
+
+fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) {
+    let root = Path::new(&env::var_os("HIPSCOPE_HEADERS").expect("HIPSCOPE_HEADERS")).join(release);
+    let find = |header: &&str| {
+        glob::glob(&format!("{}/**/include/{header}", root.display())).unwrap().flatten().next()
+    };
+    let files: Vec<PathBuf> = headers.iter().filter_map(find).collect();
+    let declared: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+    let declares =
+        |name: &str| declared.split(|c: char| !c.is_alphanumeric() && c != '_').contains(&name);
+
+    let relevant = claims()
+        .into_iter()
+        .filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+    let (checked, absent): (Vec<_>, Vec<_>) = relevant.partition(|(name, _)| declares(name));
+    let missing = absent
+        .iter()
+        .map(|(name, _)| name)
+        .filter(|name| !RECENT.iter().any(|part| name.contains(part)));
+    assert_eq!(missing.unique().collect_vec(), [""; 0], "{release}");
+    assert!(checked.len() > 300, "{release}: {}", checked.len());
+
+    let includes = files.iter().map(|file| format!("#include \"{}\"", file.display())).join("\n");
+    let claims = checked
+        .iter()
+        .map(|(_, claim)| claim.as_str())
+        .chain([more])
+        .map(|claim| format!("  if (!({claim})) return puts(\"{claim}\");"))
+        .join("\n");
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("abi.cpp"), folder.path().join("abi"));
+    fs::write(
+        &source,
+        format!("#include <stdio.h>\n{OPENING}\n{includes}\nint main() {{\n{claims}\n}}\n"),
+    )
+    .unwrap();
+    let folders = files
+        .iter()
+        .filter_map(|file| file.ancestors().find(|folder| folder.ends_with("include")))
+        .map(|folder| format!("-I{}", folder.display()));
+    let built = Command::new("c++")
+        .args(["-std=c++17", "-w", "-fpermissive", "-D__HIP_PLATFORM_AMD__", "-o"])
+        .args([&program, &source])
+        .args(folders)
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "{release}: {}", String::from_utf8_lossy(&built.stderr));
+    let ran = Command::new(program).output().unwrap();
+    assert!(
+        ran.status.success(),
+        "{release}: this does not hold: {}",
+        String::from_utf8_lossy(&ran.stdout)
+    );
+}
+
+#[test]
+#[ignore = "needs the vendors' headers"]
+fn hip_is_called_as_its_headers_declare() {
+    let headers = ["hip/hip_runtime_api.h", "hip/driver_types.h", "hip/hiprtc.h"];
+    check(
+        "hip-5.7",
+        &headers,
+        &["hip", "HIP"],
+        &format!("offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000}"),
+    );
+    for release in ["hip-6.4", "hip-7.2"] {
+        check(release, &headers, &["hip", "HIP"], "true");
+    }
+}
+
+#[test]
+#[ignore = "needs the vendors' headers"]
+fn cuda_is_called_as_its_headers_declare() {
+    for release in ["cuda-12", "cuda-13"] {
+        check(
+            release,
+            &["cuda.h", "nvrtc.h"],
+            &["cu", "CU", "nvrtc"],
+            "CUDA_ERROR_INVALID_CLUSTER_SIZE == 912",
+        );
+    }
+}
