@@ -3,7 +3,8 @@
 //! The modules depend one way, from the front ends down:
 //!
 //! - [`cli`] and [`tui`] are the front ends.
-//! - [`present`], [`report`], [`inspect`] and [`doctor`] explain and record.
+//! - [`export`] and [`present`] put results into words, which [`report`], [`inspect`] and
+//!   [`doctor`] gather.
 //! - [`engine`] drives helper processes, in which [`execute`] runs a case.
 //! - [`scenario`] says what a case is, [`device`] runs code, and [`compile`] builds it.
 //! - [`vendor`] finds and calls the vendors' libraries.
@@ -18,11 +19,13 @@ pub mod doctor;
 pub mod document;
 pub mod engine;
 pub mod execute;
+pub mod export;
 pub mod inspect;
 pub mod present;
 pub mod report;
 pub mod scenario;
 mod signals;
+pub mod styled;
 pub mod text;
 pub mod tui;
 mod value;

@@ -102,6 +102,12 @@ HIPSCOPE_EXPORT void hipscope_switch(const hipscope::Position* to) {
   warpSize = to->wave_size;
 }
 
+// The link puts the first before all static shared memory, and the second after it.
+extern "C" __thread char hipscope_static_shared[], hipscope_dynamic_shared[];
+HIPSCOPE_EXPORT void hipscope_shared(char** starts) {
+  starts[0] = hipscope_static_shared, starts[1] = hipscope_dynamic_shared;
+}
+
 inline int __syncthreads_count(int vote) { return hipscope::wait({vote != 0, 0, 0, true}).votes; }
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }

@@ -6,10 +6,11 @@ use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 
 use super::{Exit, args, output};
-use crate::present::{Line, Tone, comparison};
+use crate::present::comparison;
 use crate::report::census::Census;
 use crate::report::compare::{self, Difference};
 use crate::report::{Outline, reports_in};
+use crate::styled::{Line, Tone};
 
 #[derive(Serialize)]
 struct Changes {

@@ -7,8 +7,8 @@ use strum::VariantArray;
 use super::{Context, Exit, args, output};
 use crate::device::DeviceInfo;
 use crate::present::device::{self, Row};
-use crate::present::{Line, Tone, table};
 use crate::report::{self, Report};
+use crate::styled::{Line, Tone, table};
 use crate::vendor::Backend;
 
 pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {

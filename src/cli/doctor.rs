@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Context, Exit, args, output};
 use crate::doctor::Chain;
 use crate::engine::RunOptions;
-use crate::present::{Line, Tone};
+use crate::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 #[derive(Serialize)]

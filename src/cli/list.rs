@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Exit, args, output, select};
 use crate::Value;
-use crate::present::{Line, Tone};
 use crate::scenario::{Origin, Selected, Variant};
+use crate::styled::{Line, Tone};
 use crate::text;
 
 #[derive(Serialize)]

@@ -27,8 +27,8 @@ use crate::config::{self, Config};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::document::FileError;
 use crate::engine::{Engine, Settings};
-use crate::present::{Line, Tone};
 use crate::scenario::{Catalogue, ExpectedFailures, Selected, Selection};
+use crate::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

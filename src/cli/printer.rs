@@ -9,8 +9,9 @@ use crossterm::terminal::{Clear, ClearType};
 use super::{args, output};
 use crate::engine::CaseResult;
 use crate::execute::Status;
-use crate::present::{Line, Tone, paragraph, result, table};
+use crate::present::result;
 use crate::report::{Report, Tally};
+use crate::styled::{Line, Tone, paragraph, table};
 use crate::text;
 
 /// Shows results as they come.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::Event;
-use crate::report::repro::Reproducer;
+use crate::export::Reproducer;
 use crate::report::{self, Report};
 use crate::scenario::{Plan, Selected};
 use crate::vendor::Backend;

@@ -17,12 +17,12 @@ use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::present::{Line, Tone};
-use crate::report::junit::junit;
-use crate::report::markdown::markdown;
+use crate::export::junit;
+use crate::export::markdown;
 use crate::report::{self, History, Journal, Policy, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
+use crate::styled::{Line, Tone};
 use crate::text;
 
 /// The cases for each device, in the order to report them.

@@ -13,6 +13,13 @@ use super::{BuildError, Kernel, Metadata, Program, assemble};
 /// The bytes of dynamic shared memory that a host block can have.
 pub const DYNAMIC_SHARED: u64 = 64 << 10;
 
+/// The room after that, in which a write past the end of a launch's share is noticed.
+pub const SHARED_GUARD: usize = 1024;
+
+const STATIC_START: &str = "hipscope_static_shared";
+const SHARED_SECTION: &str =
+    ".section .note.GNU-stack,\"\",%progbits\n.section .tbss,\"awT\",%nobits\n.balign 256\n";
+
 /// A section for each function and variable lets [`static_shared`] follow what a kernel uses.
 const OPTIONS: &[&str] = &[
     "-c",
@@ -92,7 +99,8 @@ impl Cxx {
         let object = Elf::parse(&object[..])
             .map_err(|error| BuildError::Toolchain(format!("unreadable object file: {error}")))?;
         fs::write(folder.join("shared.s"), dynamic_shared(&object))?;
-        self.run(folder, ["-shared", "unit.o", "shared.s", "-lm", "-o", "unit.so"])?;
+        fs::write(folder.join("first.s"), format!("{SHARED_SECTION}{}", label(STATIC_START)))?;
+        self.run(folder, ["-shared", "first.s", "unit.o", "shared.s", "-lm", "-o", "unit.so"])?;
 
         let describe = |(index, name): (usize, &String)| {
             let symbol = assemble::entry_symbol(index);
@@ -151,16 +159,18 @@ fn dynamic_shared(object: &Elf<'_>) -> String {
         let undefined = object.symbols().filter(ObjectSymbol::is_undefined);
         let names =
             undefined.filter_map(|symbol| symbol.name().ok().filter(|name| wanted(&symbol, name)));
-        names.map(|name| format!(".globl {name}\n.hidden {name}\n{name}:\n")).collect()
+        names.filter(|name| *name != STATIC_START).map(label).collect()
     };
     let (arrays, initialisers) = (
         labels(|symbol, _| symbol.kind() == SymbolKind::Tls),
         labels(|_, name| name.starts_with("_ZTH")),
     );
-    format!(
-        ".text\n{initialisers}ret\n.section .note.GNU-stack,\"\",%progbits\n\
-         .section .tbss,\"awT\",%nobits\n.balign 256\n{arrays}.zero {DYNAMIC_SHARED}\n"
-    )
+    let bytes = DYNAMIC_SHARED as usize + SHARED_GUARD;
+    format!(".text\n{initialisers}ret\n{SHARED_SECTION}{arrays}.zero {bytes}\n")
+}
+
+fn label(name: &str) -> String {
+    format!(".globl {name}\n.hidden {name}\n{name}:\n")
 }
 
 /// The size of the `__shared__` variables that `entry` can reach.

@@ -51,7 +51,7 @@ const SUPPLIED: &[&str] = &[
 
 /// Comments and strings are matched only so that what they contain is passed over.
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?m-u)/\*(?su:.*?)\*/|//(?u:.*)|"(?u:\\.|[^"\\\n])*"|^[ \t]*#[ \t]*(?:include[ \t]*(?<open>["<])(?<name>(?u:[^">\n]+))[">]|(?<once>pragma[ \t]+once)|(?<word>if|endif))"#;
+    let pattern = r#"(?m-u)/\*(?su:.*?)\*/|//(?u:.*)|"(?u:\\.|[^"\\\n])*"|^[ \t]*#[ \t]*(?:include[ \t]*(?<open>["<])(?<name>(?u:[^">\n]+))[">]|(?<once>pragma[ \t]+once)|(?<word>if|endif)|(?<computed>include[ \t]+[A-Za-z_]))|__has_include[ \t]*\([ \t]*(?<asked>["<](?u:[^">\n]+))[">][ \t]*\)"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -171,10 +171,18 @@ impl Paster<'_> {
                 Some(_) => depth = depth.saturating_sub(1),
                 None => {}
             }
-            let replaced = found.name("name").is_some() || found.name("once").is_some();
-            if replaced {
+            if ["name", "once", "computed", "asked"].iter().any(|part| found.name(part).is_some()) {
                 self.copy(path, text, copied..whole.start(), pasted);
                 copied = whole.end();
+            }
+            if found.name("computed").is_some() {
+                self.text.push_str("#error an #include must name its file, not a macro // ");
+            }
+            // The compiler does not see the user's folders, so it could not answer for them.
+            if let Some((open, name)) = found.name("asked").map(|asked| asked.as_str().split_at(1))
+            {
+                let is_there = self.find(path, name, open == "\"").is_some() || self.supplies(name);
+                self.text.push_str(if is_there { "1" } else { whole.as_str() });
             }
             if let Some(name) = found.name("name").map(|name| name.as_str()) {
                 match self.find(path, name, &found["open"] == "\"") {
@@ -187,9 +195,7 @@ impl Paster<'_> {
                         self.mark(path, text[..copied].matches('\n').count() + 1);
                         pasted = true;
                     }
-                    None if self.prelude && SUPPLIED.contains(&name) => {
-                        self.text.extend(["/* ", name, " */"])
-                    }
+                    None if self.supplies(name) => self.text.extend(["/* ", name, " */"]),
                     None => self.text.push_str(whole.as_str()),
                 }
             }
@@ -234,6 +240,10 @@ impl Paster<'_> {
             self.text.push_str("#endif\n");
         }
         Ok(())
+    }
+
+    fn supplies(&self, header: &str) -> bool {
+        self.prelude && SUPPLIED.contains(&header)
     }
 
     fn find(&mut self, from: &Path, name: &str, quoted: bool) -> Option<(PathBuf, PathBuf)> {
@@ -312,6 +322,16 @@ mod tests {
         let source = load(&[("k.hip", main), ("a.h", "#ifndef A\n#define A\nint a;\n#endif\n")]);
         assert_eq!(source.text.matches("int a;").count(), 2);
         assert!(source.text.contains("#endif\n#line 4 \"k.hip\"\n"));
+    }
+
+    #[test]
+    fn has_include_is_answered_and_a_computed_include_refused() {
+        let main = "#if __has_include(\"a.h\") && __has_include(<b.h>)\n#include NAME\n#endif";
+        let text = load(&[("k.hip", main), ("a.h", "")]).text;
+        assert!(
+            text.contains("#if 1 && __has_include(<b.h>)\n#error an #include must name its file"),
+            "{text}"
+        );
     }
 
     #[test]

@@ -105,8 +105,11 @@ impl Toolchain {
 
     pub fn build(&self, target: &Target, unit: &Unit) -> Result<Program, BuildError> {
         match self.compile(target, unit) {
-            Err(BuildError::Rejected { log }) if unit.is_probe => {
-                // A header can be installed tomorrow, so only errors in the code itself are worth caching.
+            // An error with no place in the code, such as running out of memory, says nothing of the code.
+            Err(BuildError::Rejected { log })
+                if unit.is_probe && log.lines().any(is_located_error) =>
+            {
+                // A header can be installed tomorrow, so its absence is not cached.
                 let may_change = ["not found", "not open", "No such file", "No space"]
                     .iter()
                     .any(|sign| log.contains(sign));
@@ -212,6 +215,14 @@ impl Toolchain {
         };
         self.comgr.get_or_init(|| (self.backend == Backend::Hip).then(load).flatten()).as_ref()
     }
+}
+
+/// `k.hip:3:7: error: …` or `k.hip(3): error: …`.
+fn is_located_error(line: &str) -> bool {
+    line.split_once(": ").is_some_and(|(place, rest)| {
+        place.trim_end_matches(')').ends_with(|c: char| c.is_ascii_digit())
+            && rest.contains("error")
+    })
 }
 
 fn hiprtc(paths: &Paths, runtime: Option<&Path>) -> Result<Library, String> {

@@ -18,6 +18,9 @@ pub enum DeviceError {
     /// hipscope would not pass the request on.
     #[error("{0}")]
     Refused(String),
+    /// A kernel was caught breaking a rule.
+    #[error("{0}")]
+    Violation(String),
     /// A kernel went wrong, and the runtime cannot be trusted again.
     #[error("the kernel faulted: {0}")]
     Fault(CallError),

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 
+/// Fills memory that nothing has written. It is far from zero in every type, so no tolerance lets it pass.
+pub const POISON: u8 = 0xdb;
+
 #[derive(
     Clone,
     Copy,

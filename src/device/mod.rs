@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use error::{DeviceError, ErrorCode};
 pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Dim, KernelAttributes, Launch};
-pub use memory::{Memory, MemoryKind};
+pub use memory::{Memory, MemoryKind, POISON};
 
 use crate::compile::{Kernel, Program};
 

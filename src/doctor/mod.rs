@@ -13,8 +13,8 @@ pub use system::System;
 use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{Engine, Event, RunOptions};
 use crate::execute::Status;
-use crate::present::{Line, Tone};
 use crate::scenario::Catalogue;
+use crate::styled::{Line, Tone};
 use crate::text;
 use crate::vendor::{Backend, LoadError};
 

@@ -1,11 +1,9 @@
 //! Device memory with guards on both sides.
 
-use crate::device::{Device, Memory, MemoryKind, Result};
+use crate::device::{Device, Memory, MemoryKind, POISON, Result};
 
 /// A multiple of 256, so that the contents are as aligned as the allocation.
 pub const GUARD_BYTES: usize = 4096;
-/// Far from zero in every type, so that no tolerance lets an unwritten element pass.
-pub const POISON: u8 = 0xdb;
 /// Large buffers move in pieces of this size, and so need no second whole copy on the host.
 pub const WINDOW_BYTES: usize = 8 << 20;
 

@@ -82,7 +82,7 @@ impl Execution<'_> {
             )))
         })?;
         let (scope, reference) = (&instance.scope, self.run_reference(&instance)?);
-        let quirk = recipe.quirks.iter().find(|quirk| scope.holds(&quirk.rule.when) == Ok(true));
+        let quirk = recipe.quirks.iter().find(|quirk| quirk.applies(scope) == Ok(true));
 
         let mut arguments = Vec::new();
         for (index, (arg, argument)) in recipe.args.iter().zip(&instance.arguments).enumerate() {

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::buffer::{Guarded, POISON, WINDOW_BYTES};
+use super::buffer::{Guarded, WINDOW_BYTES};
 use super::{Check, Expectation, Mismatch, Mismatches, Stop};
+use crate::device::POISON;
 use crate::document::Mistake;
 use crate::scenario::expr::{Buffer, Expr, Fault, Formula, Scope};
 use crate::scenario::recipe::{BufferRecipe, Expected, Tolerance};

@@ -44,7 +44,7 @@ impl Execution<'_> {
             self.job.recipe.quirks.iter().filter(|quirk| quirk.required || complaint.is_some())
         {
             let verdict = match &complaint {
-                _ if !scope.holds(&quirk.rule.when)? => continue,
+                _ if !quirk.applies(scope)? => continue,
                 Some(_) if !explains(quirk)? => continue,
                 Some(_) => (Status::Quirk, quirk.rule.says.clone()),
                 None => (

@@ -129,17 +129,20 @@ impl<'a> Execution<'a> {
 
         let reference = self.run_reference(&instance)?;
         let mut staged = Staged::new(device, &instance, kernel, None)?;
-        let launched = staged.launch(&*function, &instance.launch);
         if let Some(expected) = recipe.expect_error {
-            self.outcome.checks.push(match launched {
+            // It is the launch that must be refused, whatever came of opting in to its shared memory.
+            let _ = function.allow_dynamic_shared(instance.launch.shared);
+            self.outcome.checks.push(match function.launch(&instance.launch, &staged.packed) {
                 Ok(_) => Check::new("launch", false, expected, "success"),
                 Err(error) => error
                     .code()
                     .map(|code| Check::new("launch", code.is(expected), expected, code))
                     .ok_or(error)?,
             });
+            self.check_rules(&instance.scope)?;
             return self.judge(&instance.scope, |_| Ok(false));
         }
+        let launched = staged.launch(&*function, &instance.launch);
         self.outcome.time = Timing::of(&mut [launched
             .inspect_err(|_| self.add_hint(&instance.scope))?
             .as_nanos() as u64]);
@@ -156,17 +159,21 @@ impl<'a> Execution<'a> {
             });
         }
         self.outcome.checks.extend(strays.into_iter().chain(compared));
-        let mut excusable = !self.tainted;
-        for rule in &recipe.checks {
-            let holds = instance.scope.holds(&rule.when)?;
-            self.outcome.checks.push(Check::equal(&rule.says, true, holds));
-            excusable &= holds;
-        }
+        let excusable = self.check_rules(&instance.scope)? && !self.tainted;
         self.judge(&instance.scope, |quirk| {
             Ok(excusable && compare(Some(quirk))?.iter().all(|check| check.passed))
         })?;
         self.add_hazard(instance);
         Ok(())
+    }
+
+    /// Makes the scenario's own checks, and says whether they all hold.
+    fn check_rules(&mut self, scope: &Scope<'_>) -> Result<bool, Stop> {
+        let before = self.outcome.checks.len();
+        for rule in &self.job.recipe.checks {
+            self.outcome.checks.push(Check::equal(&rule.says, true, scope.holds(&rule.when)?));
+        }
+        Ok(self.outcome.checks[before..].iter().all(|check| check.passed))
     }
 
     /// Runs the kernel on the CPU with this device's wave size, if the scenario compares with that.

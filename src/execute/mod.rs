@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use buffer::{GUARD_BYTES, POISON};
+pub use buffer::GUARD_BYTES;
 pub use capture::{Capture, Captured, CapturedBuffer, Expectation, capture};
 pub use outcome::{Check, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, Timing};
 
@@ -94,6 +94,7 @@ impl Stop {
             Self::Device(
                 DeviceError::Unsupported(_) | DeviceError::Call(CallError::Missing(_)),
             ) => Status::Skip,
+            Self::Device(DeviceError::Violation(_)) => Status::Fail,
             Self::Device(DeviceError::Fault(_)) => Status::Crash,
             _ => Status::Error,
         }
@@ -132,7 +133,12 @@ pub fn run(
     let Execution { mut outcome, tainted, .. } = execution;
     let mut mistake = None;
     if let Err(stop) = ended {
-        (outcome.status, outcome.reason) = (stop.status(), stop.to_string());
+        (outcome.status, outcome.reason) =
+            match (stop.status(), outcome.checks.iter().find(|check| !check.passed)) {
+                // That one check cannot be made here does not excuse another that failed.
+                (Status::Skip, Some(failed)) => (Status::Fail, failed.complaint()),
+                (status, _) => (status, stop.to_string()),
+            };
         if let Stop::Expression(Fault::Mistake(found)) = stop {
             mistake = Some(found);
         }

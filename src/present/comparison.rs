@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Line, Tone, result, table};
+use super::result;
 use crate::report::Report;
 use crate::report::census::{Census, Group, Member};
 use crate::report::compare::{Difference, Kind};
+use crate::styled::{Line, Tone, table};
 use crate::text;
 
 /// An upgrade can change the registers of every kernel, which nobody reads to the end.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Line, Tone};
+use crate::styled::{Line, Tone};
 
 const KEYWORDS: &[&str] = &[
     "auto",

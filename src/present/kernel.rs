@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Line, Tone, highlight, table};
+use super::highlight;
 use crate::compile::Metadata;
 use crate::device::KernelAttributes;
 use crate::inspect::{Change, Inspection, Occupancy};
+use crate::styled::{Line, Tone, table};
 use crate::text;
 
 /// One figure, as the code object gives it and as the runtime does.

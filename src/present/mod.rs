@@ -5,7 +5,4 @@ pub mod comparison;
 pub mod device;
 pub mod highlight;
 pub mod kernel;
-mod line;
 pub mod result;
-
-pub use line::{Line, Tone, paragraph, table};

@@ -4,11 +4,7 @@ pub mod census;
 pub mod compare;
 mod history;
 mod journal;
-pub mod junit;
-pub mod markdown;
-mod privacy;
 mod read;
-pub mod repro;
 mod tally;
 
 use std::collections::BTreeMap;
@@ -25,8 +21,6 @@ pub use history::{History, LastStatuses};
 pub use journal::Journal;
 pub use read::{Brief, Outline, is_report, reports_in};
 pub use tally::Tally;
-
-use self::privacy::anonymous;
 
 use crate::compile::INFLUENTIAL_VARIABLES;
 use crate::device::DeviceInfo;
@@ -171,7 +165,7 @@ impl Policy {
     }
 }
 
-fn host_name() -> String {
+pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 

@@ -97,7 +97,7 @@ mod tests {
         fn a_damaged_report_is_read_or_refused(at in 0..FORMAT_1.len(), cut in 0..40_usize, patch in r#"[0-9"{}\[\],:a-z-]{0,22}"#) {
             let (start, end) = (FORMAT_1.floor_char_boundary(at), FORMAT_1.floor_char_boundary(at + cut));
             match <Report>::parse(&format!("{}{patch}{}", &FORMAT_1[..start], &FORMAT_1[end..])) {
-                Ok(report) => proptest::prop_assert!(crate::report::markdown::markdown(&report).starts_with('#')),
+                Ok(report) => proptest::prop_assert!(crate::export::markdown(&report).starts_with('#')),
                 Err(why) => proptest::prop_assert!(why.contains("report")),
             }
         }

@@ -420,7 +420,7 @@ fn split_option(option: &str, span: &Span) -> Result<Vec<String>> {
     };
     // The cache could not see the files that these bring in.
     match words.iter().find(|word| {
-        ["-I", "-include", "--include", "--pre-include", "-isystem", "-iquote", "-imacros", "@"]
+        ["-I", "-i", "--include", "--pre-include", "-Wp,", "@"]
             .iter()
             .any(|it| word.starts_with(it))
     }) {

@@ -196,6 +196,14 @@ impl Recipe {
 }
 
 impl Quirk {
+    /// A rule about a property that this device does not have is not about this device.
+    pub fn applies(&self, scope: &Scope<'_>) -> Result<bool, Fault> {
+        match scope.holds(&self.rule.when) {
+            Err(Fault::Absent(_)) => Ok(false),
+            decided => decided,
+        }
+    }
+
     /// What it expects of a buffer or a check, if it names that one.
     pub fn expects(&self, name: &str) -> Option<&Expected> {
         self.expect.iter().find(|(named, _)| named == name).map(|(_, expected)| expected)

@@ -233,6 +233,16 @@ fn check_expectations(scenario: &Scenario) -> Result {
             "the scenario checks nothing; give a buffer an `expect`, or the launch an `expect_error` or `expect_output`",
         ));
     }
+    if recipe.expect_error.is_some() && !(checked.is_empty() && recipe.expect_output.is_empty()) {
+        let span = recipe
+            .buffers()
+            .find(|(_, buffer)| buffer.expect.is_some())
+            .map_or(&recipe.kernel_span, |(arg, _)| &arg.span);
+        return Err(Mistake::new(
+            span,
+            "a launch that is refused leaves nothing to check; remove `expect_error`, or else `expect` and `expect_output`",
+        ));
+    }
     for quirk in &recipe.quirks {
         if let Some((name, _)) = quirk.expect.iter().find(|(name, _)| !checked.contains(&name)) {
             return Err(Mistake::new(

@@ -7,9 +7,9 @@ use super::state::{Inspected, Listed, Reading, Wanted};
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
-use crate::present::Line;
 use crate::report::{LastStatuses, Report};
 use crate::scenario::{Case, Origin, Scenario};
+use crate::styled::Line;
 use crate::vendor::Backend;
 
 pub type RunId = u64;

@@ -143,6 +143,7 @@ fn arguments_are_checked_before_launching(on: &On) {
 
 fn a_launch_can_be_expected_to_be_refused(on: &On) {
     on.home.kernel("k", "axes.threads = [2048, 4]", "__global__ void k(int* out) {}");
+    on.home.edit("k.toml", "expect = 7", "");
     on.home.edit("k.toml", "block = 4", "block = 'threads'\nexpect_error = 'InvalidValue'");
     assert_eq!(
         on.run("k.toml").says("expected InvalidValue, observed success").statuses(),

@@ -11,7 +11,8 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::wave::{self, Progress, Wait};
-use crate::device::{DeviceError, Dim, Launch, Result};
+use crate::compile::HOST_SHARED_GUARD;
+use crate::device::{DeviceError, Dim, Launch, POISON, Result};
 
 const STACK_BYTES: usize = 512 << 10;
 
@@ -25,6 +26,8 @@ pub struct Code {
     pub entry: unsafe extern "C" fn(arguments: *const u8),
     /// Tells the kernel's code which thread it now is.
     pub switch: unsafe extern "C" fn(to: &Position),
+    /// Gives the starts of this system thread's static and dynamic shared memory.
+    pub shared: unsafe extern "C" fn(starts: &mut [*mut u8; 2]),
 }
 
 /// What the threads that waited together handed in.
@@ -81,6 +84,7 @@ pub fn run(
 ) -> Result<()> {
     let (launch, arguments, threads) =
         (*launch, arguments.as_ptr(), launch.block.volume() as usize);
+    let guard = poison_shared(code, launch.shared as usize);
     let started = Rc::new(Cell::new(0));
     let mut block = Block(Vec::new());
     while started.get() < threads {
@@ -112,7 +116,31 @@ pub fn run(
         block.resume(Stopped { coroutine, progress: Progress::default() }, std::ptr::null());
     }
     block.finish(wave_size);
+    // SAFETY: the guard lies in the library's thread-local memory, and the kernel has finished.
+    if unsafe { *guard } != [POISON; _] {
+        let bytes = launch.shared;
+        return Err(DeviceError::Violation(format!(
+            "the kernel wrote past the {bytes} bytes of dynamic shared memory that it was launched with"
+        )));
+    }
     Ok(())
+}
+
+/// A GPU's shared memory starts as rubbish, and a kernel that relies on zeros must not pass here.
+/// Returns the guard that follows the `dynamic` bytes.
+fn poison_shared(code: Code, dynamic: usize) -> *const [u8; HOST_SHARED_GUARD] {
+    let mut starts = [std::ptr::null_mut(); 2];
+    // SAFETY: both starts are in one block of thread-local memory, which has room for the guard
+    // after any size that a launch is allowed. The state that lies between them is set anew for each thread.
+    unsafe {
+        (code.shared)(&mut starts);
+        let [first, second] = starts;
+        first.min(second).write_bytes(
+            POISON,
+            second.addr().saturating_sub(first.addr()) + dynamic + HOST_SHARED_GUARD,
+        );
+        second.add(dynamic).cast()
+    }
 }
 
 fn stack() -> Result<DefaultStack> {

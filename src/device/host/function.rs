@@ -54,7 +54,11 @@ fn open(
     // is returned with them so that it outlives them.
     unsafe {
         let library = libloading::Library::new(link.path()).map_err(LoadError::from)?;
-        let code = Code { entry: *library.get(symbol)?, switch: *library.get("hipscope_switch")? };
+        let code = Code {
+            entry: *library.get(symbol)?,
+            switch: *library.get("hipscope_switch")?,
+            shared: *library.get("hipscope_shared")?,
+        };
         Ok((library, code))
     }
 }
@@ -81,7 +85,10 @@ impl Function for HostFunction {
     }
 
     fn allow_dynamic_shared(&self, bytes: u32) -> Result<()> {
-        require(u64::from(bytes) <= self.max_dynamic_shared(), "asking for that much shared memory")
+        require(
+            self.static_shared + u64::from(bytes) <= HOST_DYNAMIC_SHARED,
+            "asking for that much shared memory",
+        )
     }
 
     fn launch(&self, launch: &Launch, arguments: &[u8]) -> Result<Duration> {

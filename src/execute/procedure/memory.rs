@@ -1,9 +1,9 @@
 //! Whether memory holds what was put in it: by kind, from a pool, and across GPUs.
 
 use crate::device::gpu::{Allocation, Gpu};
-use crate::device::{Function, Launch, Memory, MemoryKind};
+use crate::device::{Function, Launch, Memory, MemoryKind, POISON};
 use crate::execute::buffer::pack;
-use crate::execute::{Check, Execution, POISON, Stop};
+use crate::execute::{Check, Execution, Stop};
 use crate::text;
 
 /// More than a page, and not a whole number of them.

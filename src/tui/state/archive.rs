@@ -6,10 +6,11 @@ use rayon::prelude::*;
 
 use super::Scroll;
 use crate::document::FileError;
-use crate::present::{Line, Tone, comparison, result, table};
+use crate::present::{comparison, result};
 use crate::report::census::Census;
 use crate::report::compare::compare;
 use crate::report::{LastStatuses, Outline, Report, Tally};
+use crate::styled::{Line, Tone, table};
 
 /// A line of the list, and what it stands for.
 #[derive(Clone, Debug)]

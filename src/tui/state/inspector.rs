@@ -7,8 +7,9 @@ use itertools::Itertools;
 use super::{Filter, Pane, Scroll};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
-use crate::present::{Line, highlight};
+use crate::present::highlight;
 use crate::scenario::Case;
+use crate::styled::Line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {

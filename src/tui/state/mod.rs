@@ -29,8 +29,8 @@ use crate::device::DeviceId;
 use crate::document::FileError;
 use crate::engine::RunOptions;
 use crate::execute::Status;
-use crate::present::Line;
 use crate::scenario::Selected;
+use crate::styled::Line;
 
 /// What the command line asked the explorer to show.
 pub struct Start {

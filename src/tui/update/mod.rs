@@ -12,7 +12,7 @@ use strum::VariantArray;
 use super::message::{Effect, Message, Task};
 use super::state::{App, Member, Tab};
 use crate::inspect::Subject;
-use crate::present::{Line, Tone};
+use crate::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 impl App {

@@ -4,8 +4,9 @@ use ratatui::layout::Rect;
 use strum::VariantArray;
 
 use super::canvas::{Canvas, spinner, spread};
-use crate::present::{Line, Tone, result};
+use crate::present::result;
 use crate::report::Tally;
+use crate::styled::{Line, Tone};
 use crate::text;
 use crate::tui::keys::{self, Command};
 use crate::tui::state::{App, Hit, Mode, Question, Scroll, Tab};

@@ -8,7 +8,8 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, spinner};
 use super::chrome;
 use crate::execute::Status;
-use crate::present::{Line, Tone, result};
+use crate::present::result;
+use crate::styled::{Line, Tone};
 use crate::tui::state::{Activity, App, Board, Cell, Dimension, Hit, Pane, Row, Sheet, Spot};
 
 /// A mark, a symbol, a space and the longest common status, and a gap.

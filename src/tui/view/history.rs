@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
-use crate::present::{Line, Tone};
+use crate::styled::{Line, Tone};
 use crate::text;
 use crate::tui::state::{Pane, Reading};
 

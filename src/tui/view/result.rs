@@ -5,7 +5,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::canvas::{Canvas, spinner};
 use crate::engine::Stage;
 use crate::execute::Status;
-use crate::present::{Line, Tone, paragraph, result};
+use crate::present::result;
+use crate::styled::{Line, Tone, paragraph};
 use crate::tui::state::{Activity, Cell, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;

@@ -5,10 +5,10 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{Policy, Report};
 use crate::engine::CaseResult;
 use crate::execute::Status;
 use crate::present::result;
+use crate::report::{Policy, Report};
 use crate::text::{one_line, printable};
 
 struct Test {

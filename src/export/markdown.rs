@@ -7,9 +7,11 @@ use std::fmt::Write as _;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Report, Tally, anonymous};
+use super::privacy::anonymous;
 use crate::execute::Status;
-use crate::present::{Line, Tone, result, table};
+use crate::present::result;
+use crate::report::{Report, Tally};
+use crate::styled::{Line, Tone, table};
 use crate::text;
 
 /// Trackers limit the length of a comment.

@@ -6,11 +6,12 @@ use std::fmt::Write as _;
 
 use itertools::Itertools;
 
-use super::Report;
+use super::privacy::anonymous;
 use crate::compile::{self, Code, Unit};
-use crate::device::{DeviceInfo, Dim};
+use crate::device::{DeviceInfo, Dim, POISON};
 use crate::engine::CaseResult;
-use crate::execute::{Capture, Captured, CapturedBuffer, Expectation, GUARD_BYTES, POISON, Status};
+use crate::execute::{Capture, Captured, CapturedBuffer, Expectation, GUARD_BYTES, Status};
+use crate::report::Report;
 use crate::scenario::Scalar;
 use crate::text;
 use crate::vendor::Backend;
@@ -83,10 +84,7 @@ impl Reproducer<'_> {
             "g++ -std=c++17 -D__HIP_PLATFORM_AMD__ -I/opt/rocm/include repro.cpp -L/opt/rocm/lib -lamdhip64 -lhiprtc -o repro".into(),
             "Before ROCm 7, leave out -lhiprtc if there is no such library. The last line printed is the verdict.".into(),
         ]);
-        lines
-            .iter()
-            .map(|line| comment(&super::anonymous(line, &self.report.host)) + "\n")
-            .collect()
+        lines.iter().map(|line| comment(&anonymous(line, &self.report.host)) + "\n").collect()
     }
 
     fn main(&self) -> String {

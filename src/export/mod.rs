@@ -1,0 +1,10 @@
+//! Results in the forms that other programs and people read.
+
+mod junit;
+mod markdown;
+mod privacy;
+mod repro;
+
+pub use junit::junit;
+pub use markdown::markdown;
+pub use repro::Reproducer;
