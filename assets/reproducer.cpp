@@ -1,6 +1,8 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -125,6 +127,26 @@ template <class T> struct Buffer {
         std::printf("%s[%zu]: expected %.20Lg, observed %.20Lg\n", name, places[at], (long double)expected[at], (long double)observed[at]);
     if (wrong && !quiet) std::printf("%s: %zu of %zu values are wrong\n", name, wrong, observed.size());
     return !wrong;
+  }
+};
+
+// Holds back standard output, from its construction until it is asked what was printed.
+struct Output {
+  std::FILE* file = std::tmpfile();
+  int terminal = dup(1);
+  Output() { std::fflush(stdout), dup2(fileno(file), 1); }
+
+  bool has(std::vector<std::string> expected) {
+    std::fflush(stdout), dup2(terminal, 1), std::rewind(file);
+    char* text = nullptr;
+    for (size_t size = 0; getline(&text, &size, file) > 0;) {
+      std::string line = text;
+      std::fputs(text, stdout);
+      auto found = std::find(expected.begin(), expected.end(), line.erase(line.find_last_not_of(" \t\r\n") + 1));
+      if (found != expected.end()) expected.erase(found);
+    }
+    for (auto& line : expected) std::printf("never printed: %s\n", line.c_str());
+    return expected.empty();
   }
 };
 

@@ -19,6 +19,12 @@
    __builtin_amdgcn_wave_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront"))
 #endif
 
+#if defined(HIPSCOPE_BFLOAT16) && !defined(_HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_)
+#define __hip_bfloat16 hip_bfloat16
+#define __float2bfloat16(x) hip_bfloat16(float(x))
+#define __bfloat162float(x) float(x)
+#endif
+
 #ifndef assert
 #ifdef NDEBUG
 #define assert(condition) ((void)0)

@@ -25,6 +25,11 @@
 #define __trap __builtin_trap
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
+// GCC would ignore the attribute, and take such a vector for one number.
+#ifndef __clang__
+#pragma GCC poison ext_vector_type
+#endif
+
 namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
 using ::intptr_t, ::uintptr_t, ::printf;
@@ -53,7 +58,7 @@ struct dim3 {
 
 namespace hipscope {
 // These mirror the types of the same names in `block.rs`.
-struct Wait { uint64_t value, mask; unsigned line; bool barrier; };
+struct Wait { uint64_t value, mask; unsigned site; bool barrier; };
 struct Meeting { uint64_t lanes, values[64]; unsigned votes; };
 struct Position {
   uint3 thread, block, block_size, grid_size;

@@ -42,10 +42,17 @@ HIPSCOPE_ROUNDED(__f, float) HIPSCOPE_ROUNDED(__d, double)
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
-inline int __float2int_rn(float x) { return nearbyintf(x); }
-inline int __float2int_rz(float x) { return x; }
-inline int __float2int_rd(float x) { return floorf(x); }
-inline int __float2int_ru(float x) { return ceilf(x); }
+
+// A GPU saturates where C++ leaves the result undefined, and turns NaN into zero.
+#define HIPSCOPE_TO_INTEGER_BY(name, T, least, most, rounding)                                  \
+  inline T name(double x) {                                                                     \
+    return x != x ? 0 : x <= double(least) ? least : x >= double(most) ? most : T(rounding(x)); \
+  }
+#define HIPSCOPE_TO_INTEGER(name, ...)                                                                          \
+  HIPSCOPE_TO_INTEGER_BY(name##_rn, __VA_ARGS__, nearbyint) HIPSCOPE_TO_INTEGER_BY(name##_rz, __VA_ARGS__, trunc) \
+  HIPSCOPE_TO_INTEGER_BY(name##_rd, __VA_ARGS__, floor) HIPSCOPE_TO_INTEGER_BY(name##_ru, __VA_ARGS__, ceil)
+HIPSCOPE_TO_INTEGER(__float2int, int, INT_MIN, INT_MAX) HIPSCOPE_TO_INTEGER(__double2int, int, INT_MIN, INT_MAX)
+HIPSCOPE_TO_INTEGER(__float2uint, unsigned, 0, UINT_MAX) HIPSCOPE_TO_INTEGER(__double2uint, unsigned, 0, UINT_MAX)
 inline float __int2float_rn(int x) { return x; }
 inline float __uint2float_rn(unsigned x) { return x; }
 
@@ -70,6 +77,18 @@ inline unsigned long long __brevll(unsigned long long x) {
 inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
 inline int __mulhi(int a, int b) { return int64_t(a) * b >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
+inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+inline int __mul24(unsigned a, unsigned b) { return int64_t(int(a << 8) >> 8) * (int(b << 8) >> 8); }
+inline int __hadd(int a, int b) { return (int64_t(a) + b) >> 1; }
+inline unsigned __sad(int a, int b, unsigned sum) { return sum + llabs(int64_t(a) - b); }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + llabs(int64_t(a) - b); }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return (uint64_t(high) << 32 | low) << (by & 31) >> 32; }
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return (uint64_t(high) << 32 | low) >> (by & 31); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
+  unsigned picked = 0;
+  for (int byte = 0; byte < 4; byte++) picked |= ((uint64_t(high) << 32 | low) >> 8 * (picks >> 4 * byte & 7) & 0xff) << 8 * byte;
+  return picked;
+}
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 
 // Arithmetic goes through float, which has the spare bits for each result to be rounded as if once.

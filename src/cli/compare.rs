@@ -1,5 +1,6 @@
 //! `hipscope compare`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
@@ -67,7 +68,17 @@ fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
                 .chain(comparison::differences(&changes.differences)),
         )?;
     }
-    Ok(if changes.regressions > 0 { Exit::Failed } else { Exit::Fine })
+    let earlier: HashSet<_> = before.results().iter().map(|result| &result.id).collect();
+    Ok(if changes.regressions > 0 {
+        Exit::Failed
+    } else if earlier.is_empty()
+        || after.results().iter().any(|result| earlier.contains(&result.id))
+    {
+        Exit::Fine
+    } else {
+        output::complain("error", "the reports have no case in common");
+        Exit::NothingRan
+    })
 }
 
 fn many(files: &[PathBuf], json: bool) -> Result<Exit> {

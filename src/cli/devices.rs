@@ -44,10 +44,6 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-fn title(device: &DeviceInfo) -> Line {
-    Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
-}
-
 fn properties(device: &DeviceInfo) -> Vec<Line> {
     let cells = |row: &Row| {
         let remark = (row.value.len() <= 20).then(|| row.remark());
@@ -63,7 +59,11 @@ fn properties(device: &DeviceInfo) -> Vec<Line> {
             .into_iter()
             .chain(rows.iter().map(cells))
     });
-    [title(device)].into_iter().chain(table(rows.collect())).chain([Line::default()]).collect()
+    [device::title(device)]
+        .into_iter()
+        .chain(table(rows.collect()))
+        .chain([Line::default()])
+        .collect()
 }
 
 fn difference(first: &DeviceInfo, other: &DeviceInfo) -> Vec<Line> {

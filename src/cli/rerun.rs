@@ -71,6 +71,13 @@ impl LastFailures {
                 _ => bad_files = Some(Exit::BadInput),
             }
         }
+        if !self.0.complete {
+            output::complain(
+                "warning",
+                "the last run did not finish, so some of its cases never ran",
+            );
+            bad_files = bad_files.or(cases.is_empty().then_some(Exit::NothingRan));
+        }
         if !args.on.devices.is_empty() && !cases.is_empty() {
             let cases = cases.into_iter().map(|(_, case)| case).unique_by(Case::id).collect_vec();
             return Ok((

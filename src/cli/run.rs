@@ -6,7 +6,7 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::Instant;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use futures::future::{join, join_all};
 use itertools::Itertools;
 use tokio::sync::mpsc;
@@ -17,18 +17,19 @@ use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::export::junit;
-use crate::export::markdown;
+use crate::export::{junit, markdown};
 use crate::report::{self, History, Journal, Policy, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
 use crate::styled::{Line, Tone};
-use crate::text;
+use crate::{present, text};
 
 /// The cases for each device, in the order to report them.
 type Work = Vec<(DeviceInfo, Vec<Case>)>;
 
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
+    args.junit.iter().try_for_each(|path| check_replaceable(path, "<?xml"))?;
+    args.markdown.iter().try_for_each(|path| check_replaceable(path, "## hipscope"))?;
     let (started, history) = (Instant::now(), History::of(&context.config));
     let (work, bad_files) = match plan(context, &args, history.as_ref()).await {
         Ok(planned) => planned,
@@ -42,7 +43,7 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
         }
         Err(error) => return Err(error),
     };
-    if work.is_empty() {
+    if work.is_empty() && bad_files.is_none() {
         output::remark([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
     }
     let mut report = Report::new(work.iter().map(|(device, _)| device.clone()).collect());
@@ -75,7 +76,9 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     });
     let others = [
         signal.map(|_| "the run was interrupted"),
-        bad_files.map(|_| "a scenario file could not be read"),
+        bad_files
+            .filter(|exit| matches!(exit, Exit::BadInput))
+            .map(|_| "a scenario file could not be read"),
     ];
     // The files come first: they matter even if nobody is left to read the terminal.
     let published = publish(
@@ -106,6 +109,17 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
         () => Exit::Fine,
     };
     Ok(signal.map(Exit::Signalled).or(bad_files).unwrap_or(verdict))
+}
+
+/// A report replaces only its own kind, known by `opening`: `--markdown mine.toml` is an easy slip.
+fn check_replaceable(path: &Path, opening: &str) -> Result<()> {
+    let old = path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+    ensure!(
+        old.is_empty() || old.starts_with(opening.as_bytes()),
+        "{} holds something other than such a report; name another file to write",
+        path.display()
+    );
+    Ok(())
 }
 
 async fn plan(
@@ -139,16 +153,16 @@ async fn execute(
     journals: &[&Journal],
 ) -> Result<Option<i32>> {
     let (mut signals, (sender, mut results)) = (Signals::listen()?, mpsc::unbounded_channel());
-    printer.show(report.devices.iter().map(|device| {
-        Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
-    }))?;
+    // Losing the reader ends the run as its signal would, so that the reports are still written.
+    let unread = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
+    let mut ended = unread(printer.show(report.devices.iter().map(present::device::title)));
     let emit = |event| {
         if let Event::Finished(case, result) = event {
             journals.iter().for_each(|journal| journal.add(&result));
             let _ = sender.send((case, result));
         }
     };
-    let (mut finished, mut ended) = (Vec::new(), None);
+    let mut finished = Vec::new();
     let ended = {
         let runs = work
             .iter()
@@ -159,7 +173,8 @@ async fn execute(
             tokio::select! {
                 biased;
                 Some((case, result)) = results.recv() => {
-                    printer.result(&result)?;
+                    let lost = unread(printer.result(&result));
+                    ended = ended.or(lost);
                     finished.push((case, result));
                 }
                 () = std::future::ready(()), if ended.is_some() && results.is_empty() => break ended,

@@ -9,7 +9,7 @@ use super::elf::{self, Elf};
 use super::{Class, Kernel, Metadata, Parameter};
 
 const METADATA_NOTE: u32 = 32;
-const TRIPLE: &str = "amdgcn-amd-amdhsa--";
+pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 #[derive(Deserialize)]
 struct Note {

@@ -11,10 +11,16 @@ macro_rules! prelude {
     };
 }
 
-const HIP: &str = prelude!("standard.h", "hip.h");
-const CUDA: &str = prelude!("standard.h", "cuda.h", "vector_operators.h");
-const HOST: &str =
-    prelude!("host.h", "host_lanes.h", "host_atomics.h", "host_math.h", "vector_operators.h");
+const HIP: &str = prelude!("standard.h", "hip.h", "aliases.h");
+const CUDA: &str = prelude!("standard.h", "cuda.h", "vector_operators.h", "aliases.h");
+const HOST: &str = prelude!(
+    "host.h",
+    "host_lanes.h",
+    "host_atomics.h",
+    "host_math.h",
+    "vector_operators.h",
+    "aliases.h"
+);
 const SIGNATURE: &str = prelude!("signature.h");
 
 /// What a compiler is given.
@@ -57,6 +63,9 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
     };
     let mut options = Vec::new();
     for option in &unit.options {
+        if let Some(name) = option.strip_prefix("-U").filter(|name| !name.is_empty()) {
+            let _ = writeln!(text, "#undef {name}");
+        }
         match option
             .strip_prefix("-D")
             .filter(|definition| !definition.is_empty() && !is_for_headers(definition))

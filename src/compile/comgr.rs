@@ -5,9 +5,8 @@ use std::ffi::{CString, c_char, c_void};
 use std::fmt::Write as _;
 use std::ptr;
 
+use super::amdgpu::TRIPLE;
 use crate::vendor::{Backend, CallError, Library, c_string, entry_points, text_of};
-
-const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 type Read = extern "C" fn(u64, *mut u8, u64, &mut Session<'_>) -> u64;
 type Print = extern "C" fn(*const c_char, &mut Session<'_>);
@@ -111,7 +110,12 @@ extern "C" fn read(from: u64, to: *mut u8, size: u64, session: &mut Session<'_>)
 extern "C" fn print(instruction: *const c_char, session: &mut Session<'_>) {
     // SAFETY: comgr passes a NUL-terminated string.
     let instruction = unsafe { text_of(instruction) }.unwrap_or_default();
-    let _ = writeln!(session.listing, "{}", instruction.trim());
+    // A branch's distance in words is signed, but comes out unsigned.
+    let branch = instruction.trim().split_once(' ').filter(|(name, _)| name.contains("branch"));
+    let _ = match branch.and_then(|(name, words)| Some((name, words.parse::<u16>().ok()?))) {
+        Some((name, words)) => writeln!(session.listing, "{name} {}", words.cast_signed()),
+        None => writeln!(session.listing, "{}", instruction.trim()),
+    };
 }
 
 extern "C" fn annotate(_address: u64, _session: *mut c_void) {}

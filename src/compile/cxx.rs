@@ -40,6 +40,10 @@ const OPTIONS: &[&str] = &[
 /// What the compiler or assembler says of code that was written for one GPU's instruction set.
 const GPU_ONLY: &[&str] = &[
     "__builtin_amdgcn_",
+    "__hip_atomic_",
+    "__HIP_MEMORY_SCOPE_",
+    "ext_vector_type",
+    "cooperative_groups",
     "__nvvm_",
     "__ockl_",
     "__ocml_",

@@ -137,6 +137,9 @@ impl Unit {
 pub enum BuildError {
     #[error("did not compile: {}", first_error(log))]
     Rejected { log: String },
+    /// Only the host's compiler objects, and the scenario compares with the host.
+    #[error("did not compile for the host, which it is compared with: {}", first_error(log))]
+    NoReference { log: String },
     /// The code has no meaning on this target.
     #[error("{reason}")]
     Unsupported { reason: String, log: String },
@@ -155,7 +158,9 @@ impl BuildError {
 
     pub fn log(&self) -> &str {
         match self {
-            Self::Rejected { log } | Self::Unsupported { log, .. } => log,
+            Self::Rejected { log } | Self::NoReference { log } | Self::Unsupported { log, .. } => {
+                log
+            }
             Self::Toolchain(_) => "",
         }
     }

@@ -96,7 +96,7 @@ impl Toolchain {
     }
 
     /// The targets that the compiler knows.
-    pub fn targets(&self) -> Vec<String> {
+    fn targets(&self) -> Vec<String> {
         match (&self.compiler, self.backend) {
             (Ok(Compiler::Rtc(rtc, _)), Backend::Cuda) => rtc.nvidia_targets().unwrap_or_default(),
             _ => self.comgr().map(Comgr::targets).unwrap_or_default(),

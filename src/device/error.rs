@@ -59,7 +59,6 @@ pub(super) const NAMES: &[(i32, &str)] = &[
 impl ErrorCode {
     pub const INVALID_VALUE: Self = Self(1);
     pub const INVALID_HANDLE: Self = Self(400);
-    pub const ILLEGAL_STATE: Self = Self(401);
 
     /// Whether both mean the same, on whichever runtime.
     pub fn is(self, other: Self) -> bool {

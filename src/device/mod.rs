@@ -47,6 +47,11 @@ pub trait Function {
     /// Runs the kernel to its end on packed `arguments`, and says how long it took.
     fn launch(&self, launch: &Launch, arguments: &[u8]) -> Result<Duration>;
 
+    /// Whether the last launch had to guess which lanes of a diverged wave go together.
+    fn guessed(&self) -> bool {
+        false
+    }
+
     /// How many such blocks the runtime expects one multiprocessor to hold.
     fn resident_blocks(&self, threads: u32, dynamic_shared: u32) -> Result<u32>;
 }

@@ -47,10 +47,6 @@ impl Compilers {
         self.toolchains[backend.backend as usize].get_or_init(describe).await.clone()
     }
 
-    pub async fn targets(&self, backend: &Discovery) -> Vec<String> {
-        self.ask(backend, &CompilerRequest::Targets).await.unwrap_or_default()
-    }
-
     pub async fn build(&self, backend: &Discovery, target: &Target, unit: Unit) -> Build {
         match self
             .ask::<Result<Program, _>>(backend, &CompilerRequest::Build(target.clone(), unit))

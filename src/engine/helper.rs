@@ -36,12 +36,14 @@ pub struct Lost {
 impl Lost {
     pub fn with_output(&self) -> String {
         // A runtime's message is its last line, but for a closing remark on core dumps.
-        let last = self
-            .output
-            .lines()
-            .rev()
-            .map(str::trim)
-            .find(|line| !line.is_empty() && !line.to_lowercase().contains("core"));
+        let is_remark = |line: &str| {
+            ["core dump", "coredump", "gpucore"]
+                .iter()
+                .any(|sign| line.to_lowercase().contains(sign))
+        };
+        let mut lines = self.output.lines().rev().map(str::trim);
+        let assertion = lines.clone().find(|line| line.contains("ssertion `"));
+        let last = assertion.or_else(|| lines.find(|line| !line.is_empty() && !is_remark(line)));
         last.map_or_else(|| self.what.clone(), |line| format!("{self}: {line}"))
     }
 }

@@ -3,6 +3,7 @@
 //! Everything here is a future, and dropping one cancels it: a helper that is in the middle of a
 //! request is owned by that request, and is killed with it.
 
+mod advice;
 mod builder;
 mod compilers;
 mod helper;
@@ -114,11 +115,6 @@ impl Engine {
     /// The compiler that serves a backend, or why there is none.
     pub async fn toolchain(&self, backend: Backend) -> Result<ToolchainInfo, String> {
         self.builder.compilers.toolchain(&*self.discover(backend).await).await
-    }
-
-    /// The targets that a backend's compiler knows.
-    pub async fn targets(&self, backend: Backend) -> Vec<String> {
-        self.builder.compilers.targets(&*self.discover(backend).await).await
     }
 
     /// Compiles for any target, whether or not there is such a device.

@@ -59,8 +59,6 @@ pub enum Update {
 pub enum CompilerRequest {
     /// `Result<ToolchainInfo, String>`
     Describe,
-    /// `Vec<String>`
-    Targets,
     /// `Result<Program, BuildError>`
     Build(Target, Unit),
 }

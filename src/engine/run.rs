@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Engine;
 use super::protocol::WorkerRequest;
+use super::{Engine, advice};
 use crate::compile::{BuildError, Unit};
 use crate::device::{DeviceId, DeviceInfo, host};
 use crate::execute::{
@@ -135,7 +135,9 @@ impl Run<'_> {
         while let Some((programs, cases)) = ready.next().await {
             for case in cases {
                 let outcome = match (&programs, &opened) {
-                    (Err(error), _) => unbuilt(error),
+                    (Err(error), _) => {
+                        Outcome { hint: advice::on_build(&case, error), ..unbuilt(error) }
+                    }
                     // A device that will not open is not waited for again and again.
                     (_, Err(why)) => Outcome::new(Status::Error, why),
                     (Ok(programs), Ok(())) => {
@@ -194,7 +196,14 @@ impl Run<'_> {
             let own = OptionFuture::from(needs.0.as_ref().and_then(|_| own.next()));
             let reference = OptionFuture::from(needs.1.as_ref().and_then(|_| references.next()));
             join(own, reference).map(|(own, reference)| {
-                Ok(Programs { device: own.transpose()?, reference: reference.transpose()? })
+                let of_reference = |error| match error {
+                    BuildError::Rejected { log } => BuildError::NoReference { log },
+                    other => other,
+                };
+                Ok(Programs {
+                    device: own.transpose()?,
+                    reference: reference.transpose().map_err(of_reference)?,
+                })
             })
         };
         groups.keys().map(pair).collect()
@@ -251,6 +260,7 @@ impl Run<'_> {
         *slot = Some(worker).filter(|_| !tainted);
 
         outcome.check_output(&job.recipe.expect_output);
+        outcome.hint = outcome.hint.take().or_else(|| advice::on_outcome(case, &outcome));
         outcome.log =
             programs.device.as_ref().map(|program| program.log.clone()).unwrap_or_default();
         if let Some(explained) = mistake.map(|mistake| case.scenario.document.explain(&mistake)) {

@@ -97,7 +97,7 @@ impl Channel {
         loop {
             match self.receive()? {
                 CompilerRequest::Describe => self.send(&toolchain.info()),
-                CompilerRequest::Targets => self.send(&toolchain.targets()),
+
                 CompilerRequest::Build(target, unit) => self.send(&toolchain.build(&target, &unit)),
             }?;
         }

@@ -9,7 +9,7 @@ use crate::compile::Kernel;
 use crate::device::host::Host;
 use crate::device::{self, Device, DeviceError, Function, KernelAttributes, Launch, MemoryKind};
 use crate::scenario::expr::{KernelFacts, Scope};
-use crate::scenario::recipe::Quirk;
+use crate::scenario::recipe::{Arg, BufferRecipe, Expected, Quirk};
 use crate::scenario::{Argument, Instance};
 use crate::vendor::Backend;
 
@@ -18,6 +18,7 @@ pub(super) struct Staged {
     /// By the place of the argument.
     buffers: Vec<Option<Guarded>>,
     packed: Vec<u8>,
+    guessed: bool,
 }
 
 impl Staged {
@@ -53,7 +54,7 @@ impl Staged {
                 Argument::Pending => None,
             });
         }
-        Ok(Self { buffers, packed })
+        Ok(Self { buffers, packed, guessed: false })
     }
 
     pub fn buffer(&self, argument: usize) -> Option<&Guarded> {
@@ -65,6 +66,7 @@ impl Staged {
             function.allow_dynamic_shared(launch.shared)?;
         }
         let time = function.launch(launch, &self.packed)?;
+        self.guessed = function.guessed();
         self.buffers.iter_mut().flatten().try_for_each(Guarded::fetch)?;
         Ok(time)
     }
@@ -158,7 +160,22 @@ impl<'a> Execution<'a> {
                 Stop::Error("the case checks nothing: no element of any buffer is selected".into())
             });
         }
+        let is_guesswork = |check: &Check| {
+            let from_host = |(arg, buffer): (&Arg, &BufferRecipe)| {
+                arg.name == check.name && matches!(buffer.expect, Some(Expected::Host(_)))
+            };
+            let reference_guessed = reference.as_ref().is_some_and(|reference| reference.guessed);
+            !check.passed
+                && (staged.guessed || reference_guessed && recipe.buffers().any(from_host))
+        };
+        let (doubtful, compared): (Vec<_>, Vec<_>) = compared.into_iter().partition(is_guesswork);
         self.outcome.checks.extend(strays.into_iter().chain(compared));
+        if let Some(check) = doubtful.first() {
+            return Err(Stop::Skip(format!(
+                "the host cannot tell which lanes of a diverged wave go together unless they use the `_sync` forms, so this proves nothing: {}",
+                check.complaint()
+            )));
+        }
         let excusable = self.check_rules(&instance.scope)? && !self.tainted;
         self.judge(&instance.scope, |quirk| {
             Ok(excusable && compare(Some(quirk))?.iter().all(|check| check.passed))

@@ -77,7 +77,6 @@ impl Reproducer<'_> {
                 check.name, check.expected, check.observed
             )
         }));
-        lines.extend(self.expect_output.iter().map(|line| format!("Prints:    {line}")));
         lines.extend([
             String::new(),
             "hipcc repro.cpp -lhiprtc -o repro, or".into(),
@@ -143,8 +142,16 @@ impl Reproducer<'_> {
                 )
             }
             None => {
+                let line = |line: &String| format!("std::string({})", literal(line.trim_end()));
+                let (hold, printed) = match self.expect_output {
+                    [] => ("", "true".into()),
+                    lines => (
+                        "  Output output;\n",
+                        format!("output.has({{{}}})", lines.iter().map(line).join(", ")),
+                    ),
+                };
                 main + &format!(
-                    "  CHECK({launch});\n  CHECK(hipDeviceSynchronize());\n\n{}}}\n",
+                    "{hold}  hipError_t launched = {launch}, finished = hipDeviceSynchronize();\n  bool portable = {printed};\n  CHECK(launched);\n  CHECK(finished);\n\n{}}}\n",
                     self.checks()
                 )
             }
@@ -157,7 +164,7 @@ impl Reproducer<'_> {
             Captured::Value { .. } => None,
         });
         let is_quirk = self.result.outcome.status == Status::Quirk;
-        let mut checks = "  bool portable = true;\n".to_owned();
+        let mut checks = String::new();
         checks.extend(
             buffers.clone().map(|buffer| format!("  portable &= arg_{}.fetch();\n", buffer.name)),
         );

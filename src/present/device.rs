@@ -54,6 +54,10 @@ impl Row {
     }
 }
 
+pub fn title(device: &DeviceInfo) -> Line {
+    Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
+}
+
 pub fn rows(device: &DeviceInfo) -> Vec<Row> {
     let runtime = device.runtime.as_ref();
     let identity = [

@@ -73,7 +73,11 @@ const FACTS: &[Fact] = &[
 /// A column for each kernel's code object, and one more where a runtime has had its say.
 pub fn facts(kernels: &[&Inspection]) -> Vec<Line> {
     let heading = |kernel: &&Inspection| {
-        let own = if kernels.len() > 1 { kernel.arch.as_str() } else { "compiled" };
+        let own = match kernels {
+            [_] => "compiled",
+            [a, b] if a.arch == b.arch && a.label != b.label => &kernel.label,
+            _ => &kernel.arch,
+        };
         [Some(own), kernel.runtime.as_ref().map(|_| "runtime")]
             .into_iter()
             .flatten()

@@ -123,7 +123,7 @@ fn check_names(scenario: &Scenario) -> Result {
             format!("there is already an argument called `{}`", arg.name),
         ));
     }
-    if let Some((arg, _)) = recipe.buffers().find(|(arg, _)| taken(&arg.name)) {
+    if let Some(arg) = recipe.args.iter().find(|arg| taken(&arg.name)) {
         return Err(Mistake::new(
             &arg.span,
             format!("there is already an axis called `{}`", arg.name),

@@ -180,7 +180,7 @@ fn a_library_that_is_no_runtime_is_named() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let home = Home::without_gpus();
-    for command in ["list", "list --json", "devices", "run ldg --device host"] {
+    for command in ["list", "list --json", "devices", "run ldg --device host --junit j.xml"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = home.command(command).stdout(writer).output().unwrap();
@@ -190,6 +190,7 @@ fn a_closed_pipe_ends_quietly() {
             "{command}"
         );
     }
+    assert!(home.read("j.xml").contains("the run was interrupted"));
 }
 
 #[test]

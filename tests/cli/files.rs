@@ -42,6 +42,7 @@ fn mistakes_are_shown_at_their_place() {
             "'float'\nlen = 4\nexpect = { same_as = 'host' }",
             "needs a tolerance",
         ),
+        ("[launch]", "axes.out = [1]\n[launch]", "there is already an axis called `out`"),
         ("[launch]", "axes = { a = ['x y'] }\n[launch]", "cannot be part of a case id"),
     ] {
         home.kernel("k", "", SEVENS);
@@ -154,5 +155,80 @@ proptest::proptest! {
             Ok(scenario) => proptest::prop_assert!(scenario.case_count() > 0),
             Err(problem) => proptest::prop_assert!(problem.summary.contains("new.toml:")),
         }
+    }
+}
+
+#[test]
+fn a_check_that_cannot_be_made_hides_no_failure() {
+    let home = Home::without_gpus();
+    let rule = "check = [{ name = 'no spills', that = 'kernel.scratch == 0' }]";
+    for (source, code) in [(SEVENS, 3), (crate::EIGHTS, 1)] {
+        home.kernel("k", rule, source);
+        home.run("run k.toml --device host").exits(code);
+    }
+}
+
+#[test]
+fn the_host_notices_misused_shared_memory() {
+    let home = Home::without_gpus();
+    for (body, complaint) in [
+        (
+            "extern __shared__ int s[]; s[t] = 7; __syncthreads(); out[t] = s[3 - t];",
+            "`shared` in [launch] is 0",
+        ),
+        ("__shared__ int s[4]; atomicAdd(&s[t], 7); out[t] = s[t];", "expected 7"),
+        (
+            "__shared__ int s[1 << 15]; s[t] = 7; __syncthreads(); out[t] = s[3 - t];",
+            "a block can have 65536",
+        ),
+    ] {
+        home.kernel(
+            "k",
+            "",
+            &format!("__global__ void k(int* out) {{ int t = threadIdx.x; {body} }}"),
+        );
+        home.run("run k.toml --device host").exits(1).says(complaint);
+    }
+}
+
+#[test]
+fn the_host_blames_no_kernel_for_its_own_guesses() {
+    let home = Home::without_gpus();
+    for (body, code) in [
+        ("out[t] = 5 + __popcll(t & 1 ? __ballot(1) : __ballot(t < 4));", 0),
+        (
+            "int n = -5; for (int j = 0; j < 3; j++) { n += __popcll(__ballot(1)); if (t & 1) __any(n); } out[t] = n;",
+            3,
+        ),
+        ("out[t] = __popcll(__ballot(1));", 1),
+    ] {
+        home.kernel(
+            "k",
+            "",
+            &format!("__global__ void k(int* out) {{ int t = hipThreadIdx_x; {body} }}"),
+        );
+        home.run("run k.toml --device host").exits(code);
+    }
+}
+
+#[test]
+fn buffers_filled_at_random_differ() {
+    let home = Home::without_gpus();
+    let input = |name| {
+        format!("[[arg]]\nname = '{name}'\ntype = 'int'\nlen = 4\ninit = 'int(random() * 1000)'\n")
+    };
+    home.kernel("k", "", "__global__ void k(int* out, int* a, int* b) { int t = threadIdx.x; out[t] = a[t] == b[t] ? 0 : 7; }");
+    home.write("k.toml", home.read("k.toml") + "\n" + &input("a") + &input("b"));
+    home.run("run k.toml --device host").exits(0);
+}
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    home.run("run k.toml --device host --junit k.hip").exits(2).says("k.hip holds something other");
+    assert_eq!(home.read("k.hip"), SEVENS);
+    for _ in 0..2 {
+        home.run("run k.toml --device host --junit k.xml --markdown k.md").exits(0);
     }
 }

@@ -54,6 +54,8 @@ fn a_reproducer_reaches_the_same_verdict(on: &On) {
         "__global__ void k(int* out) { out[threadIdx.x] = 7 + (threadIdx.x == 2); }",
     );
     on.home.kernel("stray", "", "__global__ void k(int* out) { out[threadIdx.x] = out[4] = 7; }");
+    let sevens = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
+    on.home.kernel("silent", "expect_output = ['hello']", sevens);
     for case in [
         "unsafe-atomic-add/dtype=float/flags=unsafe/memory=host-coherent",
         "atomics/op=min/dtype=float/memory=managed-coarse/scope=system",
@@ -64,6 +66,8 @@ fn a_reproducer_reaches_the_same_verdict(on: &On) {
         "stencil.toml",
         "wrong.toml",
         "stray.toml",
+        "device-print/threads=256",
+        "silent.toml",
     ] {
         assert_eq!(on.run(case).statuses(), [verdict(on, case)], "{case}");
     }

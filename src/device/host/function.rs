@@ -1,5 +1,6 @@
 //! A kernel in a freshly loaded library, and a launch spread over the processors.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::fs::File;
 use std::io::Write;
@@ -19,6 +20,7 @@ pub struct HostFunction {
     code: Code,
     wave_size: usize,
     static_shared: u64,
+    guessed: Cell<bool>,
     _library: libloading::Library,
 }
 
@@ -30,6 +32,7 @@ impl HostFunction {
             code,
             wave_size,
             static_shared: kernel.metadata.static_shared.unwrap_or(0),
+            guessed: Cell::new(false),
             _library: library,
         })
     }
@@ -98,10 +101,16 @@ impl Function for HostFunction {
             "the launch",
         )?;
         let start = Instant::now();
-        (0..launch.grid.volume()).into_par_iter().try_for_each(|index| {
-            block::run(self.code, launch, index, self.wave_size, arguments)
-        })?;
+        let (code, wave_size) = (self.code, self.wave_size);
+        let blocks = (0..launch.grid.volume())
+            .into_par_iter()
+            .map(|index| block::run(code, launch, index, wave_size, arguments));
+        self.guessed.set(blocks.try_reduce(|| false, |a, b| Ok(a || b))?);
         Ok(start.elapsed())
+    }
+
+    fn guessed(&self) -> bool {
+        self.guessed.get()
     }
 
     fn resident_blocks(&self, _threads: u32, _dynamic_shared: u32) -> Result<u32> {

@@ -1,7 +1,7 @@
 //! Which lanes of a diverged wave take part in the next wave operation.
 //!
 //! A mask says so exactly. Without one, a GPU goes by the program counter; the nearest thing here
-//! is the line of the call, and how often a lane has jumped back since the wave was last together.
+//! is the call's place in the source, and how often a lane has jumped back since the wave was last together.
 
 /// What a thread stops for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -10,7 +10,7 @@ pub struct Wait {
     pub value: u64,
     /// The lanes that must take part, or 0 for whichever arrive.
     pub mask: u64,
-    pub line: u32,
+    pub site: u32,
     pub barrier: bool,
 }
 
@@ -25,7 +25,7 @@ impl Progress {
         self.laps = if wait.barrier {
             0
         } else {
-            self.laps.wrapping_add(u32::from(wait.line < self.wait.line))
+            self.laps.wrapping_add(u32::from(wait.site < self.wait.site))
         };
         self.wait = wait;
     }
@@ -52,8 +52,15 @@ pub fn next_group<'a>(lanes: impl Iterator<Item = (usize, &'a Progress)> + Clone
     });
     complete.or_else(|| {
         let hindmost =
-            waiting.min_by_key(|lane| (lane.wait.mask != 0, lane.laps, lane.wait.line))?.wait;
-        Some(set_of(&|lane| (lane.wait.line, lane.wait.mask) == (hindmost.line, hindmost.mask)))
+            waiting.min_by_key(|lane| (lane.wait.mask != 0, lane.laps, lane.wait.site))?.wait;
+        Some(set_of(&|lane| (lane.wait.site, lane.wait.mask) == (hindmost.site, hindmost.mask)))
+    })
+}
+
+/// Whether `group` went first by a guess: other lanes wait at another operation without a mask.
+pub fn is_guess<'a>(group: u64, mut lanes: impl Iterator<Item = (usize, &'a Progress)>) -> bool {
+    lanes.any(|(lane, Progress { wait, .. })| {
+        group >> lane & 1 == 0 && !wait.barrier && wait.mask == 0
     })
 }
 
@@ -61,12 +68,12 @@ pub fn next_group<'a>(lanes: impl Iterator<Item = (usize, &'a Progress)> + Clone
 mod tests {
     use super::*;
 
-    /// Each lane is the lines that it has stopped at, and the mask of the last.
+    /// Each lane is the sites that it has stopped at, and the mask of the last.
     fn group(lanes: &[(&[u32], u64)]) -> Option<u64> {
-        let walk = |(lines, mask): &(&[u32], u64)| {
+        let walk = |(sites, mask): &(&[u32], u64)| {
             let mut progress = Progress::default();
-            lines.iter().for_each(|line| {
-                progress.reach(Wait { line: *line, mask: *mask, ..Wait::default() })
+            sites.iter().for_each(|site| {
+                progress.reach(Wait { site: *site, mask: *mask, ..Wait::default() })
             });
             progress
         };

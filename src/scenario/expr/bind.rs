@@ -63,6 +63,11 @@ impl<'a> Binder<'a> {
         self.located(bound)
     }
 
+    /// A seed that no other call in the case has, and that stays while the arguments do.
+    pub fn fresh_seed(&self) -> i128 {
+        1 << 62 | (self.scope.defined() as i128) << 32 | i128::from(self.nodes)
+    }
+
     fn located<T>(&self, result: Checked<T>) -> Result<T, Fault> {
         result.map_err(|why| Mistake::new(self.span, why).into())
     }

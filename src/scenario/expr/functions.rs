@@ -86,6 +86,9 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
 
 pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, Fault> {
     check_call(name, arguments.len())?;
+    if name.text == "random" && arguments.is_empty() {
+        return Ok(random(Term::Constant(binder.fresh_seed())));
+    }
     let listing = match binder.scope.kernel {
         None if name.text == "kernel.emits" => return Err(Fault::Pending),
         kernel => kernel.map_or("", |kernel| kernel.listing),

@@ -91,6 +91,11 @@ impl<'a> Scope<'a> {
         self.variables.insert(name, value);
     }
 
+    /// How many names have a meaning so far.
+    pub(super) fn defined(&self) -> usize {
+        self.buffers.len() + self.variables.len()
+    }
+
     /// Binds an expression that gives values of type `element`, if it gives elements.
     pub fn bind(&self, expr: &Expr, element: Option<Scalar>) -> Result<Formula, Fault> {
         Ok(Formula {

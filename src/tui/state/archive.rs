@@ -132,13 +132,7 @@ impl Reading {
 
 fn summary(report: &Report) -> Vec<Line> {
     const SHOWN_FAILURES: usize = 200;
-    let mut lines: Vec<_> = report
-        .devices
-        .iter()
-        .map(|device| {
-            Line::of(Tone::Accent, device.id).and(Tone::Plain, format!("  {}", device.headline()))
-        })
-        .collect();
+    let mut lines: Vec<_> = report.devices.iter().map(crate::present::device::title).collect();
     let tallies = Tally::by_scenario(report.results());
     lines.push(Line::default());
     lines.extend(table(

@@ -110,7 +110,7 @@ impl Sheet {
         self.change(spot, |cell| cell.result = Some(Arc::clone(result)));
     }
 
-    /// Drops the cases that there turn out to be too few GPUs for.
+    /// Drops the cases that there turn out to be too few GPUs for, unless they have a result.
     pub fn fit_to(&mut self, gpus: usize) {
         let mut selected = Selected {
             scenario: Arc::clone(&self.scenario),
@@ -118,6 +118,9 @@ impl Sheet {
         };
         selected.fit_to(gpus);
         self.chosen = selected.chosen;
+        for (case, cell) in self.columns.iter().flat_map(|column| column.cells.iter().enumerate()) {
+            self.chosen[case] |= cell.result.is_some();
+        }
     }
 
     pub fn clear_marks(&mut self) {

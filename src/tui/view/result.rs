@@ -68,11 +68,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
             kernel => canvas.text(side, kernel, &Scroll::default()),
         }
     } else if let kernel @ [_, ..] = &kernel(cell, inner.width)[..] {
-        lines.extend(
-            [Line::default(), Line::of(Tone::Strong, kernel_name)]
-                .into_iter()
-                .chain(kernel.iter().cloned()),
-        );
+        // In little room, what is wrong comes first; after a pass, the kernel says the most.
+        let passed = cell.result.as_ref().is_none_or(|it| it.outcome.status == Status::Pass);
+        let at = if passed { 1 } else { lines.len() };
+        let gap = (!passed).then(Line::default);
+        let title = Line::of(Tone::Strong, kernel_name);
+        lines.splice(at..at, gap.into_iter().chain([title]).chain(kernel.iter().cloned()));
     }
     canvas.text(inner, &lines, &board.detail);
 }

@@ -10,6 +10,8 @@ use crate::tui::state::{Board, Entry, Pane, Scroll, Sheet};
 
 /// Below this width, the list is there only while it has the focus.
 const ROOMY: u16 = 110;
+/// The rows that a result needs; on a tall screen, the grid may have all the others.
+const RESULT_HEIGHT: u16 = 15;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let (board, pane) = (&canvas.app.board, canvas.app.pane());
@@ -24,9 +26,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     if list_width > 0 {
         draw_list(canvas, list, board);
     }
-    let share = if pane == Pane::Result { rest.height / 4 } else { rest.height * 11 / 20 };
+    let share = match pane {
+        Pane::Result => rest.height / 4,
+        _ => (rest.height * 11 / 20).max(rest.height.saturating_sub(RESULT_HEIGHT)),
+    };
     let [cases, detail] = Layout::vertical([
-        Constraint::Length(grid::height(board).min(share.max(5))),
+        Constraint::Length(grid::height(board).min(share.max(6))),
         Constraint::Fill(1),
     ])
     .areas(rest);

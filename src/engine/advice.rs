@@ -1,0 +1,44 @@
+//! Hints for the common slips in a kernel of one's own.
+
+use crate::compile::BuildError;
+use crate::execute::{Outcome, Status};
+use crate::scenario::Case;
+
+fn mentions(case: &Case, signs: &[&str]) -> bool {
+    let source = case.scenario.input.as_ref().and_then(|input| input.source());
+    source.is_some_and(|source| signs.iter().any(|sign| source.text.contains(sign)))
+}
+
+pub fn on_build(case: &Case, error: &BuildError) -> Option<String> {
+    let host_code = ["int main(", "hipLaunchKernelGGL", "<<<", "<iostream>", "<algorithm>"];
+    (matches!(error, BuildError::Rejected { .. }) && mentions(case, &host_code)).then(|| {
+        "kernels are compiled as device code alone, without the C++ library; \
+         move `main`, launches and their includes to another file"
+            .into()
+    })
+}
+
+pub fn on_outcome(case: &Case, outcome: &Outcome) -> Option<String> {
+    let recipe = &case.scenario.recipe;
+    let is_plain = recipe.procedure.is_none() && recipe.expect_error.is_none();
+    let launch = outcome.launch.filter(|_| is_plain && outcome.status.is_failure())?;
+    let (threads, most) = (launch.block.volume(), outcome.kernel.as_ref()?.max_threads);
+    let excess = outcome.shared.filter(|shared| shared.fixed + shared.dynamic > shared.limit);
+    Some(if threads > most {
+        format!("the block has {threads} threads, and this kernel can have {most} here")
+    } else if let Some(shared) = excess {
+        format!(
+            "the launch needs {} bytes of shared memory, and a block can have {} here",
+            shared.fixed + shared.dynamic,
+            shared.limit
+        )
+    } else if launch.shared == 0 && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"]) {
+        "the source declares dynamic shared memory, but `shared` in [launch] is 0".into()
+    } else if outcome.status == Status::Fail && recipe.compares_with_host() {
+        "the expected values are the host's, which defines no GPU's macros and does not run a \
+         wave's lanes in lockstep"
+            .into()
+    } else {
+        return None;
+    })
+}
