@@ -289,7 +289,7 @@ impl Bench {
     fn listing(&self) {
         let kernel = "template <int N> __global__ void k(int* out) {
             volatile int* cells = out;
-            _Pragma(\"unroll\") for (int i = 0; i < 3400; i++) cells[i] = (cells[i * N] ^ i) * (i + N);
+            _Pragma(\"unroll\") for (int i = 0; i < 5100; i++) cells[i] = (cells[i * N] ^ i) * (i + N);
         }";
         self.home.kernel("long", "axes.n = [1, 3]", kernel);
         self.home.edit("long.toml", "\"k\"", "\"k<{n}>\"");

@@ -101,6 +101,11 @@ pub struct Source {
 impl Source {
     pub fn load(files: Files, path: &Path, folders: &[PathBuf], prelude: bool) -> io::Result<Self> {
         let main = files.read(path)?;
+        if main.contains('\0') {
+            return Err(io::Error::other(
+                "this is not source text; compiled code goes in `code_object`",
+            ));
+        }
         let mut paster = Paster {
             files,
             root: path.parent().unwrap_or(path),

@@ -223,6 +223,13 @@ fn buffers_filled_at_random_differ() {
 }
 
 #[test]
+fn compiled_code_is_not_taken_for_source() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", "\x7fELF\0 k");
+    home.run("run k.toml --device host").exits(2).says("goes in `code_object`");
+}
+
+#[test]
 fn a_report_replaces_only_a_report() {
     let home = Home::without_gpus();
     home.kernel("k", "", SEVENS);

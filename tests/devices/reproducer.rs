@@ -55,7 +55,8 @@ fn a_reproducer_reaches_the_same_verdict(on: &On) {
     );
     on.home.kernel("stray", "", "__global__ void k(int* out) { out[threadIdx.x] = out[4] = 7; }");
     let sevens = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
-    on.home.kernel("silent", "expect_output = ['hello']", sevens);
+    on.home.kernel("silent", "", sevens);
+    on.home.edit("silent.toml", "[launch]", "[launch]\nexpect_output = ['hello']");
     for case in [
         "unsafe-atomic-add/dtype=float/flags=unsafe/memory=host-coherent",
         "atomics/op=min/dtype=float/memory=managed-coarse/scope=system",
