@@ -287,11 +287,13 @@ impl Bench {
     }
 
     fn listing(&self) {
-        let kernel = "template <int N> __global__ void k(int* out) {
-            volatile int* cells = out;
-            _Pragma(\"unroll\") for (int i = 0; i < 5100; i++) cells[i] = (cells[i * N] ^ i) * (i + N);
-        }";
-        self.home.kernel("long", "axes.n = [1, 3]", kernel);
+        // Written out, because compilers differ in how far they will unroll a loop.
+        let step = |i| format!("cells[{i}] = (cells[{i} * N] ^ {i}) * ({i} + N);\n");
+        let steps: String = (0..5200).map(step).collect();
+        let kernel = format!(
+            "template <int N> __global__ void k(int* out) {{ volatile int* cells = out;\n{steps}}}"
+        );
+        self.home.kernel("long", "axes.n = [1, 3]", &kernel);
         self.home.edit("long.toml", "\"k\"", "\"k<{n}>\"");
         let inspect =
             |options: &str| format!("inspect long.toml --device {} {options}", self.device);
