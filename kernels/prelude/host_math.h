@@ -102,10 +102,30 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
   HIPSCOPE_SHORT_FLOAT_OPERATOR(T, *) HIPSCOPE_SHORT_FLOAT_OPERATOR(T, /)
 
 #ifdef HIPSCOPE_HALF
+namespace hipscope {
+// By hand, because x86 compilers before GCC 12 and Clang 15 have no `_Float16`. Ties go to even.
+inline uint16_t half_bits(double number) {
+  uint64_t bits = bits_as<uint64_t>(number), sign = bits >> 48 & 0x8000, fraction = bits << 12 >> 12;
+  int exponent = int(bits >> 52 & 0x7ff) - 1008;
+  if (exponent >= 31) return sign | 0x7c00 | (exponent == 1039 && fraction ? 0x200 : 0);
+  if (exponent < -10) return sign;
+  int dropped = exponent > 0 ? 42 : 43 - exponent;
+  fraction |= 1ull << 52;
+  fraction += (1ull << (dropped - 1)) - 1 + (fraction >> dropped & 1);
+  return sign | ((exponent > 0 ? (exponent - 1) << 10 : 0) + (fraction >> dropped));
+}
+
+inline float half_value(unsigned bits) {
+  unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
+  unsigned size = exponent ? (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13 : __float_as_uint(fraction * 0x1p-24f);
+  return __uint_as_float(bits >> 15 << 31 | size);
+}
+}
+
 struct __half {
-  _Float16 value;
-  template <class N, class = decltype(_Float16(N()))> __half(N number) : value(number) {}
-  operator float() const { return value; }
+  uint16_t data;
+  template <class N, class = decltype(double(N()))> __half(N number) : data(hipscope::half_bits(double(number))) {}
+  operator float() const { return hipscope::half_value(data); }
   HIPSCOPE_SHORT_FLOAT(__half)
 };
 struct alignas(4) __half2 { __half x, y; };
