@@ -88,8 +88,7 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
         output::print(sources.flat_map(|source| {
             highlight::source(&source.main).into_iter().chain([Line::default()])
         }))?;
-        label_variants(&mut found.kernels, subjects.len());
-        side_by_side(&found.kernels, subjects.len())
+        side_by_side(&mut found.kernels, subjects.len())
             .iter()
             .try_for_each(|kernels| output::print(describe(kernels)))?;
     }
@@ -134,24 +133,17 @@ async fn subjects(
     Ok(subjects)
 }
 
-/// Two variants on one target go by what differs between them.
-fn label_variants(kernels: &mut [Inspection], subjects: usize) {
-    if let ([a, b], 1) = (kernels, subjects)
+/// One kernel across several targets, or else exactly two variants of it on one, which then go by
+/// what differs between them.
+fn side_by_side(kernels: &mut [Inspection], subjects: usize) -> Vec<Vec<&Inspection>> {
+    if let ([a, b], 1) = (&mut *kernels, subjects)
         && a.case != b.case
     {
         let only = |own: &str, other: &str| {
             own.split('/').filter(|part| !other.split('/').contains(part)).join("/")
         };
         (a.label, b.label) = (only(&a.case, &b.case), only(&b.case, &a.case));
-    }
-}
-
-/// One kernel across several targets, or else exactly two variants of it on one.
-fn side_by_side(kernels: &[Inspection], subjects: usize) -> Vec<Vec<&Inspection>> {
-    if let ([a, b], 1) = (kernels, subjects)
-        && a.case != b.case
-    {
-        return vec![vec![a, b]];
+        return vec![kernels.iter().collect()];
     }
     let mut groups = IndexMap::<_, Vec<_>>::new();
     kernels

@@ -1,7 +1,8 @@
 //! `hipscope run`.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 use std::pin::pin;
 use std::time::Instant;
@@ -113,7 +114,12 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
 
 /// A report replaces only its own kind, known by `opening`: `--markdown mine.toml` is an easy slip.
 fn check_replaceable(path: &Path, opening: &str) -> Result<()> {
-    let old = path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+    let mut old = Vec::new();
+    if path.is_file() {
+        // A file that cannot be read is left for the write to complain of.
+        let _ =
+            File::open(path).and_then(|file| file.take(opening.len() as u64).read_to_end(&mut old));
+    }
     ensure!(
         old.is_empty() || old.starts_with(opening.as_bytes()),
         "{} holds something other than such a report; name another file to write",

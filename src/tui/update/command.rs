@@ -181,12 +181,7 @@ impl App {
 
     fn enter(&mut self) -> Vec<Effect> {
         if self.tab == Tab::History {
-            return self
-                .archive
-                .path()
-                .map(|path| Task::OpenReport(path.clone()).into())
-                .into_iter()
-                .collect();
+            return self.with_kept_run(Task::OpenReport);
         }
         if self.tab == Tab::Devices {
             let chosen = self

@@ -1,6 +1,7 @@
 //! Reports: opening one beside this machine's results, and copying one as Markdown.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -60,15 +61,15 @@ impl App {
         self.tab = Tab::Scenarios;
     }
 
+    /// Starts `task` on the report under the history's cursor, if there is one.
+    pub(super) fn with_kept_run(&self, task: fn(PathBuf) -> Task) -> Vec<Effect> {
+        self.archive.path().map(|path| task(path.clone()).into()).into_iter().collect()
+    }
+
     /// The run under the cursor in the history, or else this machine's results that are listed.
     pub(super) fn copy_report(&mut self) -> Vec<Effect> {
         if self.tab == Tab::History {
-            return self
-                .archive
-                .path()
-                .map(|path| Task::MarkdownOf(path.clone()).into())
-                .into_iter()
-                .collect();
+            return self.with_kept_run(Task::MarkdownOf);
         }
         let places = self.own_places();
         let sheets =
