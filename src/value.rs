@@ -1,12 +1,14 @@
 //! The plain values that properties, axes and measurements hold.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::mem::{Discriminant, discriminant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A flag, a number or a word.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number, a string, true or false")]
 pub enum Value {
     Bool(bool),
@@ -16,11 +18,36 @@ pub enum Value {
 }
 
 impl Value {
+    fn key(&self) -> (Discriminant<Self>, u64, &str) {
+        let (bits, text) = match self {
+            Self::Bool(flag) => (u64::from(*flag), ""),
+            Self::Int(number) => (number.cast_unsigned(), ""),
+            Self::Float(number) => (number.to_bits(), ""),
+            Self::Text(text) => (0, text.as_str()),
+        };
+        (discriminant(self), bits, text)
+    }
+
     pub fn as_u64(&self) -> Option<u64> {
         match self {
             Self::Int(number) => u64::try_from(*number).ok(),
             _ => None,
         }
+    }
+}
+
+/// Floats go by their bits, as they do when written out: NaN is itself, and the two zeros differ.
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
     }
 }
 

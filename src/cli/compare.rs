@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::{Exit, args, output};
 use crate::present::comparison;
+use crate::present::report::origin;
+use crate::present::styled::{Line, Tone};
 use crate::report::census::Census;
 use crate::report::compare::{self, Difference};
 use crate::report::{Outline, reports_in};
-use crate::styled::{Line, Tone};
 
 #[derive(Serialize)]
 struct Changes {
@@ -57,9 +58,8 @@ fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
     if json {
         output::json(&changes)?;
     } else {
-        let title = |(label, report): (&str, &Outline)| {
-            Line::of(Tone::Dim, label).join(comparison::origin(report))
-        };
+        let title =
+            |(label, report): (&str, &Outline)| Line::of(Tone::Dim, label).join(origin(report));
         output::print(
             [("before  ", before), ("after   ", after)]
                 .map(title)

@@ -7,8 +7,9 @@ use strum::VariantArray;
 use super::{Context, Exit, args, output};
 use crate::device::DeviceInfo;
 use crate::present::device::{self, Row};
+use crate::present::doctor::why_absent;
+use crate::present::styled::{Line, Tone, table};
 use crate::report::{self, Report};
-use crate::styled::{Line, Tone, table};
 use crate::vendor::Backend;
 
 pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
@@ -17,7 +18,7 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
         let devices = found.iter().flat_map(|found| found.devices.clone()).collect_vec();
         if devices.iter().all(|device| device.backend == Backend::Host) {
             output::complain("note", "no GPU was found");
-            output::remark(crate::doctor::explain(&found));
+            output::remark(why_absent(&found));
         }
         devices
     } else {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{Context, Exit, args, output};
 use crate::doctor::Chain;
 use crate::engine::RunOptions;
-use crate::styled::{Line, Tone};
+use crate::present::doctor::chains;
+use crate::present::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 #[derive(Serialize)]
@@ -30,9 +31,7 @@ pub async fn doctor(context: &Context, args: &args::Doctor) -> Result<Exit> {
         } else {
             Line::of(Tone::BAD, "No kernel ran on a GPU.")
         };
-        output::print(
-            diagnosis.backends.iter().flat_map(Chain::lines).chain([Line::default(), verdict]),
-        )?;
+        output::print(chains(&diagnosis.backends).into_iter().chain([Line::default(), verdict]))?;
     }
     Ok(if diagnosis.ok { Exit::Fine } else { Exit::Failed })
 }

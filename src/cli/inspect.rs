@@ -11,9 +11,9 @@ use serde::Serialize;
 use super::{Context, Exit, NoDevice, args, output, select};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Inspection, Subject};
+use crate::present::styled::{Line, Tone, paragraph};
 use crate::present::{highlight, kernel};
 use crate::scenario::{Selected, Selection};
-use crate::styled::{Line, Tone, paragraph};
 
 #[derive(Default, Serialize)]
 struct Inspected {

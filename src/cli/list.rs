@@ -1,13 +1,13 @@
 //! `hipscope list`.
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::{Exit, args, output, select};
 use crate::Value;
+use crate::present::styled::{Line, Tone};
 use crate::scenario::{Origin, Selected, Variant};
-use crate::styled::{Line, Tone};
 use crate::text;
 
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ struct ListedScenario<'a> {
     /// Absent for a built-in scenario.
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
-    axes: IndexMap<&'a str, &'a [Value]>,
+    axes: IndexMap<&'a str, &'a IndexSet<Value>>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +60,7 @@ fn listing(selected: &[Selected]) -> Listing<'_> {
         summary: &scenario.summary,
         path: (scenario.origin != Origin::BuiltIn)
             .then(|| scenario.document.path.display().to_string()),
-        axes: scenario.axes.iter().map(|axis| (axis.name.as_str(), &axis.values[..])).collect(),
+        axes: scenario.axes.iter().map(|axis| (axis.name.as_str(), &axis.values)).collect(),
     });
     let cases = selected.iter().flat_map(|it| {
         it.cases().map(|case| ListedCase {

@@ -10,6 +10,7 @@ mod new;
 mod open;
 mod output;
 mod printer;
+mod publish;
 mod repro;
 mod rerun;
 mod run;
@@ -27,8 +28,9 @@ use crate::config::{self, Config};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::document::FileError;
 use crate::engine::{Engine, Settings};
+use crate::present::doctor::why_absent;
+use crate::present::styled::{Line, Tone};
 use crate::scenario::{Catalogue, ExpectedFailures, Selected, Selection};
-use crate::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,10 +141,7 @@ impl Context {
         let found = self.engine.discover_all(&backends).await;
         let devices = found.iter().flat_map(|found| &found.devices);
         let absent = |what: String, advice: &str| {
-            let why = crate::doctor::explain(&found)
-                .into_iter()
-                .chain([Line::of(Tone::Dim, advice)])
-                .collect();
+            let why = why_absent(&found).into_iter().chain([Line::of(Tone::Dim, advice)]).collect();
             NoDevice { what, why }
         };
         if let Some(missing) =

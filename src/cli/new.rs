@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{Exit, args, output};
+use crate::present::styled::{Line, Tone};
 use crate::scenario::scaffold;
-use crate::styled::{Line, Tone};
 
 pub fn new(args: &args::New) -> Result<Exit> {
     let files = scaffold(&args.name, args.from.as_deref())?;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::execute::Status;
-use crate::styled::{Line, Tone, paragraph};
+use crate::present::styled::{Line, Tone, paragraph};
 
 fn style(tone: Tone) -> Style {
     match tone {

@@ -10,8 +10,8 @@ use super::{args, output};
 use crate::engine::CaseResult;
 use crate::execute::Status;
 use crate::present::result;
+use crate::present::styled::{Line, Tone, paragraph, table};
 use crate::report::{Report, Tally};
-use crate::styled::{Line, Tone, paragraph, table};
 use crate::text;
 
 /// Shows results as they come.

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::{Context, Exit, NoDevice, args, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::CaseResult;
+use crate::present::doctor::why_absent;
 use crate::report::{History, Report};
 use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected};
 
@@ -100,7 +101,7 @@ impl LastFailures {
             else {
                 bail!(NoDevice {
                     what: format!("the {} that was {} last time is not here", old.name, old.id),
-                    why: crate::doctor::explain(&[found])
+                    why: why_absent(&[found])
                 });
             };
             work.push((

@@ -1,36 +1,32 @@
 //! `hipscope run`.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::Path;
 use std::pin::pin;
 use std::time::Instant;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use futures::future::{join, join_all};
 use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use super::printer::Printer;
+use super::publish::{check_destinations, publish};
 use super::rerun::LastFailures;
 use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::export::{junit, markdown};
+use crate::present::styled::{Line, Tone};
 use crate::report::{self, History, Journal, Policy, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
-use crate::styled::{Line, Tone};
 use crate::{present, text};
 
 /// The cases for each device, in the order to report them.
 type Work = Vec<(DeviceInfo, Vec<Case>)>;
 
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
-    args.junit.iter().try_for_each(|path| check_replaceable(path, "<?xml"))?;
-    args.markdown.iter().try_for_each(|path| check_replaceable(path, "## hipscope"))?;
+    check_destinations(&args)?;
     let (started, history) = (Instant::now(), History::of(&context.config));
     let (work, bad_files) = match plan(context, &args, history.as_ref()).await {
         Ok(planned) => planned,
@@ -112,22 +108,6 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     Ok(signal.map(Exit::Signalled).or(bad_files).unwrap_or(verdict))
 }
 
-/// A report replaces only its own kind, known by `opening`: `--markdown mine.toml` is an easy slip.
-fn check_replaceable(path: &Path, opening: &str) -> Result<()> {
-    let mut old = Vec::new();
-    if path.is_file() {
-        // A file that cannot be read is left for the write to complain of.
-        let _ =
-            File::open(path).and_then(|file| file.take(opening.len() as u64).read_to_end(&mut old));
-    }
-    ensure!(
-        old.is_empty() || old.starts_with(opening.as_bytes()),
-        "{} holds something other than such a report; name another file to write",
-        path.display()
-    );
-    Ok(())
-}
-
 async fn plan(
     context: &Context,
     args: &args::Run,
@@ -199,33 +179,4 @@ async fn execute(
     let signal = ended.and_then(|ended| ended.map(|compilers| report.compilers = compilers).err());
     report.complete = signal.is_none();
     Ok(signal)
-}
-
-/// Writes every form of the report that was asked for, even if another cannot be written.
-async fn publish(
-    args: &args::Run,
-    report: &Report,
-    journal: Option<Journal>,
-    problems: &[String],
-) -> Result<()> {
-    let write = |path: &Path, bytes: &[u8]| {
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(path, bytes))
-            .with_context(|| format!("cannot write {}", path.display()))
-    };
-    let policy = Policy { also: args.fail_on.clone() };
-    let mut outcomes = Vec::new();
-    if let Some(journal) = journal {
-        outcomes.push(
-            journal
-                .close(report.complete.then(|| report.compilers.clone()))
-                .await
-                .context("cannot write the report"),
-        );
-    }
-    outcomes.extend(args.junit.iter().map(|path| write(path, &junit(report, &policy, problems)?)));
-    outcomes.extend(args.markdown.iter().map(|path| write(path, markdown(report).as_bytes())));
-    outcomes.extend(args.json.then(|| output::json(report)));
-    outcomes.into_iter().collect()
 }

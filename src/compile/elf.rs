@@ -1,11 +1,14 @@
 //! What AMD's, NVIDIA's and the host's object files have in common.
 
-use object::read::elf::{ElfFile64, ElfSymbol64};
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind};
+use itertools::Itertools;
+use object::elf::SHF_WRITE;
+use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::{Parameter, assemble};
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;
+type Section<'a, 'file> = ElfSection64<'a, 'file, Endianness>;
 pub type Symbol<'a, 'file> = ElfSymbol64<'a, 'file, Endianness>;
 
 pub fn symbol<'a, 'file>(elf: &'file Elf<'a>, name: &str) -> Option<Symbol<'a, 'file>> {
@@ -25,22 +28,27 @@ pub fn parameters(elf: &Elf<'_>, index: usize) -> Option<Vec<Parameter>> {
     assemble::parameters(contents(elf, &symbol(elf, &assemble::signature_symbol(index))?)?)
 }
 
-/// Whether the code has writable data beyond the compilers' own bookkeeping. If in doubt, it has.
-pub fn has_variables(code: &[u8]) -> bool {
-    const BOOKKEEPING: [&str; 2] = ["hipscope_", "__hip_cuid"];
+/// Whether the code has data that one launch could change for the next. If in doubt, it has.
+///
+/// NVRTC puts every constant and string into writable memory, used or not, so its `ptx` has to say
+/// which of them anything refers to.
+pub fn has_variables(code: &[u8], ptx: &str) -> bool {
+    const CONSTANTS: [&str; 3] = ["hipscope_", "__hip_cuid", "$str"];
     let Ok(elf) = Elf::parse(code) else { return true };
-    let writable = |symbol: &Symbol<'_, '_>| {
-        let section = symbol.section_index().and_then(|index| elf.section_by_index(index).ok());
-        section.is_some_and(|section| {
-            matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(object::elf::SHF_WRITE))
-        })
+    let mentions = ptx.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).counts();
+    let outlasts_a_launch = |section: Section<'_, '_>| {
+        section.elf_section_header().sh_flags.get(elf.endian()).contains(SHF_WRITE)
+            && !section.name().is_ok_and(|name| name.starts_with(".nv.shared"))
     };
     let is_variable = |symbol: Symbol<'_, '_>| {
         let name = symbol.name().unwrap_or_default();
+        let section = symbol.section_index().and_then(|index| elf.section_by_index(index).ok());
+        let is_only_declared = mentions.get(name) == Some(&1);
         symbol.size() > 0
             && symbol.kind() != SymbolKind::Tls
-            && writable(&symbol)
-            && !BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
+            && section.is_some_and(outlasts_a_launch)
+            && !is_only_declared
+            && !CONSTANTS.iter().any(|prefix| name.starts_with(prefix))
     };
     elf.symbol_table().is_none() || elf.symbols().any(is_variable)
 }

@@ -20,7 +20,11 @@ pub struct Program {
 
 impl Program {
     pub(super) fn new(code: Vec<u8>, log: String, kernels: Vec<Kernel>) -> Self {
-        let stateful = super::elf::has_variables(&code);
+        Self::with_ptx(code, "", log, kernels)
+    }
+
+    pub(super) fn with_ptx(code: Vec<u8>, ptx: &str, log: String, kernels: Vec<Kernel>) -> Self {
+        let stateful = super::elf::has_variables(&code, ptx);
         Self {
             id: super::digest_of(&(blake3::hash(&code), &kernels)),
             code,

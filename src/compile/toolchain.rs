@@ -195,7 +195,7 @@ impl Toolchain {
             })
         };
         let kernels = names.iter().enumerate().map(pick).collect::<Result<_, BuildError>>()?;
-        Ok(Program::new(code, log, kernels))
+        Ok(Program::with_ptx(code, &ptx, log, kernels))
     }
 
     fn comgr_files(&self) -> Vec<PathBuf> {

@@ -14,7 +14,6 @@ use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{Engine, Event, RunOptions};
 use crate::execute::Status;
 use crate::scenario::Catalogue;
-use crate::styled::{Line, Tone};
 use crate::text;
 use crate::vendor::{Backend, LoadError};
 
@@ -102,36 +101,15 @@ impl Chain {
     pub fn has_run_a_kernel(&self) -> bool {
         self.links.iter().any(|link| link.name == LAUNCH && link.state == State::Ok)
     }
-
-    pub fn lines(&self) -> Vec<Line> {
-        let lines = |link: &Link| {
-            let status = match link.state {
-                State::Ok => Status::Pass,
-                State::Warning => Status::Quirk,
-                State::Broken => Status::Fail,
-                State::Absent => Status::Skip,
-            };
-            let line =
-                Line::of(Tone::Status(status), format!("  {} {:<9}", status.symbol(), link.name))
-                    .and(Tone::Plain, format!(" {}", link.detail));
-            [line].into_iter().chain(
-                link.fix.as_ref().map(|fix| Line::of(Tone::Accent, format!("    fix       {fix}"))),
-            )
-        };
-        [Line::of(Tone::Strong, self.backend.title())]
-            .into_iter()
-            .chain(self.links.iter().flat_map(lines))
-            .collect()
-    }
 }
 
 /// Why these backends have no devices.
-pub fn explain(discoveries: &[Arc<Discovery>]) -> Vec<Line> {
+pub fn explain(discoveries: &[Arc<Discovery>]) -> Vec<Chain> {
     let system = System::read("/".as_ref());
     let lacking = discoveries
         .iter()
         .filter(|found| found.backend != Backend::Host && found.devices.is_empty());
-    lacking.flat_map(|found| Chain::to_devices(found, &system).lines()).collect()
+    lacking.map(|found| Chain::to_devices(found, &system)).collect()
 }
 
 const LAUNCH: &str = "launch";

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::compile::{Program, Target, Unit};
 use crate::device::DeviceInfo;
 use crate::execute::{Finish, Job, Programs, Progress};
+use crate::scenario::Variant;
+use crate::scenario::recipe::Recipe;
 use crate::vendor::{Backend, Paths};
 
 /// The argument that makes the binary a helper.
@@ -41,8 +43,13 @@ pub enum WorkerRequest {
     FreeMemory,
     /// `Result<(), String>`
     Open(Box<DeviceInfo>),
-    /// [`Update`]s. The programs are left out when they are those of the last job.
-    Run(Job, Option<Programs>),
+    /// [`Update`]s. The recipe and the programs are left out when they are those of the last job.
+    Run {
+        variant: Variant,
+        kernels: Vec<String>,
+        recipe: Option<Arc<Recipe>>,
+        programs: Option<Programs>,
+    },
     /// `Result<Capture, String>`
     Capture(Job, Programs),
     /// `Result<Probe, String>`

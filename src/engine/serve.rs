@@ -18,7 +18,7 @@ use crate::compile::Toolchain;
 use crate::device::gpu::Runtime;
 use crate::device::host::Host;
 use crate::device::{Device, DeviceInfo, Discovery};
-use crate::execute::{self, Programs, Progress};
+use crate::execute::{self, Job, Programs, Progress};
 use crate::signals;
 use crate::vendor::{Backend, Paths, process};
 
@@ -116,7 +116,7 @@ impl Channel {
                 None => Ok(Box::new(Host::new(info))),
             }
         };
-        let (mut device, mut programs) = (None, Programs::default());
+        let (mut device, mut job, mut programs) = (None, Job::default(), Programs::default());
         loop {
             match (self.receive()?, device.as_deref()) {
                 (WorkerRequest::Discover, _) => self.send(&Discovery {
@@ -137,7 +137,8 @@ impl Channel {
                 (WorkerRequest::Open(info), _) => {
                     self.send(&open(*info).map(|opened| device = Some(opened)))
                 }
-                (WorkerRequest::Run(job, sent), Some(device)) => {
+                (WorkerRequest::Run { variant, kernels, recipe, programs: sent }, Some(device)) => {
+                    job = Job { recipe: recipe.unwrap_or(job.recipe), variant, kernels };
                     programs = sent.unwrap_or(programs);
                     let finish = execute::run(device, &job, &programs, &|progress| {
                         drop(self.report(progress))

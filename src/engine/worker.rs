@@ -1,5 +1,6 @@
 //! A worker process, from its parent's side.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -9,20 +10,27 @@ use super::helper::{Helper, Lost};
 use super::protocol::{Role, Update, WorkerRequest};
 use crate::compile::Digest;
 use crate::execute::{Finish, Job, Outcome, Programs, Progress, Status};
+use crate::scenario::recipe::Recipe;
 use crate::vendor::Backend;
 
 pub struct Worker {
     helper: Helper,
     /// The limit on everything but a case.
     patience: Duration,
-    /// The programs that the process still has from its last job, if it has had one.
-    held: Option<[Option<Digest>; 2]>,
+    /// What the process still has from its last job, if it has had one.
+    recipe: Option<Arc<Recipe>>,
+    programs: [Option<Digest>; 2],
 }
 
 impl Worker {
     pub async fn start(settings: &Settings, backend: Backend) -> Result<Self, Lost> {
         let helper = Helper::start(settings, Role::Worker, backend).await?;
-        Ok(Self { helper, patience: settings.limits.start_timeout, held: None })
+        Ok(Self {
+            helper,
+            patience: settings.limits.start_timeout,
+            recipe: None,
+            programs: [None; 2],
+        })
     }
 
     /// A worker that died while idle must not cost the next case.
@@ -31,11 +39,25 @@ impl Worker {
     }
 
     pub fn is_used(&self) -> bool {
-        self.held.is_some()
+        self.recipe.is_some()
     }
 
     pub async fn ask<R: DeserializeOwned>(&mut self, request: &WorkerRequest) -> Result<R, Lost> {
         self.helper.ask(request, self.patience).await
+    }
+
+    /// Sending a recipe or a program again would cost a small case more than running it does.
+    fn request(&mut self, job: &Job, programs: &Programs) -> WorkerRequest {
+        let ids = [&programs.device, &programs.reference].map(|it| it.as_ref().map(|it| it.id));
+        let has_programs = std::mem::replace(&mut self.programs, ids) == ids;
+        let last_recipe = self.recipe.replace(Arc::clone(&job.recipe));
+        let has_recipe = last_recipe.is_some_and(|last| Arc::ptr_eq(&last, &job.recipe));
+        WorkerRequest::Run {
+            variant: job.variant.clone(),
+            kernels: job.kernels.clone(),
+            recipe: (!has_recipe).then(|| Arc::clone(&job.recipe)),
+            programs: (!has_programs).then(|| programs.clone()),
+        }
     }
 
     /// Always gives an outcome. If the worker was lost on the way, the finish is tainted.
@@ -46,12 +68,7 @@ impl Worker {
         limit: Duration,
         report: impl Fn(Progress),
     ) -> Finish {
-        let wanted = [&programs.device, &programs.reference]
-            .map(|program| program.as_ref().map(|program| program.id));
-        let request = WorkerRequest::Run(
-            job.clone(),
-            (self.held.replace(wanted) != Some(wanted)).then(|| programs.clone()),
-        );
+        let request = self.request(job, programs);
         let mut subject = "the worker";
         let exchange = async {
             self.helper.send(&request).await?;

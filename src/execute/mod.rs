@@ -25,7 +25,7 @@ use crate::scenario::recipe::Recipe;
 use crate::vendor::CallError;
 
 /// One case, as a worker is told of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     pub recipe: Arc<Recipe>,
     pub variant: Variant,

@@ -10,9 +10,11 @@ use itertools::Itertools;
 use super::privacy::anonymous;
 use crate::execute::Status;
 use crate::present::result;
+use crate::present::styled::{Line, Tone, table};
 use crate::report::{Report, Tally};
-use crate::styled::{Line, Tone, table};
 use crate::text;
+
+pub const MARKDOWN_OPENING: &str = "## hipscope report";
 
 /// Trackers limit the length of a comment.
 const SHOWN_GROUPS: usize = 20;
@@ -32,7 +34,7 @@ pub fn markdown(report: &Report) -> String {
     let tally: Tally = report.results().iter().map(|result| result.outcome.status).collect();
     let cut = if report.complete { "" } else { " The run was cut short." };
     let mut page = format!(
-        "## hipscope report\n\n{}: {}.{cut}\n\n",
+        "{MARKDOWN_OPENING}\n\n{}: {}.{cut}\n\n",
         text::count(tally.total(), "case"),
         result::tally(&tally)
     );

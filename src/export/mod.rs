@@ -6,5 +6,5 @@ mod privacy;
 mod repro;
 
 pub use junit::junit;
-pub use markdown::markdown;
+pub use markdown::{MARKDOWN_OPENING, markdown};
 pub use repro::Reproducer;

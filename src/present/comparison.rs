@@ -3,27 +3,15 @@
 use itertools::Itertools;
 
 use super::result;
-use crate::report::Report;
+use super::styled::{Line, Tone, table};
 use crate::report::census::{Census, Group, Member};
 use crate::report::compare::{Difference, Kind};
-use crate::styled::{Line, Tone, table};
 use crate::text;
 
 /// An upgrade can change the registers of every kernel, which nobody reads to the end.
 const SHOWN_KERNEL_CHANGES: usize = 30;
 const SHOWN_FOR_GROUP: usize = 12;
 const SHOWN_MEMBERS: usize = 8;
-
-/// When and where a report was made.
-pub fn origin<R>(report: &Report<R>) -> Line {
-    let time = report
-        .created
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%Y-%m-%d %H:%M:%S");
-    Line::plain(time)
-        .and(Tone::Accent, format!("  {}", report.node()))
-        .and(Tone::NOTABLE, if report.complete { "" } else { "  incomplete" })
-}
 
 pub fn differences(differences: &[Difference]) -> Vec<Line> {
     if differences.is_empty() {

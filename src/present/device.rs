@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
 use crate::device::properties::{PROPERTIES, Unit};
 use crate::scenario::Variant;
 use crate::scenario::expr::{Expr, Scope};
-use crate::styled::{Line, Tone};
 
 const IDENTITY: &str = "Identity";
 

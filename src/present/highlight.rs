@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::styled::{Line, Tone};
+use super::styled::{Line, Tone};
 
 const KEYWORDS: &[&str] = &[
     "auto",

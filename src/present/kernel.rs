@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::highlight;
+use super::styled::{Line, Tone, table};
 use crate::compile::Metadata;
 use crate::device::KernelAttributes;
 use crate::inspect::{Change, Inspection, Occupancy};
-use crate::styled::{Line, Tone, table};
 use crate::text;
 
 /// One figure, as the code object gives it and as the runtime does.

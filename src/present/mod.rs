@@ -3,6 +3,9 @@
 
 pub mod comparison;
 pub mod device;
+pub mod doctor;
 pub mod highlight;
 pub mod kernel;
+pub mod report;
 pub mod result;
+pub mod styled;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
 use crate::execute::{Check, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing};
 use crate::report::Tally;
-use crate::styled::{Line, Tone, paragraph, table};
 use crate::text;
 
 /// The width to lay details out for where there is no pane.

@@ -2,13 +2,14 @@
 //!
 //! Nothing is shared but the folder, so any number of processes and machines can use it at once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{Journal, Outline, Report, file_safe, host_name, reports_in};
+use super::{Journal, Outline, Report, file_safe, host_name, is_report, reports_in};
 use crate::config::{self, Config};
 use crate::device::DeviceInfo;
 use crate::execute::Status;
@@ -85,23 +86,66 @@ impl History {
         statuses
     }
 
-    /// Removes the oldest runs past the limit. It spares the newest, any that may still be going
-    /// on, and whatever it cannot read, which may be a newer release's or worth mending.
+    /// Removes the oldest runs past the limit. It spares any that may still be going on, and
+    /// whatever it cannot read, which may be a newer release's or worth mending.
     fn trim(&self) {
         const RECENT: Duration = Duration::from_secs(3600);
-        let mut kept = 0;
-        for (place, path) in self.files().iter().enumerate() {
-            let Ok(file) = path.metadata() else { continue };
-            kept += file.len();
-            let is_recent =
-                || file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < RECENT));
-            if place > 0
-                && kept > self.max_size
-                && Outline::read(path).is_ok_and(|report| report.complete || !is_recent())
-            {
+        for path in self.surplus() {
+            let age = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if Outline::read(&path).is_ok_and(|report| report.complete || age() >= Some(RECENT)) {
                 // Another process may be trimming too.
                 let _ = fs::remove_file(path);
             }
+        }
+    }
+
+    /// The fewest oldest files without which the rest fit the limit, but never the newest. A full
+    /// history can have tens of thousands, so no more than these are ever held.
+    fn surplus(&self) -> Vec<PathBuf> {
+        let entries = || {
+            let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+            entries
+                .map(|entry| (entry.file_name(), entry))
+                .filter(|(name, _)| is_report(name.as_ref()))
+        };
+        let size = |entry: &fs::DirEntry| entry.metadata().map_or(0, |file| file.len());
+        let (total, newest) = entries()
+            .fold((0, OsString::new()), |(total, newest), (name, entry)| {
+                (total + size(&entry), newest.max(name))
+            });
+        let Some(excess @ 1..) = total.checked_sub(self.max_size) else { return Vec::new() };
+
+        let (mut oldest, mut held) = (BTreeMap::new(), 0);
+        for (name, entry) in entries().filter(|(name, _)| *name < newest) {
+            if held >= excess && oldest.last_key_value().is_some_and(|(last, _)| name > *last) {
+                continue;
+            }
+            held += *oldest.entry(name).or_insert(size(&entry));
+            while let Some(last) = oldest.last_entry().filter(|last| held - last.get() >= excess) {
+                held -= last.remove();
+            }
+        }
+        oldest.into_keys().map(|name| self.folder.join(name)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn the_surplus_is_what_is_left_after_the_newest_that_fit(
+            sizes in proptest::collection::vec(1..50_usize, 1..20),
+            max_size in 1..400_usize,
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = |run: usize| folder.path().join(format!("{run:02}.json"));
+            sizes.iter().enumerate().for_each(|(run, size)| fs::write(path(run), vec![0; *size]).unwrap());
+            let overflows = |run: &usize| sizes[*run..].iter().sum::<usize>() > max_size;
+            let expected: Vec<_> = (0..sizes.len() - 1).filter(overflows).map(path).collect();
+            let history = History { folder: folder.path().to_owned(), max_size: max_size as u64 };
+            proptest::prop_assert_eq!(history.surplus(), expected);
         }
     }
 }

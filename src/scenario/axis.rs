@@ -1,8 +1,9 @@
 //! Axes, and text into which their values are filled.
 
+use std::fmt::Write as _;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -24,7 +25,7 @@ const AS_DECLARED: &str = "declared";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     pub name: String,
-    pub values: Vec<Value>,
+    pub values: IndexSet<Value>,
     /// How many of the values the file lists. The user typed in the rest.
     pub(super) declared: usize,
     /// The compiler options that each value stands for. Empty unless that is what the axis is.
@@ -76,6 +77,21 @@ impl Axis {
         self.values.iter().position(|listed| same(listed) || listed.to_string() == typed)
     }
 
+    /// Where a variant stands on this axis.
+    pub(super) fn position_of(&self, variant: &Variant) -> Option<usize> {
+        match variant.get(&self.name) {
+            Some(value) => self.values.get_index_of(value),
+            None => (!self.shows(&self.values[0])).then_some(0),
+        }
+    }
+
+    /// Adds a value's part to a case's id.
+    pub(super) fn extend_id(&self, id: &mut String, value: &Value) {
+        if self.shows(value) {
+            let _ = write!(id, "/{}={value}", self.name);
+        }
+    }
+
     /// Whether this value belongs in a case's id.
     pub(super) fn shows(&self, value: &Value) -> bool {
         !(LAUNCH_AXES.contains(&self.name.as_str()) && *value == AS_DECLARED.into())
@@ -101,7 +117,7 @@ impl Scenario {
             (None, Some(name)) => {
                 scenario.axes.push(Axis {
                     name: name.into(),
-                    values: vec![AS_DECLARED.into()],
+                    values: [AS_DECLARED.into()].into(),
                     declared: 1,
                     options: Vec::new(),
                 });
@@ -124,8 +140,7 @@ impl Scenario {
         {
             return Err(format!("`{name}` takes a number"));
         }
-        axis.values.push(value);
-        let position = axis.values.len() - 1;
+        let (position, _) = axis.values.insert_full(value);
         if scenario.case_count() > MAX_CASES {
             return Err(format!("that would be more than the limit of {MAX_CASES} cases"));
         }

@@ -53,7 +53,7 @@ impl Scenario {
             axes: vec![Axis {
                 name: "case".into(),
                 declared: cases.len(),
-                values: cases,
+                values: cases.into_iter().collect(),
                 options: Vec::new(),
             }],
             ..Self::unrunnable(

@@ -1,6 +1,5 @@
 //! One variant of a scenario.
 
-use std::fmt::Write as _;
 use std::sync::Arc;
 
 use super::axis::cpp_spelling;
@@ -52,9 +51,7 @@ impl Case {
     /// `ldg/dtype=int2`.
     pub fn id(&self) -> String {
         let mut id = self.scenario.name.clone();
-        for (axis, value) in self.values() {
-            let _ = write!(id, "/{}={value}", axis.name);
-        }
+        self.values().for_each(|(axis, value)| axis.extend_id(&mut id, value));
         id
     }
 
@@ -76,7 +73,8 @@ impl Case {
     /// The shell command that runs just this case.
     pub fn command(&self, device: DeviceId) -> String {
         let scenario = &self.scenario;
-        let typed = |axis: &Axis, value: &Value| !axis.values[..axis.declared].contains(value);
+        let typed =
+            |axis: &Axis, value: &Value| axis.values.get_index_of(value) >= Some(axis.declared);
         let mut words = vec!["hipscope".to_owned(), "run".to_owned()];
         if scenario.origin != Origin::Path && !self.values().any(|(axis, value)| typed(axis, value))
         {

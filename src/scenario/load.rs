@@ -404,7 +404,12 @@ fn axes(file: &File) -> Result<Vec<Axis>> {
             .map_err(|why| Mistake::new(&span, why))?;
         match values.iter().map(Value::to_string).duplicates().next() {
             Some(twice) => Err(Mistake::new(&span, format!("`{twice}` is listed twice"))),
-            None => Ok(Axis { name, declared: values.len(), values, options }),
+            None => Ok(Axis {
+                name,
+                declared: values.len(),
+                values: values.into_iter().collect(),
+                options,
+            }),
         }
     };
     file.axes.iter().map(axis).collect()

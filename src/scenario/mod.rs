@@ -94,14 +94,26 @@ impl Scenario {
 
     /// The case with exactly these values, if the scenario lists them.
     pub fn find(self: &Arc<Self>, variant: &Variant) -> Option<Case> {
-        let place = |(index, axis): (usize, &Axis)| {
-            Some(
-                axis.values.iter().position(|value| Some(value) == variant.get(&axis.name))?
-                    * self.stride(index),
-            )
-        };
-        let index = self.axes.iter().enumerate().map(place).sum::<Option<usize>>();
-        index.filter(|_| variant.len() == self.axes.len()).map(|index| self.case(index))
+        let place =
+            |(index, axis): (usize, &Axis)| Some(axis.position_of(variant)? * self.stride(index));
+        let index = self.axes.iter().enumerate().map(place).sum::<Option<usize>>()?;
+        let is_axis = |name: &String| self.axes.iter().any(|axis| axis.name == *name);
+        variant.keys().all(is_axis).then(|| self.case(index))
+    }
+
+    /// Visits each case's id in turn. Neighbours share most of theirs, which makes this several
+    /// times quicker than asking each case.
+    pub fn each_id(&self, mut visit: impl FnMut(&str)) {
+        fn walk(axes: &[Axis], id: &mut String, visit: &mut impl FnMut(&str)) {
+            let Some((axis, rest)) = axes.split_first() else { return visit(id) };
+            let shared = id.len();
+            for value in &axis.values {
+                axis.extend_id(id, value);
+                walk(rest, id, visit);
+                id.truncate(shared);
+            }
+        }
+        walk(&self.axes, &mut self.name.clone(), &mut visit);
     }
 
     pub fn cases(self: &Arc<Self>) -> impl Iterator<Item = Case> {

@@ -14,14 +14,15 @@ use super::message::{Message, RunId, Task};
 use super::state::{Inspected, Wanted, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
+use crate::config;
 use crate::device::DeviceInfo;
 use crate::engine::{Engine, Event, RunOptions};
 use crate::export::markdown;
 use crate::inspect::{self, Inspection, Subject};
+use crate::present::doctor::why_absent;
 use crate::report::{self, History, Report};
 use crate::scenario::{Case, Origin, Scenario, scaffold};
 use crate::vendor::Backend;
-use crate::{config, doctor};
 
 const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -61,7 +62,7 @@ impl Effects {
             Task::Discover(backend) => drop(tokio::spawn(async move {
                 let found = [engine.discover(backend).await];
                 in_background(send, move || {
-                    Message::Found(Arc::clone(&found[0]), doctor::explain(&found))
+                    Message::Found(Arc::clone(&found[0]), why_absent(&found))
                 });
             })),
             Task::WatchMemory(backends) => {
@@ -99,6 +100,9 @@ impl Effects {
             }
             Task::ListRuns(named) => {
                 in_background(send, || Message::RunsListed(archive::list(named, true)))
+            }
+            Task::Caption(files) => {
+                in_background(send, || Message::Captioned(archive::captions(files)))
             }
             Task::Read(reading) => {
                 in_background(send, move || Message::Read(reading.clone(), reading.lines()))

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::state::{Inspected, Listed, Reading, Wanted};
+use super::state::{Captions, Inspected, Reading, Wanted};
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
+use crate::present::styled::Line;
 use crate::report::{LastStatuses, Report};
 use crate::scenario::{Case, Origin, Scenario};
-use crate::styled::Line;
 use crate::vendor::Backend;
 
 pub type RunId = u64;
@@ -32,7 +32,8 @@ pub enum Message {
     /// A built-in scenario has been copied for editing.
     Copied(Arc<Scenario>),
     LastStatuses(LastStatuses),
-    RunsListed(Vec<Listed>),
+    RunsListed(Vec<Reading>),
+    Captioned(Captions),
     Read(Reading, Vec<Line>),
     ReportOpened(Box<Report>),
     Markdown(String),
@@ -54,6 +55,7 @@ pub enum Task {
     RecallStatuses,
     /// These reports, or with none, the history.
     ListRuns(Vec<PathBuf>),
+    Caption(Vec<PathBuf>),
     Read(Reading),
     OpenReport(PathBuf),
     Markdown(Box<Report>),

@@ -110,6 +110,9 @@ impl Replay {
                 Effect::Background(Task::ListRuns(_)) => {
                     vec![Message::RunsListed(archive::list(vec![RECORDED.into()], true))]
                 }
+                Effect::Background(Task::Caption(files)) => {
+                    vec![Message::Captioned(archive::captions(files))]
+                }
                 Effect::Background(Task::Read(reading)) => {
                     vec![Message::Read(reading.clone(), reading.lines())]
                 }

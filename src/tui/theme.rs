@@ -5,7 +5,7 @@ use ratatui::text::Span;
 
 use crate::config::Colors;
 use crate::execute::Status;
-use crate::styled::{Line, Tone};
+use crate::present::styled::{Line, Tone};
 
 pub struct Theme {
     /// With none, only attributes are used: asking crossterm for no colour resets them too.

@@ -6,14 +6,16 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use notify::event::{AccessKind, AccessMode, ModifyKind};
+use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Message;
 
-/// One save can be several events, as an editor writes, renames and tidies up.
-const QUIET: Duration = Duration::from_millis(10);
+/// How long to wait for more once a file is whole, so that files which are saved together run once.
+const AFTER_SAVE: Duration = Duration::from_millis(2);
+/// And once it has gone: some editors move the old file away before they write the new one.
+const AFTER_REMOVAL: Duration = Duration::from_millis(50);
 
 pub struct Watcher {
     sender: UnboundedSender<Message>,
@@ -41,23 +43,26 @@ impl Watcher {
         let (saved, saves) = mpsc::channel();
         let mut watcher =
             notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-                let paths = event
-                    .into_iter()
-                    .filter(|event| is_save(event.kind))
-                    .flat_map(|event| event.paths);
-                paths
-                    .filter_map(|path| names.get(&path))
-                    .flatten()
-                    .for_each(|file| drop(saved.send(file.clone())));
+                let Some((paths, wait)) =
+                    event.ok().and_then(|it| Some((it.paths, patience(it.kind)?)))
+                else {
+                    return;
+                };
+                for file in paths.iter().filter_map(|path| names.get(path)).flatten() {
+                    let _ = saved.send((file.clone(), wait));
+                }
             })?;
         folders.iter().try_for_each(|folder| watcher.watch(folder, RecursiveMode::NonRecursive))?;
 
         let sender = self.sender.clone();
         std::thread::spawn(move || {
-            for first in &saves {
-                let rest = std::iter::from_fn(|| saves.recv_timeout(QUIET).ok());
-                let _ =
-                    sender.send(Message::Saved([first].into_iter().chain(rest).unique().collect()));
+            for (first, mut wait) in &saves {
+                let mut files = vec![first];
+                while let Ok((file, next_wait)) = saves.recv_timeout(wait) {
+                    files.push(file);
+                    wait = next_wait;
+                }
+                let _ = sender.send(Message::Saved(files.into_iter().unique().collect()));
             }
         });
         self.current = Some((files.to_vec(), watcher));
@@ -73,12 +78,15 @@ fn places(file: &Path) -> impl Iterator<Item = PathBuf> {
     named().into_iter().chain(file.canonicalize().ok()).dedup()
 }
 
-/// Waiting for the file to be closed avoids reading one that is half written.
-fn is_save(kind: EventKind) -> bool {
-    matches!(
-        kind,
+/// How long to wait for another event, if this one is part of a save. A write is not: the file
+/// may be half written until it is closed.
+fn patience(kind: EventKind) -> Option<Duration> {
+    match kind {
         EventKind::Access(AccessKind::Close(AccessMode::Write))
-            | EventKind::Modify(ModifyKind::Name(_))
-            | EventKind::Remove(_)
-    )
+        | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(AFTER_SAVE),
+        EventKind::Modify(ModifyKind::Name(RenameMode::From)) | EventKind::Remove(_) => {
+            Some(AFTER_REMOVAL)
+        }
+        _ => None,
+    }
 }

@@ -50,7 +50,7 @@ fn saving_reruns_and_a_broken_save_keeps_the_screen() {
     std::fs::rename(home.path("value.h.new"), home.path("value.h")).unwrap();
     terminal.sees("run 2: 1 fail").sees("last time: ✓ pass");
     home.edit("k.toml", "expect = 7", "expext = 8");
-    terminal.sees("did you mean `expect`?").sees("✗ fail");
+    terminal.sees("did you mean `expect`?").sees("✗ fail").press("r").sees("has a mistake");
     home.edit("k.toml", "expext", "expect");
     terminal.sees("run 3: 1 pass");
 }
@@ -131,6 +131,8 @@ fn the_history_lists_compares_and_marks_changes() {
         .sees("Δ✗ fail")
         .press("4")
         .sees("2 runs")
+        .sees("1✓")
+        .sees(&format!("{}  k", std::env::consts::ARCH))
         .press("jpk")
         .sees("Regressions")
         .sees("pass → fail");

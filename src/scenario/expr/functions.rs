@@ -86,24 +86,17 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
 
 pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, Fault> {
     check_call(name, arguments.len())?;
-    if name.text == "random" && arguments.is_empty() {
-        return Ok(random(Term::Constant(binder.fresh_seed())));
-    }
+
     let listing = match binder.scope.kernel {
         None if name.text == "kernel.emits" => return Err(Fault::Pending),
         kernel => kernel.map_or("", |kernel| kernel.listing),
     };
-    apply(&name.text, arguments, binder.element, listing)
+    apply(&name.text, arguments, binder, listing)
         .map_err(|why| Mistake::new(&name.span, why).into())
 }
 
-fn apply(
-    name: &str,
-    arguments: Vec<Bound>,
-    element: Option<Scalar>,
-    listing: &str,
-) -> Checked<Bound> {
-    let mut arguments = arguments.into_iter();
+fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>, listing: &str) -> Checked<Bound> {
+    let (count, mut arguments) = (arguments.len(), arguments.into_iter());
     let test: Option<fn(&str, &str) -> bool> = match name {
         "one_of" => Some(|text, word| text == word),
         "starts_with" => Some(|text, word| text.starts_with(word)),
@@ -133,9 +126,9 @@ fn apply(
         ("min", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.min(b)))),
         ("max", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.max(b)))),
         ("abs", Bound::Int(a), _) => Bound::Int(a.map(|a| Ok(a.saturating_abs()))),
-        ("min", a, b) => apply("fmin", vec![a, b], element, listing)?,
-        ("max", a, b) => apply("fmax", vec![a, b], element, listing)?,
-        ("abs", a, _) => apply("fabs", vec![a], element, listing)?,
+        ("min", a, b) => apply("fmin", vec![a, b], binder, listing)?,
+        ("max", a, b) => apply("fmax", vec![a, b], binder, listing)?,
+        ("abs", a, _) => apply("fabs", vec![a], binder, listing)?,
         ("fma", a, b) => {
             let (a, b, c) = (a.float()?, b.float()?, next().float()?);
             Bound::Float(Term::varying(move |frame| {
@@ -147,10 +140,11 @@ fn apply(
             a.text()?.parse::<Type>().map_err(|_| "expected a type")?.size() as i128,
         )),
         ("pattern", i, c) => pattern(
-            element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
+            binder.element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
             i.int()?,
             c.int()?,
         ),
+        ("random", ..) if count == 0 => random(Term::Constant(binder.fresh_seed())),
         ("random", seed, _) => random(seed.int()?),
         (_, value, _) => cast(name.parse().map_err(|_| "unknown function")?, value)?,
     })

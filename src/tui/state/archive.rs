@@ -1,23 +1,20 @@
 //! Runs that are over: the history, or reports that the user named.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use super::Scroll;
 use crate::document::FileError;
-use crate::present::{comparison, result};
+use crate::present::styled::{Line, Tone};
+use crate::present::{comparison, report};
 use crate::report::census::Census;
 use crate::report::compare::compare;
-use crate::report::{LastStatuses, Outline, Report, Tally};
-use crate::styled::{Line, Tone, table};
+use crate::report::{LastStatuses, Outline, Report};
 
-/// A line of the list, and what it stands for.
-#[derive(Clone, Debug)]
-pub struct Listed {
-    pub reading: Reading,
-    pub line: Line,
-}
+/// Each report's line in the list.
+pub type Captions = HashMap<PathBuf, Line>;
 
 /// What the pane beside the list can show.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +29,9 @@ pub enum Reading {
 pub struct Archive {
     /// Shown in place of the history, if there are any.
     pub named: Vec<PathBuf>,
-    pub runs: Vec<Listed>,
+    pub runs: Vec<Reading>,
+    pub captions: Captions,
+    pub awaits_captions: bool,
     /// Whether the list has been asked for since the last run.
     pub is_current: bool,
     pub cursor: usize,
@@ -59,10 +58,7 @@ impl Archive {
 
     /// The report under the cursor.
     pub fn path(&self) -> Option<&PathBuf> {
-        match &self.runs.get(self.cursor)?.reading {
-            Reading::One(path) => Some(path),
-            _ => None,
-        }
+        self.runs.get(self.cursor)?.path()
     }
 
     pub fn wanted(&self) -> Option<Reading> {
@@ -70,49 +66,65 @@ impl Archive {
             Some((pinned, path)) if pinned != path => {
                 Some(Reading::Two(pinned.clone(), path.clone()))
             }
-            _ => Some(self.runs.get(self.cursor)?.reading.clone()),
+            _ => self.runs.get(self.cursor).cloned(),
         }
     }
 
+    /// The reports that may be in view and have not been read. No others are, however long the list.
+    pub fn uncaptioned(&self) -> Vec<PathBuf> {
+        const LEAST_REACH: usize = 24;
+        let reach = self.list.height().max(LEAST_REACH);
+        let near =
+            self.runs.iter().take(self.cursor + reach).skip(self.cursor.saturating_sub(reach));
+        near.filter_map(Reading::path)
+            .filter(|path| !self.captions.contains_key(*path))
+            .cloned()
+            .collect()
+    }
+
     /// Keeps the cursor on its run, unless that is the newest and there is a newer one.
-    pub fn set_runs(&mut self, runs: Vec<Listed>) {
+    pub fn set_runs(&mut self, runs: Vec<Reading>) {
         let current = self.runs.get(self.cursor).filter(|_| self.cursor > 0);
-        self.cursor = runs
-            .iter()
-            .position(|run| Some(&run.reading) == current.map(|run| &run.reading))
-            .unwrap_or(self.cursor)
-            .min(runs.len().saturating_sub(1));
+        let place = runs.iter().position(|run| Some(run) == current);
+        self.cursor = place.unwrap_or(self.cursor).min(runs.len().saturating_sub(1));
         self.runs = runs;
+        // A run that was going on when it was read may have ended since.
+        self.captions.clear();
     }
 }
 
-/// Reads every file, so it belongs on another thread. `together` adds a line for all of them at once.
-pub fn list(files: Vec<PathBuf>, together: bool) -> Vec<Listed> {
-    let describe = |path: &PathBuf| {
-        let line = match Outline::read(path) {
-            Ok(report) => comparison::origin(&report).and(Tone::Plain, "  ").join(result::counts(
-                &report.results().iter().map(|result| result.status).collect(),
-                usize::MAX,
-            )),
+/// The rows of the list. `together` adds one for all the files at once.
+pub fn list(files: Vec<PathBuf>, together: bool) -> Vec<Reading> {
+    let all = together.then(|| Reading::All(files.clone()));
+    all.into_iter().chain(files.into_iter().map(Reading::One)).collect()
+}
+
+/// Reads the files, so it belongs on another thread.
+pub fn captions(files: Vec<PathBuf>) -> Captions {
+    let describe = |path: PathBuf| {
+        let caption = match Outline::read(&path) {
+            Ok(report) => report::caption(&report),
             Err(_) => Line::of(Tone::BAD, "unreadable  ")
                 .and(Tone::Plain, path.file_name().unwrap_or_default().display()),
         };
-        Listed { reading: Reading::One(path.clone()), line }
+        (path, caption)
     };
-    let runs: Vec<_> = files.par_iter().map(describe).collect();
-    let all = together.then(|| Listed {
-        line: Line::of(Tone::Strong, format!("All {} reports: the odd ones", files.len())),
-        reading: Reading::All(files),
-    });
-    all.into_iter().chain(runs).collect()
+    files.into_par_iter().map(describe).collect()
 }
 
 impl Reading {
+    pub fn path(&self) -> Option<&PathBuf> {
+        match self {
+            Self::One(path) => Some(path),
+            Self::Two(..) | Self::All(_) => None,
+        }
+    }
+
     /// Reads the files, so it belongs on another thread.
     pub fn lines(&self) -> Vec<Line> {
         let complaint = |problem: &FileError| Line::of(Tone::BAD, &problem.summary);
         let lines = match self {
-            Self::One(path) => Report::read(path).map(|report| summary(&report)),
+            Self::One(path) => Report::read(path).map(|report| report::summary(&report)),
             Self::Two(before, after) => Outline::read(before).and_then(|before| {
                 Ok(comparison::differences(&compare(&before, &Outline::read(after)?)))
             }),
@@ -128,26 +140,4 @@ impl Reading {
         };
         lines.unwrap_or_else(|problem| vec![complaint(&problem)])
     }
-}
-
-fn summary(report: &Report) -> Vec<Line> {
-    const SHOWN_FAILURES: usize = 200;
-    let mut lines: Vec<_> = report.devices.iter().map(crate::present::device::title).collect();
-    let tallies = Tally::by_scenario(report.results());
-    lines.push(Line::default());
-    lines.extend(table(
-        tallies.iter().map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]).collect(),
-    ));
-    for failed in report
-        .results()
-        .iter()
-        .filter(|result| result.outcome.status.is_failure())
-        .take(SHOWN_FAILURES)
-    {
-        let title = result::status(failed.outcome.status)
-            .and(Tone::Dim, format!("  {}  ", failed.device))
-            .and(Tone::Plain, &failed.id);
-        lines.extend([Line::default(), title, Line::of(Tone::Dim, &failed.outcome.reason)]);
-    }
-    lines
 }

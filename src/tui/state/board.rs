@@ -3,30 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Grid, Scroll, Sheet, Spot};
+use super::{Filter, Grid, Scroll, Sheet, Spot};
 use crate::document::FileError;
 use crate::scenario::{Case, Origin, Scenario, Selected};
-
-/// Words that must all occur. Case matters only if there is a capital.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub text: String,
-}
-
-impl Filter {
-    pub fn is_empty(&self) -> bool {
-        self.text.trim().is_empty()
-    }
-
-    pub fn matches(&self, text: &str) -> bool {
-        let has_words = |text: &str| self.text.split_whitespace().all(|word| text.contains(word));
-        let has_capital = |text: &str| text.bytes().any(|byte| byte.is_ascii_uppercase());
-        has_words(text)
-            || (has_capital(text)
-                && !has_capital(&self.text)
-                && has_words(&text.to_ascii_lowercase()))
-    }
-}
 
 /// A line of the list of scenarios.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,8 +71,16 @@ impl Board {
     }
 
     pub fn set_filter(&mut self, text: &str) {
-        text.clone_into(&mut self.filter.text);
+        self.filter = Filter::new(text);
         self.sheets.iter_mut().for_each(|sheet| sheet.filter(&self.filter));
+        self.is_arranged = false;
+    }
+
+    pub fn fit_to(&mut self, gpus: usize) {
+        for sheet in &mut self.sheets {
+            sheet.fit_to(gpus);
+            sheet.filter(&self.filter);
+        }
         self.is_arranged = false;
     }
 

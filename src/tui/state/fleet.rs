@@ -9,8 +9,8 @@ use super::{Filter, Scroll};
 use crate::device::{DeviceId, DeviceInfo, Discovery};
 use crate::inspect::Subject;
 use crate::present::device::{self, Row};
+use crate::present::styled::Line;
 use crate::report::Report;
-use crate::styled::Line;
 use crate::vendor::Backend;
 
 pub struct Member {

@@ -8,8 +8,8 @@ use super::{Filter, Pane, Scroll};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
 use crate::present::highlight;
+use crate::present::styled::Line;
 use crate::scenario::Case;
-use crate::styled::Line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {

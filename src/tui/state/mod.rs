@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod board;
+mod filter;
 mod fleet;
 mod grid;
 mod inspector;
@@ -15,8 +16,9 @@ use std::path::PathBuf;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
-pub use archive::{Archive, Listed, Reading};
-pub use board::{Board, Entry, Filter};
+pub use archive::{Archive, Captions, Reading};
+pub use board::{Board, Entry};
+pub use filter::Filter;
 pub use fleet::{Fleet, Member};
 pub use grid::{Dimension, Grid, Row, Spot};
 pub use inspector::{Inspected, Inspector, Wanted};
@@ -29,8 +31,8 @@ use crate::device::DeviceId;
 use crate::document::FileError;
 use crate::engine::RunOptions;
 use crate::execute::Status;
+use crate::present::styled::Line;
 use crate::scenario::Selected;
-use crate::styled::Line;
 
 /// What the command line asked the explorer to show.
 pub struct Start {

@@ -44,6 +44,11 @@ impl Scroll {
         self.offset.set(offset);
     }
 
+    /// As of the last frame.
+    pub fn height(&self) -> usize {
+        self.height.get()
+    }
+
     pub fn offset(&self) -> usize {
         self.offset.get()
     }

@@ -1,7 +1,5 @@
 //! One scenario, with what has become of each case on each device.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Filter, Grid, Spot};
@@ -9,7 +7,7 @@ use crate::document::FileError;
 use crate::engine::{CaseResult, Stage};
 use crate::execute::Status;
 use crate::report::Tally;
-use crate::scenario::{Case, Scenario, Selected};
+use crate::scenario::{Case, Origin, Scenario, Selected};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Activity {
@@ -54,7 +52,6 @@ pub struct Sheet {
     pub listed_count: usize,
     /// By a device's place, as far as any has been used.
     columns: Vec<Column>,
-    ids: OnceCell<Vec<String>>,
     pub marks: usize,
 }
 
@@ -69,13 +66,8 @@ impl Sheet {
             chosen,
             listed_count,
             columns: Vec::new(),
-            ids: OnceCell::new(),
             marks: 0,
         }
-    }
-
-    pub fn ids(&self) -> &[String] {
-        self.ids.get_or_init(|| self.scenario.cases().map(|case| case.id()).collect())
     }
 
     pub fn cell(&self, spot: Spot) -> &Cell {
@@ -143,21 +135,25 @@ impl Sheet {
         places.iter().filter_map(|place| self.columns.get(*place)).map(|column| &column.tally).sum()
     }
 
+    /// After a bad save, a result of the scenario as it was would pass for one of the file as it is.
+    pub fn can_run(&self) -> bool {
+        self.problem.is_none() && self.scenario.origin != Origin::Recorded
+    }
+
     pub fn is_busy(&self) -> bool {
         self.columns.iter().any(|column| column.busy > 0)
     }
 
     pub fn filter(&mut self, filter: &Filter) {
-        let listed = match filter.is_empty() {
-            true => self.chosen.clone(),
-            false => self
-                .chosen
-                .iter()
-                .zip(self.ids())
-                .map(|(chosen, id)| *chosen && filter.matches(id))
-                .collect(),
-        };
-        self.listed = listed;
+        self.listed.clone_from(&self.chosen);
+        if !filter.is_empty() {
+            let mut listed = self.listed.iter_mut();
+            self.scenario.each_id(|id| {
+                if let Some(listed @ true) = listed.next() {
+                    *listed = filter.matches(id);
+                }
+            });
+        }
         self.listed_count = self.listed.iter().filter(|listed| **listed).count();
     }
 
@@ -191,9 +187,8 @@ impl Sheet {
     /// Takes a new version of the scenario. Cases keep their results, and new ones are selected.
     pub fn replace(&mut self, scenario: Arc<Scenario>) {
         let old = std::mem::replace(self, Self::new(Selected::all(scenario)));
-        let places: HashMap<_, _> = old.ids().iter().zip(0..).collect();
-        let origins: Vec<Option<usize>> =
-            self.ids().iter().map(|id| places.get(id).copied()).collect();
+        let origin = |case: Case| Some(old.scenario.find(&case.variant())?.index);
+        let origins: Vec<_> = self.scenario.cases().map(origin).collect();
         let is_extension = Arc::ptr_eq(&old.scenario.recipe, &self.scenario.recipe);
         for (case, origin) in
             origins.iter().enumerate().filter_map(|(case, origin)| Some((case, (*origin)?)))

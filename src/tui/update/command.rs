@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use crate::engine::RunOptions;
+use crate::present::styled::{Line, Tone};
 use crate::scenario::Origin;
-use crate::styled::{Line, Tone};
 use crate::tui::keys::Command;
 use crate::tui::message::{Effect, Task};
 use crate::tui::state::{App, Cause, Mode, Motion, Pane, Question, Scope, Scroll, Spot, Tab};

@@ -12,7 +12,7 @@ use crate::engine::RunOptions;
 use crate::inspect::Subject;
 use crate::tui::keys::{self, Command};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Hit, Mode, Motion, Pane, Question, Tab};
+use crate::tui::state::{App, Filter, Hit, Mode, Motion, Pane, Question, Tab};
 
 const WHEEL_LINES: usize = 3;
 
@@ -78,9 +78,9 @@ impl App {
 
     pub(in crate::tui) fn filter_text(&self) -> &str {
         match self.tab {
-            Tab::Devices => &self.fleet.filter.text,
-            Tab::Scenarios => &self.board.filter.text,
-            Tab::Kernel => &self.inspector.search.text,
+            Tab::Devices => self.fleet.filter.text(),
+            Tab::Scenarios => self.board.filter.text(),
+            Tab::Kernel => self.inspector.search.text(),
             Tab::History => "",
         }
     }
@@ -88,13 +88,13 @@ impl App {
     pub(super) fn set_filter(&mut self, text: &str) {
         match self.tab {
             Tab::Devices => {
-                text.clone_into(&mut self.fleet.filter.text);
+                self.fleet.filter = Filter::new(text);
                 self.fleet.refresh();
             }
             Tab::Scenarios => self.board.set_filter(text),
             Tab::History => {}
             Tab::Kernel => {
-                text.clone_into(&mut self.inspector.search.text);
+                self.inspector.search = Filter::new(text);
                 self.inspector.find(self.pane());
             }
         }

@@ -12,7 +12,7 @@ use strum::VariantArray;
 use super::message::{Effect, Message, Task};
 use super::state::{App, Member, Tab};
 use crate::inspect::Subject;
-use crate::styled::{Line, Tone};
+use crate::present::styled::{Line, Tone};
 use crate::vendor::Backend;
 
 impl App {
@@ -36,9 +36,7 @@ impl App {
                     self.complain(format!("there is no device {missing}"));
                 }
                 if !self.fleet.is_searching() {
-                    let gpus = self.fleet.gpus().count();
-                    self.board.sheets.iter_mut().for_each(|sheet| sheet.fit_to(gpus));
-                    self.board.set_filter(&self.board.filter.text.clone());
+                    self.board.fit_to(self.fleet.gpus().count());
                 }
                 return self.start_waiting();
             }
@@ -64,6 +62,10 @@ impl App {
             Message::Copied(scenario) => return self.copied(scenario),
             Message::LastStatuses(statuses) => self.archive.last_statuses = statuses,
             Message::RunsListed(runs) => self.archive.set_runs(runs),
+            Message::Captioned(captions) => {
+                self.archive.captions.extend(captions);
+                self.archive.awaits_captions = false;
+            }
             Message::Read(reading, lines) => {
                 (self.archive.shown, self.archive.is_waiting) = (Some((reading, lines)), false);
                 self.archive.detail.jump(0);
@@ -102,17 +104,7 @@ impl App {
             }
         }
         if self.tab == Tab::History {
-            let archive = &mut self.archive;
-            tasks.extend(
-                (!std::mem::replace(&mut archive.is_current, true))
-                    .then(|| Task::ListRuns(archive.named.clone())),
-            );
-            let wanted = archive.wanted().filter(|wanted| {
-                !archive.is_waiting
-                    && archive.shown.as_ref().is_none_or(|(shown, _)| shown != wanted)
-            });
-            archive.is_waiting |= wanted.is_some();
-            tasks.extend(wanted.map(Task::Read));
+            tasks.extend(self.history_tasks());
         }
         tasks.into_iter().map(Effect::from).collect()
     }

@@ -61,6 +61,27 @@ impl App {
         self.tab = Tab::Scenarios;
     }
 
+    /// What the history tab has yet to read, with at most one question of each kind under way.
+    pub(super) fn history_tasks(&mut self) -> Vec<Task> {
+        let (archive, mut tasks) = (&mut self.archive, Vec::new());
+        if !archive.is_current {
+            archive.is_current = true;
+            tasks.push(Task::ListRuns(archive.named.clone()));
+        }
+        let files = archive.uncaptioned();
+        if !archive.awaits_captions && !files.is_empty() {
+            archive.awaits_captions = true;
+            tasks.push(Task::Caption(files));
+        }
+        let shown = archive.shown.as_ref().map(|(reading, _)| reading);
+        if let Some(wanted) = archive.wanted().filter(|it| !archive.is_waiting && shown != Some(it))
+        {
+            archive.is_waiting = true;
+            tasks.push(Task::Read(wanted));
+        }
+        tasks
+    }
+
     /// Starts `task` on the report under the history's cursor, if there is one.
     pub(super) fn with_kept_run(&self, task: fn(PathBuf) -> Task) -> Vec<Effect> {
         self.archive.path().map(|path| task(path.clone()).into()).into_iter().collect()

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::device::DeviceId;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::scenario::{Assignment, Case, Origin};
+use crate::scenario::{Assignment, Case};
 use crate::tui::message::{Effect, RunId, Task};
 use crate::tui::state::{Activity, App, Cause, Cell, Scope, Spot, Tab};
 
@@ -39,10 +39,10 @@ impl App {
         }
         let spots = self.spots(scope);
         if spots.is_empty() {
-            self.remark(if self.is_running() {
-                "already running"
-            } else {
-                "there is nothing here that can be run"
+            self.remark(match () {
+                () if self.board.problem().is_some() => "this file has a mistake; e edits it",
+                () if self.is_running() => "already running",
+                () => "there is nothing here that can be run",
             });
             return Vec::new();
         }
@@ -100,7 +100,7 @@ impl App {
             };
             spots = spots.into_iter().flat_map(here).unique().collect();
         }
-        spots.retain(|(sheet, _)| board.sheets[*sheet].scenario.origin != Origin::Recorded);
+        spots.retain(|(sheet, _)| board.sheets[*sheet].can_run());
         if let Some(position) = spots.iter().position(|spot| Some(*spot) == cursor) {
             spots[..=position].rotate_right(1);
         }

@@ -7,7 +7,7 @@ use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 
-use crate::styled::{Line, Tone};
+use crate::present::styled::{Line, Tone};
 use crate::tui::Theme;
 use crate::tui::state::{App, Hit, Pane, Scroll};
 

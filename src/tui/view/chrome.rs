@@ -5,8 +5,8 @@ use strum::VariantArray;
 
 use super::canvas::{Canvas, spinner, spread};
 use crate::present::result;
+use crate::present::styled::{Line, Tone};
 use crate::report::Tally;
-use crate::styled::{Line, Tone};
 use crate::text;
 use crate::tui::keys::{self, Command};
 use crate::tui::state::{App, Hit, Mode, Question, Scroll, Tab};

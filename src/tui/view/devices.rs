@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
 use super::chrome;
-use crate::styled::{Line, Tone, table};
+use crate::present::styled::{Line, Tone, table};
 use crate::text;
 use crate::tui::state::{Fleet, Hit, Pane, Scroll};
 

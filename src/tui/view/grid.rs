@@ -9,7 +9,7 @@ use super::canvas::{Canvas, spinner};
 use super::chrome;
 use crate::execute::Status;
 use crate::present::result;
-use crate::styled::{Line, Tone};
+use crate::present::styled::{Line, Tone};
 use crate::tui::state::{Activity, App, Board, Cell, Dimension, Hit, Pane, Row, Sheet, Spot};
 
 /// A mark, a symbol, a space and the longest common status, and a gap.

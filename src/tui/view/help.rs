@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::widgets::Clear;
 
 use super::canvas::Canvas;
-use crate::styled::{Line, Tone, table};
+use crate::present::styled::{Line, Tone, table};
 use crate::tui::keys::{self, Binding};
 use crate::tui::state::Scroll;
 

@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
-use crate::styled::{Line, Tone};
+use crate::present::styled::{Line, Tone};
 use crate::text;
 use crate::tui::state::{Pane, Reading};
 
@@ -13,7 +13,7 @@ const ROOMY: u16 = 150;
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let archive = &canvas.app.archive;
     let [list, detail] = if area.width >= ROOMY {
-        Layout::horizontal([Constraint::Length(64), Constraint::Fill(1)]).areas(area)
+        Layout::horizontal([Constraint::Percentage(52), Constraint::Fill(1)]).areas(area)
     } else {
         Layout::vertical([
             Constraint::Length(
@@ -25,17 +25,19 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     };
     let title =
         Line::of(Tone::Strong, if archive.named.is_empty() { "History" } else { "Reports" });
-    let count = archive.runs.iter().filter(|run| matches!(run.reading, Reading::One(_))).count();
+    let count = archive.runs.iter().filter(|run| run.path().is_some()).count();
     let inner =
         canvas.pane(list, Some(Pane::Runs), title, Line::of(Tone::Dim, text::count(count, "run")));
     if archive.runs.is_empty() {
         canvas.empty(inner, "No run has been kept yet.");
     }
     canvas.list(inner, Pane::Runs, &archive.list, archive.cursor, archive.runs.len(), |index| {
-        let run = &archive.runs[index];
-        let is_pinned =
-            matches!(&run.reading, Reading::One(path) if archive.pinned.as_ref() == Some(path));
-        Line::of(Tone::NOTABLE, if is_pinned { "pinned " } else { "" }).join(run.line.clone())
+        let Some(path) = archive.runs[index].path() else {
+            return Line::of(Tone::Strong, format!("All {count} reports: the odd ones"));
+        };
+        let pin = if archive.pinned.as_ref() == Some(path) { "pinned " } else { "" };
+        let caption = archive.captions.get(path).cloned();
+        Line::of(Tone::NOTABLE, pin).join(caption.unwrap_or_else(|| Line::of(Tone::Dim, "…")))
     });
 
     let (title, note) = match archive.shown.as_ref().map(|(reading, _)| reading) {

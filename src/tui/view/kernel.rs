@@ -6,8 +6,8 @@ use super::canvas::{Canvas, spinner};
 use super::chrome;
 use crate::compile::BuildError;
 use crate::inspect::{Change, Inspection};
+use crate::present::styled::{Line, Tone, paragraph};
 use crate::present::{highlight, kernel};
-use crate::styled::{Line, Tone, paragraph};
 use crate::text;
 use crate::tui::state::{Inspected, Pane, Scroll};
 

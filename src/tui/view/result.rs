@@ -6,7 +6,7 @@ use super::canvas::{Canvas, spinner};
 use crate::engine::Stage;
 use crate::execute::Status;
 use crate::present::result;
-use crate::styled::{Line, Tone, paragraph};
+use crate::present::styled::{Line, Tone, paragraph};
 use crate::tui::state::{Activity, Cell, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;

@@ -1,0 +1,62 @@
+//! The reports that `hipscope run` was asked to write.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{args, output};
+use crate::export::{MARKDOWN_OPENING, junit, markdown};
+use crate::report::{Journal, Policy, Report};
+
+/// Before the run, so that a slip costs no wait.
+pub fn check_destinations(args: &args::Run) -> Result<()> {
+    args.junit.iter().try_for_each(|path| check_replaceable(path, "<?xml"))?;
+    args.markdown.iter().try_for_each(|path| check_replaceable(path, MARKDOWN_OPENING))
+}
+
+/// A report replaces only its own kind, known by `opening`: `--markdown mine.toml` is an easy slip.
+fn check_replaceable(path: &Path, opening: &str) -> Result<()> {
+    let mut old = Vec::new();
+    if path.is_file() {
+        // A file that cannot be read is left for the write to complain of.
+        let _ =
+            File::open(path).and_then(|file| file.take(opening.len() as u64).read_to_end(&mut old));
+    }
+    ensure!(
+        old.is_empty() || old.starts_with(opening.as_bytes()),
+        "{} holds something other than such a report; name another file to write",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Writes every form of the report that was asked for, even if another cannot be written.
+pub async fn publish(
+    args: &args::Run,
+    report: &Report,
+    journal: Option<Journal>,
+    problems: &[String],
+) -> Result<()> {
+    let write = |path: &Path, bytes: &[u8]| {
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(path, bytes))
+            .with_context(|| format!("cannot write {}", path.display()))
+    };
+    let policy = Policy { also: args.fail_on.clone() };
+    let mut outcomes = Vec::new();
+    if let Some(journal) = journal {
+        outcomes.push(
+            journal
+                .close(report.complete.then(|| report.compilers.clone()))
+                .await
+                .context("cannot write the report"),
+        );
+    }
+    outcomes.extend(args.junit.iter().map(|path| write(path, &junit(report, &policy, problems)?)));
+    outcomes.extend(args.markdown.iter().map(|path| write(path, markdown(report).as_bytes())));
+    outcomes.extend(args.json.then(|| output::json(report)));
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,60 @@
+//! One run that is over.
+
+use itertools::Itertools;
+
+use super::styled::{Line, Tone, table};
+use super::{device, result};
+use crate::report::{Outline, Report, Tally};
+use crate::text;
+
+/// When and where a report was made.
+pub fn origin<R>(report: &Report<R>) -> Line {
+    let time = report
+        .created
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S");
+    Line::plain(time)
+        .and(Tone::Accent, format!("  {}", report.node()))
+        .and(Tone::NOTABLE, if report.complete { "" } else { "  incomplete" })
+}
+
+/// A run in one line: when and where, what came of it, what ran, and on what.
+pub fn caption(report: &Outline) -> Line {
+    const COUNTS_WIDTH: usize = 15;
+    let results = report.results();
+    let tally = results.iter().map(|result| result.status).collect();
+    let names = results.iter().filter_map(|result| result.id.split('/').next());
+    let what = match (results, &names.dedup().unique().collect_vec()[..]) {
+        ([only], _) => only.id.clone(),
+        (_, [only]) => (*only).to_owned(),
+        (_, names) => text::count(names.len(), "scenario"),
+    };
+    let archs = report.devices.iter().map(|device| &device.arch).unique().join(" ");
+    origin(report)
+        .join(result::counts(&tally, COUNTS_WIDTH).padded(COUNTS_WIDTH).indented(1))
+        .and(Tone::Dim, format!(" {archs}  "))
+        .and(Tone::Plain, what)
+}
+
+/// The devices, each scenario's counts, and the failures.
+pub fn summary(report: &Report) -> Vec<Line> {
+    const SHOWN_FAILURES: usize = 200;
+    let mut lines: Vec<_> = report.devices.iter().map(device::title).collect();
+    let tallies = Tally::by_scenario(report.results());
+    lines.push(Line::default());
+    lines.extend(table(
+        tallies.iter().map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]).collect(),
+    ));
+    for failed in report
+        .results()
+        .iter()
+        .filter(|result| result.outcome.status.is_failure())
+        .take(SHOWN_FAILURES)
+    {
+        let title = result::status(failed.outcome.status)
+            .and(Tone::Dim, format!("  {}  ", failed.device))
+            .and(Tone::Plain, &failed.id);
+        lines.extend([Line::default(), title, Line::of(Tone::Dim, &failed.outcome.reason)]);
+    }
+    lines
+}
