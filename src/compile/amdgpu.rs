@@ -1,5 +1,8 @@
 //! AMD's code objects, as LLVM's AMDGPU guide describes them.
 
+use std::fmt::Write as _;
+
+use itertools::Itertools;
 use object::read::elf::SectionHeader;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind};
 use serde::Deserialize;
@@ -95,16 +98,20 @@ pub fn pointee(elf: &Elf<'_>, pointer: &str) -> Option<String> {
 pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
     let Note { target, kernels } = note(elf)?;
     let disassembler = comgr.and_then(|comgr| comgr.disassembler(&target).ok());
-    let list = |symbol: elf::Symbol<'_, '_>| {
-        Some(disassembler.as_ref()?.list(elf::contents(elf, &symbol)?))
+    let list = |symbol: elf::Symbol<'_, '_>, label: &str| {
+        Some(listing(&disassembler.as_ref()?.decode(elf::contents(elf, &symbol)?), label))
     };
     let is_kernel = |name: &str| kernels.iter().any(|kernel| kernel.name == name);
     let functions: String = (elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text))
         .filter_map(|symbol| Some((symbol.name().ok().filter(|name| !is_kernel(name))?, symbol)))
-        .filter_map(|(name, symbol)| Some(format!("{name}:\n{}", list(symbol)?)))
+        .enumerate()
+        .filter_map(|(index, (name, symbol))| {
+            Some(format!("{name}:\n{}", list(symbol, &format!("F{index}_L"))?))
+        })
         .collect();
     let describe = |note: KernelNote| {
-        let mut listing = elf::symbol(elf, &note.name).and_then(list).unwrap_or_default();
+        let mut listing =
+            elf::symbol(elf, &note.name).and_then(|symbol| list(symbol, "L")).unwrap_or_default();
         if flushes_denormals(elf, &note.name) == Some(true) {
             listing.insert_str(0, ".amdhsa_float_denorm_mode_32 0\n");
         }
@@ -121,6 +128,26 @@ pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
         }
     };
     Some(kernels.into_iter().map(describe).collect())
+}
+
+/// One instruction to a line, with a numbered `label` in place of each branch's distance.
+fn listing(instructions: &[(u64, String)], label: &str) -> String {
+    // The distance is in words from the next instruction. It is signed, but printed unsigned.
+    let target = |(address, text): &(u64, String)| {
+        let (_, words) = text.split_once(' ').filter(|(name, _)| name.contains("branch"))?;
+        address.checked_add_signed(4 + 4 * i64::from(words.parse::<u16>().ok()?.cast_signed()))
+    };
+    let targets = instructions.iter().filter_map(target).sorted().dedup().collect_vec();
+    let name = |address: u64| Some(format!("{label}{}", targets.binary_search(&address).ok()?));
+    let mut listing = String::new();
+    for instruction @ (address, text) in instructions {
+        listing.extend(name(*address).map(|name| name + ":\n"));
+        let _ = match target(instruction).and_then(name).zip(text.split_once(' ')) {
+            Some((name, (branch, _))) => writeln!(listing, "{branch} {name}"),
+            None => writeln!(listing, "{text}"),
+        };
+    }
+    listing
 }
 
 /// This is a mode in the kernel's descriptor, and no instruction shows it.
@@ -160,5 +187,24 @@ impl KernelNote {
             max_threads: self.max_threads,
             cluster_size: self.cluster_size,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn branches_lead_to_labels() {
+        let code = [
+            (0, "s_cbranch_execz 3"),
+            (4, "global_load_dword v0"),
+            (12, "s_branch 65533"),
+            (16, "s_endpgm"),
+        ];
+        assert_eq!(
+            listing(&code.map(|(address, text)| (address, text.to_owned())), "L"),
+            "s_cbranch_execz L1\nL0:\nglobal_load_dword v0\ns_branch L0\nL1:\ns_endpgm\n"
+        );
     }
 }

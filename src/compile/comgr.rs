@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_void};
-use std::fmt::Write as _;
 use std::ptr;
 
 use super::amdgpu::TRIPLE;
@@ -69,21 +68,20 @@ pub struct Disassembler<'a> {
 }
 
 impl Disassembler<'_> {
-    pub fn list(&self, code: &[u8]) -> String {
-        let mut session = Session { code, listing: String::new() };
-        let mut address = 0;
+    /// Each instruction, after its offset in `code`.
+    pub fn decode(&self, code: &[u8]) -> Vec<(u64, String)> {
+        let (mut instructions, mut address) = (Vec::new(), 0);
         while address < code.len() as u64 {
-            let mut size = 0;
+            let (mut session, mut size) = (Session { code, instruction: None }, 0);
             // SAFETY: `info` is alive, and the callbacks expect exactly this session.
-            if unsafe { self.comgr.disassemble(self.info, address, &mut session, &mut size) }
-                .is_err()
-            {
-                session.listing.push_str("; not decoded\n");
-            }
+            let decoded =
+                unsafe { self.comgr.disassemble(self.info, address, &mut session, &mut size) };
+            let instruction = session.instruction.filter(|_| decoded.is_ok());
+            instructions.push((address, instruction.unwrap_or_else(|| "; not decoded".into())));
             // Instructions are whole 32-bit words.
             address += size.max(4);
         }
-        session.listing
+        instructions
     }
 }
 
@@ -96,7 +94,7 @@ impl Drop for Disassembler<'_> {
 
 pub struct Session<'a> {
     code: &'a [u8],
-    listing: String,
+    instruction: Option<String>,
 }
 
 extern "C" fn read(from: u64, to: *mut u8, size: u64, session: &mut Session<'_>) -> u64 {
@@ -109,13 +107,7 @@ extern "C" fn read(from: u64, to: *mut u8, size: u64, session: &mut Session<'_>)
 
 extern "C" fn print(instruction: *const c_char, session: &mut Session<'_>) {
     // SAFETY: comgr passes a NUL-terminated string.
-    let instruction = unsafe { text_of(instruction) }.unwrap_or_default();
-    // A branch's distance in words is signed, but comes out unsigned.
-    let branch = instruction.trim().split_once(' ').filter(|(name, _)| name.contains("branch"));
-    let _ = match branch.and_then(|(name, words)| Some((name, words.parse::<u16>().ok()?))) {
-        Some((name, words)) => writeln!(session.listing, "{name} {}", words.cast_signed()),
-        None => writeln!(session.listing, "{}", instruction.trim()),
-    };
+    session.instruction = unsafe { text_of(instruction) }.map(|text| text.trim().to_owned());
 }
 
 extern "C" fn annotate(_address: u64, _session: *mut c_void) {}

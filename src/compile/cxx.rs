@@ -8,7 +8,7 @@ use std::{fs, io};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 
 use super::elf::{self, Elf};
-use super::{BuildError, Kernel, Metadata, Program, assemble};
+use super::{BuildError, Kernel, Metadata, Program, assemble, read_log};
 
 /// The bytes of dynamic shared memory that a host block can have.
 pub const DYNAMIC_SHARED: u64 = 64 << 10;
@@ -131,17 +131,19 @@ impl Cxx {
         folder: &Path,
         arguments: impl IntoIterator<Item = &'a str>,
     ) -> Result<String, BuildError> {
-        let output = Command::new(&self.path)
+        let (reader, writer) = io::pipe()?;
+        let mut child = Command::new(&self.path)
             .args(arguments)
             .current_dir(folder)
             .env("LC_ALL", "C")
             .env("TMPDIR", tempfile::env::temp_dir())
             .stdin(Stdio::null())
-            .output()?;
-        let log =
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
+        let log = read_log(reader)?;
         let is_error = |line: &&str| line.contains("rror") || line.contains("Assembler");
-        if output.status.success() {
+        if child.wait()?.success() {
             Ok(log)
         } else if log
             .lines()

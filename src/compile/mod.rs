@@ -15,6 +15,7 @@ mod source;
 mod toolchain;
 
 use std::fmt;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -25,11 +26,12 @@ pub use cxx::{DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, SHARED_GUARD as HOST_SHARED
 pub use options::translate as translate_options;
 pub use prebuilt::targets as prebuilt_targets;
 pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};
-#[cfg(test)]
-pub(crate) use rtc::Rtc;
 pub use source::{Files, Source};
 pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
+#[cfg(test)]
+pub(crate) use {comgr::Comgr, rtc::Rtc};
 
+use crate::text;
 use crate::vendor::Backend;
 
 /// A hash that stands for some content.
@@ -164,6 +166,18 @@ impl BuildError {
             Self::Toolchain(_) => "",
         }
     }
+}
+
+/// Keeps the start of what a compiler says. Every case that uses the program gets a copy.
+fn read_log(mut log: impl Read) -> io::Result<String> {
+    const KEPT: u64 = 64 << 10;
+    let mut start = Vec::new();
+    log.by_ref().take(KEPT).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    Ok(match io::copy(&mut log, &mut io::sink())? {
+        0 => start.trim_end_matches(['\0', '\n']).to_owned(),
+        rest => format!("{start}\n[{} of later output left out]", text::size(rest)),
+    })
 }
 
 fn first_error(log: &str) -> &str {

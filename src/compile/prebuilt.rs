@@ -131,6 +131,8 @@ fn demangled(symbol: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::sample::Index;
+
     use super::*;
 
     #[test]
@@ -144,7 +146,43 @@ mod tests {
         assert!(runs("sm_80", "sm_86") && !runs("sm_86", "sm_80") && !runs("sm_80", "sm_90"));
     }
 
+    /// The kernel of `dynamic-shared/static_floats=37`, as `inspect --save-code` writes it.
+    const SAMPLES: [(&str, &[u8]); 2] = [
+        ("gfx90a", include_bytes!("../../tests/code/gfx90a.hsaco")),
+        ("sm_90", include_bytes!("../../tests/code/sm_90.cubin")),
+    ];
+
+    #[test]
+    fn both_vendors_code_objects_describe_their_kernel() {
+        for (target, file) in SAMPLES {
+            let program = read(file, &Target::named(target), &[], None).unwrap();
+            let [kernel] = &program.kernels[..] else { panic!("{:?}", program.kernels) };
+            let places =
+                kernel.parameters.iter().flatten().map(|it| (it.offset, it.size)).collect_vec();
+            assert_eq!(
+                (&*kernel.name, &places[..]),
+                ("reverse_through_shared<37>", &[(0, 8), (8, 8), (16, 4)][..])
+            );
+            assert!((37 * 4..=160).contains(&kernel.metadata.static_shared.unwrap()), "{kernel:?}");
+        }
+    }
+
     proptest::proptest! {
+        #[test]
+        fn a_damaged_code_object_is_read_or_refused(
+            (target, file) in proptest::sample::select(&SAMPLES),
+            damage in proptest::collection::vec(proptest::arbitrary::any::<(Index, u8)>(), 1..24),
+            cut in proptest::option::weighted(0.1, proptest::arbitrary::any::<Index>()),
+        ) {
+            let mut file = file.to_vec();
+            damage.iter().for_each(|(at, byte)| *at.get_mut(&mut file) = *byte);
+            file.truncate(cut.map_or(file.len(), |cut| cut.index(file.len())));
+            match read(&file, &Target::named(target), &[], None) {
+                Ok(program) => proptest::prop_assert_eq!(&program.code, &file),
+                Err(error) => proptest::prop_assert!(error.to_string().contains("code object")),
+            }
+        }
+
         #[test]
         fn no_bundle_header_panics(words: Vec<u64>) {
             let file: Vec<u8> = BUNDLE.iter().copied().chain(words.iter().flat_map(|word| word.to_le_bytes())).collect();

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
 
-use super::BuildError;
+use super::{BuildError, read_log};
 use crate::vendor::{CallError, c_string, entry_points, text_of};
 
 type Handle = *mut c_void;
@@ -104,7 +104,7 @@ impl Rtc {
         // SAFETY: `pointers` holds that many NUL-terminated strings, which outlive the call.
         let status = unsafe { self.run(handle, pointers.len() as c_int, pointers.as_ptr()) };
 
-        let log = text(program.fetch(Self::log_size, Self::log)?);
+        let log = read_log(&program.fetch(Self::log_size, Self::log)?[..])?;
         let rejected = |error: CallError| BuildError::Rejected {
             log: if log.is_empty() { error.to_string() } else { log.clone() },
         };
@@ -116,7 +116,10 @@ impl Rtc {
                 .collect::<Result<_, _>>()
                 .map_err(rejected)?,
             code: program.fetch(Self::code_size, Self::code)?,
-            ptx: program.fetch(Self::ptx_size, Self::ptx).map(text).unwrap_or_default(),
+            ptx: String::from_utf8_lossy(
+                &program.fetch(Self::ptx_size, Self::ptx).unwrap_or_default(),
+            )
+            .into(),
             log,
         })
     }
@@ -162,8 +165,4 @@ impl Drop for Program<'_> {
         // SAFETY: the handle came from `create` and is not used again.
         let _ = unsafe { self.rtc.destroy(&mut self.handle) };
     }
-}
-
-fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8_lossy(&bytes).trim_end_matches(['\0', '\n']).to_owned()
 }

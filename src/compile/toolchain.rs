@@ -254,3 +254,35 @@ fn cuda_headers(nvrtc: &Path) -> Option<PathBuf> {
         .map(|relative| library.with_file_name(relative));
     folders.into_iter().find(|folder| folder.join("cuda_fp16.h").exists())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::{Input, Source};
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn only_variables_that_a_kernel_can_reach_make_nvidia_reload_it() {
+        let root = PathBuf::from(env::var_os("HIPSCOPE_HEADERS").expect("HIPSCOPE_HEADERS"));
+        for folder in ["cuda-12/nvidia/cuda_nvrtc", "cuda-13/nvidia/cu13"] {
+            let paths = Paths { nvrtc: Some(root.join(folder)), ..Paths::default() };
+            let toolchain = Toolchain::load(Backend::Cuda, &paths, None);
+            for (outside, inside, is_stateful) in [
+                ("__device__ int unused;", "*out = 1", false),
+                ("", "__shared__ volatile int a[2]; a[*out] = 1; printf(\"%d\", a[0])", false),
+                ("__device__ int a;", "*out = a++", true),
+                ("__managed__ int a;", "*out = a++", true),
+                ("__device__ int a; __constant__ int* b = &a;", "*out = ++*b", true),
+                ("", "static int a; *out = a++", true),
+            ] {
+                let text = format!("{outside} __global__ void k(int* out) {{ {inside}; }}\n");
+                let source = Source { main: String::new(), text, prelude: true, files: Vec::new() };
+                let input = Input::new(Code::Source(source));
+                let unit =
+                    Unit { input, options: Vec::new(), kernels: vec!["k".into()], is_probe: false };
+                let program = toolchain.build(&Target::named("sm_90"), &unit).unwrap();
+                assert_eq!(program.stateful, is_stateful, "{folder}: {outside} {inside}");
+            }
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! Hints for the common slips in a kernel of one's own.
 
 use crate::compile::BuildError;
-use crate::execute::{Outcome, Status};
+use crate::execute::{Check, Outcome, Status};
 use crate::scenario::Case;
 
 fn mentions(case: &Case, signs: &[&str]) -> bool {
@@ -16,6 +16,16 @@ pub fn on_build(case: &Case, error: &BuildError) -> Option<String> {
          move `main`, launches and their includes to another file"
             .into()
     })
+}
+
+/// How far off the worst value is, if all that failed is floats that are nearly right.
+fn rounding(outcome: &Outcome) -> Option<u64> {
+    // A half has so few digits that more than this would be no small error.
+    const NEAR: u64 = 8;
+    let failed = outcome.checks.iter().filter(|check| !check.passed);
+    let off =
+        |check: &Check| check.mismatches.as_ref().and_then(|it| it.max_ulp).unwrap_or(u64::MAX);
+    failed.map(off).max().filter(|ulp| *ulp <= NEAR)
 }
 
 pub fn on_outcome(case: &Case, outcome: &Outcome) -> Option<String> {
@@ -34,6 +44,10 @@ pub fn on_outcome(case: &Case, outcome: &Outcome) -> Option<String> {
         )
     } else if launch.shared == 0 && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"]) {
         "the source declares dynamic shared memory, but `shared` in [launch] is 0".into()
+    } else if let Some(ulp) = rounding(outcome).filter(|_| case.scenario.origin.is_on_disk()) {
+        format!(
+            "no value is more than {ulp} ulp off, as from rounding; `tolerance = {{ ulp = {ulp} }}` accepts that"
+        )
     } else if outcome.status == Status::Fail && recipe.compares_with_host() {
         "the expected values are the host's, which defines no GPU's macros and does not run a \
          wave's lanes in lockstep"

@@ -36,6 +36,8 @@ struct Pair {
 struct Tally {
     checked: usize,
     wrong: usize,
+    /// The most steps that a wrong value is off by.
+    worst: u128,
     /// Empty while nothing is wrong.
     map: Vec<usize>,
     first_checked: Vec<Pair>,
@@ -46,6 +48,7 @@ impl Tally {
     fn merge(mut self, later: Self) -> Self {
         self.checked += later.checked;
         self.wrong += later.wrong;
+        self.worst = self.worst.max(later.worst);
         self.map = self
             .map
             .into_iter()
@@ -202,8 +205,12 @@ impl Comparison<'_> {
                     if tally.first_checked.len() < SHOWN_VALUES {
                         tally.first_checked.push(pair);
                     }
-                    if !agrees && tally.first_wrong.len() < SHOWN_MISMATCHES {
-                        tally.first_wrong.push(pair);
+                    if !agrees {
+                        tally.worst =
+                            tally.worst.max(steps(kind.scalar, pair.expected, pair.observed));
+                        if tally.first_wrong.len() < SHOWN_MISMATCHES {
+                            tally.first_wrong.push(pair);
+                        }
                     }
                 }
                 tally.checked += usize::from(checked);
@@ -254,6 +261,9 @@ impl Comparison<'_> {
                     checked: tally.checked,
                     len: *len,
                     map: tally.map,
+                    max_ulp: scalar
+                        .is_float()
+                        .then(|| u64::try_from(tally.worst).unwrap_or(u64::MAX)),
                     first,
                 }),
                 ..check
@@ -273,10 +283,15 @@ impl Comparison<'_> {
     }
 }
 
+/// How many steps between neighbouring values of the type lead from one to the other.
+fn steps(scalar: Scalar, from: u64, to: u64) -> u128 {
+    scalar.rank(from).abs_diff(scalar.rank(to))
+}
+
 /// For values whose bits differ. Any NaN matches any other, and an infinity only itself.
 fn is_close(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tolerance>) -> bool {
     let (a, b) = (scalar.float_of(expected), scalar.float_of(observed));
-    let steps = scalar.rank(expected).abs_diff(scalar.rank(observed));
+    let steps = steps(scalar, expected, observed);
     let gap = if scalar.is_float() { (a - b).abs() } else { steps as f64 };
     let within =
         |Tolerance { ulp, abs, rel }| steps <= ulp.into() || gap <= abs || gap <= rel * a.abs();

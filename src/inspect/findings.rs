@@ -108,12 +108,9 @@ fn loops_back(lines: &[&str], at: usize) -> bool {
     let branches = lines[at..]
         .iter()
         .filter(|line| mnemonic(line).contains("branch") || mnemonic(line).starts_with("bra"));
-    branches.take(3).filter_map(|line| line.trim_end_matches(';').rsplit(' ').next()).any(
-        |target| match target.parse::<i32>() {
-            Ok(offset) => offset < 0,
-            Err(_) => lines[..at].iter().any(|line| line.strip_suffix(':') == Some(target)),
-        },
-    )
+    let mut targets =
+        branches.take(3).filter_map(|line| line.trim_end_matches(';').rsplit(' ').next());
+    targets.any(|target| lines[..at].iter().any(|line| line.strip_suffix(':') == Some(target)))
 }
 
 /// The bits that a load or a store moves.
@@ -143,11 +140,11 @@ mod tests {
     #[test]
     fn a_swap_is_a_loop_only_if_something_branches_back() {
         assert_eq!(
-            of("global_atomic_cmpswap v0\ns_cbranch_execnz -14"),
+            of("L0:\nglobal_atomic_cmpswap v0\ns_cbranch_execnz L0"),
             ["Compare-and-swap loop: global_atomic_cmpswap"]
         );
         assert_eq!(
-            of("global_atomic_cmpswap v0\ns_cbranch_execz 4"),
+            of("global_atomic_cmpswap v0\ns_cbranch_execz L0\nL0:"),
             ["Compare-and-swap: global_atomic_cmpswap"]
         );
         assert_eq!(

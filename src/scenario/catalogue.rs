@@ -85,7 +85,11 @@ impl Catalogue {
     }
 }
 
+/// The blame goes to the one that can be renamed.
 pub(super) fn name_clash(scenario: &Scenario, other: &Scenario) -> FileError {
+    if scenario.origin == Origin::BuiltIn && other.origin != Origin::BuiltIn {
+        return name_clash(other, scenario);
+    }
     let other = if other.origin == Origin::BuiltIn {
         "a built-in scenario".into()
     } else {

@@ -67,7 +67,7 @@ pub struct File {
     #[serde(default)]
     pub defines: IndexMap<At<String>, At<Value>>,
     /// Compiler options for every case, as for HIP.
-    pub options: Option<At<Vec<String>>>,
+    pub options: Option<At<OneOrMany<String>>>,
     /// Folders to find headers in, relative to this file.
     #[serde(default)]
     pub include: Vec<At<PathBuf>>,

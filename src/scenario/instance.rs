@@ -170,7 +170,16 @@ impl<'a> Instance<'a> {
             .find_map(|values| values.len(kind).transpose())
             .transpose()?;
         let (len, span) = match &recipe.len {
-            Some(expr) => (self.scope.bits(expr, Scalar::Ulong)? as usize, &expr.span),
+            Some(expr) => match self.scope.evaluate(expr)? {
+                Constant::Int(len @ ..0) => {
+                    return Err(Mistake::new(
+                        &expr.span,
+                        format!("a buffer cannot have {len} elements"),
+                    )
+                    .into());
+                }
+                _ => (self.scope.bits(expr, Scalar::Ulong)? as usize, &expr.span),
+            },
             None => implied.ok_or_else(|| {
                 Mistake::new(
                     &arg.span,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::axis::Template;
-use super::expr::{Expr, Fault};
+use super::expr::{Constant, Expr, Fault};
 use super::format::{self, At, AxisValues, Data, File, OneOrMany};
 use super::recipe::{Arg, BufferRecipe, Expected, Field, Quirk, Recipe, Rule, Shape, Values};
-use super::{Axis, MAX_CASES, Origin, Scenario, validate};
+use super::{Axis, MAX_CASES, Origin, Scenario, Type, validate};
 use crate::compile::{Code, Input, Source};
 use crate::document::{Document, FileError, Mistake, Span};
 use crate::{Value, text};
@@ -81,10 +81,11 @@ impl Loader<'_> {
             Some(self.input(file, &folders, &kernel_span)?)
         }
         .unzip();
-        let defines = file
+        let defines: Vec<_> = file
             .defines
             .iter()
-            .map(|(name, value)| Ok((identifier(name)?, self.expr(value, &value.span())?)));
+            .map(|(name, value)| Ok((identifier(name)?, self.definition(value, &axes)?)))
+            .collect::<Result<_>>()?;
         Ok(Scenario {
             name: self.document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             summary: file.summary.clone(),
@@ -92,7 +93,7 @@ impl Loader<'_> {
             document: Arc::clone(self.document),
             only_when_named: file.only_when_named,
             recipe: Arc::new(self.recipe(file, &axes, kernel_span)?),
-            defines: defines.collect::<Result<_>>()?,
+            defines,
             omit: self.optional(file.omit.as_ref())?,
             skip_if_uncompilable: file.skip_if_uncompilable,
             axes,
@@ -101,6 +102,20 @@ impl Loader<'_> {
             kernels,
             options,
         })
+    }
+
+    /// A macro's value. A type's name, which would be no variable, stands for that type.
+    fn definition(&self, value: &At<Value>, axes: &[Axis]) -> Result<Expr> {
+        let text = value.to_string();
+        let is_axis = axes.iter().any(|axis| axis.name == text);
+        match text
+            .parse::<Type>()
+            .ok()
+            .filter(|kind| !is_axis && (kind.to_string() == text || kind.cpp() == text))
+        {
+            Some(kind) => Ok(Expr::constant(Constant::Text(kind.cpp()), value.span())),
+            None => self.expr(value, &value.span()),
+        }
     }
 
     fn beside(&self, relative: &Path) -> PathBuf {
@@ -122,7 +137,7 @@ impl Loader<'_> {
                 ));
             }
         }
-        let mut written = file.options.iter().flat_map(|options| options.iter());
+        let mut written = file.options.iter().flat_map(|options| options.as_slice());
         while let Some(option) = written.next() {
             match option.strip_prefix("-I").map(str::trim) {
                 Some("") => {

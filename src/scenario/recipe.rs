@@ -106,6 +106,9 @@ pub enum Expected {
 /// A value passes if it is within any one of these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[serde(
+    expecting = "the kind of tolerance too, as in { abs = 1e-5 }, { rel = 1e-5 } or { ulp = 2 }"
+)]
 pub struct Tolerance {
     /// Steps between neighbouring values of the type.
     pub ulp: u64,

@@ -133,7 +133,10 @@ fn check_names(scenario: &Scenario) -> Result {
     let axes = scenario.axes.iter().map(|axis| axis.name.clone());
     check_uses(scenario.omit.iter(), &axes.clone().chain(["gpus".into()]).collect_vec(), None)?;
     let mut known = axes.chain(device_variables()).collect_vec();
-    check_uses(scenario.defines.iter().map(|(_, expr)| expr), &known, None)?;
+    check_uses(scenario.defines.iter().map(|(_, expr)| expr), &known, None).map_err(|mistake| {
+        let message = format!("{mistake} (for a macro's own text, quote it again: \"'text'\")");
+        Mistake { message, ..mistake }
+    })?;
     known.extend(KERNEL_NAMES.iter().map(|name| format!("kernel.{name}")));
     check_uses(recipe.skips.iter().map(|rule| &rule.when), &known, None)?;
 

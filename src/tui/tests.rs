@@ -144,7 +144,7 @@ fn inspection((subject, case): &(Subject, Case)) -> Vec<Inspection> {
     let (atomic, registers) = match subject.info.arch.as_str() {
         "gfx90a" => ("global_atomic_add_f32 v1, v0, v1, s[0:1] glc", 2),
         _ => (
-            "v_add_f32_e32 v4, v5, v2\nglobal_atomic_cmpswap_b32 v1, v3, v[4:5], s[4:5] glc\ns_cbranch_execnz -12",
+            "L0:\nv_add_f32_e32 v4, v5, v2\nglobal_atomic_cmpswap_b32 v1, v3, v[4:5], s[4:5] glc\ns_cbranch_execnz L0",
             6,
         ),
     };

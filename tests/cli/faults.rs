@@ -139,6 +139,16 @@ fn a_compiler_that_hangs_or_dies_is_an_error() {
     home.run("run k.toml --device host --cxx ./dies").exits(1).says("the compiler was killed");
 }
 
+#[test]
+fn a_compiler_that_floods_its_output_is_cut_short() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    script(&home, "floods", "[ \"$1\" = -c ] && yes flood | head -c 200000000\nexec c++ \"$@\"");
+    let result =
+        home.run("run k.toml --device host --cxx ./floods --json").exits(0).results().remove(0);
+    assert!(text(&result["log"]).len() < 70_000 && text(&result["log"]).ends_with("left out]"));
+}
+
 /// Builds a shared library that is no runtime, to stand where one is looked for.
 fn library(home: &Home, source: &str) -> &'static str {
     home.write("library.c", source);
@@ -200,6 +210,17 @@ fn a_home_that_cannot_be_written_gives_one_warning() {
         .with("XDG_DATA_HOME", "/dev/null/data");
     let output = home.run("run ldg --device host --quiet").exits(0).says("27 pass");
     assert_eq!(output.stderr.matches("warning:").count(), 1, "{}", output.stderr);
+}
+
+#[test]
+fn a_run_needs_no_home() {
+    let home = Home::without_gpus().with("HOME", "/dev/null/nobody");
+    let mut run = home.command("run ldg/dtype=int --device host");
+    for folder in ["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"] {
+        run.env_remove(folder);
+    }
+    let output = run.output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 pass"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Scenario files, as people really write them and get them wrong.
 
 use crate::SEVENS;
-use crate::support::Home;
+use crate::support::{Home, text};
 
 #[test]
 fn mistakes_are_shown_at_their_place() {
@@ -35,6 +35,9 @@ fn mistakes_are_shown_at_their_place() {
         ("len = 4", "len\u{a0}= 4", "U+00A0 here is not an ordinary space"),
         ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
+        ("len = 4", "len = '1 - 2'", "k.toml:8:8: a buffer cannot have -1 elements"),
+        ("len = 4", "len = 4\ntolerance = 1e-5", "as in { abs = 1e-5 }"),
+        ("[launch]", "defines.OP = 'add'\n[launch]", "quote it again"),
         ("len = 4", "len = '1 << 40'", "buffers may hold at most 8 GiB"),
         ("expect = 7", "expect = 'sum(k, 1 << 40, k)'", "more than the limit"),
         (
@@ -106,6 +109,26 @@ fn a_quirk_is_an_exact_observation() {
     assert_eq!(home.run("run k.toml --device host --json").statuses(), ["pass", "quirk", "fail"]);
     home.write("k.toml", home.read("k.toml") + "required = true\n");
     assert_eq!(home.run("run k.toml --device host --json").statuses(), ["fail", "quirk", "fail"]);
+}
+
+#[test]
+fn a_macro_can_name_a_type_and_one_option_needs_no_list() {
+    let home = Home::without_gpus();
+    let source = "__global__ void k(int* out) { out[threadIdx.x] = sizeof(T) + THREE; }";
+    home.kernel("k", "defines.T = 'uint'\noptions = '-DTHREE=3'", source);
+    home.run("run k.toml --device host").exits(0).says("1 pass");
+}
+
+#[test]
+fn a_tolerance_is_suggested_only_for_floats_that_are_nearly_right() {
+    let home = Home::without_gpus();
+    let source = "__global__ void k(float* out) { out[threadIdx.x] = __int_as_float(__float_as_int(7) + threadIdx.x * STEP); }";
+    home.kernel("k", "defines.STEP = 'step'\naxes.step = [1, 1000]", source);
+    home.edit("k.toml", "\"int\"", "'float'");
+    let results = home.run("run k.toml --device host --json").exits(1).results();
+    assert!(text(&results[0]["hint"]).contains("{ ulp = 3 }") && results[1]["hint"].is_null());
+    home.edit("k.toml", "len = 4", "len = 4\ntolerance = { ulp = 3 }");
+    assert_eq!(home.run("run k.toml --device host --json").statuses(), ["pass", "fail"]);
 }
 
 #[test]

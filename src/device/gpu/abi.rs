@@ -9,8 +9,9 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::api::{Api, PropertyBytes};
+use super::nvml::Nvml;
 use super::runtime::{ARCH_R0000, ARCH_R0600};
-use crate::compile::Rtc;
+use crate::compile::{Comgr, Rtc};
 use crate::device::error::NAMES;
 
 /// The headers are read as C, to leave out the overloads that would make a name ambiguous.
@@ -34,21 +35,18 @@ template <class T> constexpr bool points_to(size_t size) {
 }
 ";
 
-/// Names that the oldest of the headers may lack. Any other must be in all of them.
-const RECENT: &[&str] =
-    &["Library", "Kernel", "R0600", "DeviceAttribute", "DEVICE_ATTRIBUTE", "ClusterSize"];
-
 fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
     let written = |spelling: &str| match spelling.strip_prefix("&mut ")? {
         "c_int" | "f32" | "[c_int; 2]" => Some(4),
         "[u8; 16]" => Some(16),
+        "[u64; 3]" => Some(24),
         "PropertyBytes" => None,
         _ => Some(8),
     };
     let each = parameters.iter().enumerate().flat_map(|(index, (size, spelling))| {
         let theirs = format!("Of<decltype({symbol})>::At<{index}>");
-        let is_pointer =
-            spelling.starts_with(['&', '*']) || ["Handle", "Strings"].contains(spelling);
+        let is_pointer = spelling.starts_with(['&', '*'])
+            || ["Handle", "Strings", "Read", "Print", "Annotate"].contains(spelling);
         let kind = (*spelling != "Address")
             .then(|| format!("std::is_pointer_v<{theirs}> == {is_pointer}"));
         [
@@ -65,13 +63,31 @@ fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
 /// Each name of either vendor, with what must be true of it.
 fn claims() -> Vec<(String, String)> {
     let mut claims = Vec::new();
-    for (symbols, parameters) in Api::SIGNATURES.iter().chain(Rtc::SIGNATURES) {
+    for (symbols, parameters) in
+        [Api::SIGNATURES, Rtc::SIGNATURES, Comgr::SIGNATURES, Nvml::SIGNATURES].concat()
+    {
         claims.extend(symbols.iter().flat_map(|symbol| {
             signature(symbol, parameters).into_iter().map(|claim| (symbol.to_string(), claim))
         }));
     }
+    // As `comgr.rs` declares its callbacks.
+    let callbacks = [
+        "uint64_t(*)(uint64_t, char*, uint64_t, void*)",
+        "void(*)(const char*, void*)",
+        "void(*)(uint64_t, void*)",
+    ];
+    for (callback, index) in callbacks.iter().zip(1..) {
+        let symbol = "amd_comgr_create_disassembly_info";
+        claims.push((
+            symbol.into(),
+            format!("std::is_same_v<Of<decltype({symbol})>::At<{index}>, {callback}>"),
+        ));
+    }
     let mut equal = |name: String, value: &str| {
-        claims.push((name.clone(), format!("(long long){name} == {}ll", value.replace('_', ""))))
+        claims.push((
+            name.clone(),
+            format!("uint32_t(intptr_t({name})) == uint32_t({})", value.replace('_', "")),
+        ))
     };
 
     let sources = [
@@ -119,12 +135,15 @@ fn claims() -> Vec<(String, String)> {
     claims
 }
 
-fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) {
+/// Returns the names that this release lacks.
+fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) -> Vec<String> {
     let root = Path::new(&env::var_os("HIPSCOPE_HEADERS").expect("HIPSCOPE_HEADERS")).join(release);
     let find = |header: &&str| {
-        glob::glob(&format!("{}/**/include/{header}", root.display())).unwrap().flatten().next()
+        let mut found =
+            glob::glob(&format!("{}/**/include/**/{header}", root.display())).unwrap().flatten();
+        found.next().unwrap_or_else(|| panic!("{release} has no {header}"))
     };
-    let files: Vec<PathBuf> = headers.iter().filter_map(find).collect();
+    let files: Vec<PathBuf> = headers.iter().map(find).collect();
     let declared: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let declares =
         |name: &str| declared.split(|c: char| !c.is_alphanumeric() && c != '_').contains(&name);
@@ -133,11 +152,6 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) {
         .into_iter()
         .filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
     let (checked, absent): (Vec<_>, Vec<_>) = relevant.partition(|(name, _)| declares(name));
-    let missing = absent
-        .iter()
-        .map(|(name, _)| name)
-        .filter(|name| !RECENT.iter().any(|part| name.contains(part)));
-    assert_eq!(missing.unique().collect_vec(), [""; 0], "{release}");
     assert!(checked.len() > 300, "{release}: {}", checked.len());
 
     let includes = files.iter().map(|file| format!("#include \"{}\"", file.display())).join("\n");
@@ -171,32 +185,46 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) {
         "{release}: this does not hold: {}",
         String::from_utf8_lossy(&ran.stdout)
     );
+    absent.into_iter().map(|(name, _)| name).unique().collect()
 }
 
 #[test]
 #[ignore = "needs the vendors' headers"]
-fn hip_is_called_as_its_headers_declare() {
-    let headers = ["hip/hip_runtime_api.h", "hip/driver_types.h", "hip/hiprtc.h"];
-    check(
-        "hip-5.7",
-        &headers,
-        &["hip", "HIP"],
-        &format!("offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000}"),
-    );
+fn rocm_is_called_as_its_headers_declare() {
+    let headers = ["hip/hip_runtime_api.h", "hip/driver_types.h", "hip/hiprtc.h", "amd_comgr.h"];
+    let prefixes = ["hip", "HIP", "amd_comgr"];
+    let old_layout = format!("offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000}");
+    let oldest = check("hip-5.7", &headers, &prefixes, &old_layout);
+    let is_recent = |name: &&String| {
+        ["Library", "Kernel", "R0600", "DeviceAttribute", "ClusterSize"]
+            .iter()
+            .any(|it| name.contains(it))
+    };
+    assert_eq!(oldest.iter().find(|name| !is_recent(name)), None);
     for release in ["hip-6.4", "hip-7.2"] {
-        check(release, &headers, &["hip", "HIP"], "true");
+        assert_eq!(
+            check(release, &headers, &prefixes, "true").iter().find(|name| !oldest.contains(name)),
+            None
+        );
     }
+    // The bindings know that one only by the name that the headers' macro gives it.
+    assert_eq!(
+        check("hip-10.0", &["bindings.h"], &prefixes, "true"),
+        ["hipGetDevicePropertiesR0600"]
+    );
 }
 
 #[test]
 #[ignore = "needs the vendors' headers"]
 fn cuda_is_called_as_its_headers_declare() {
-    for release in ["cuda-12", "cuda-13"] {
+    let check = |release| {
         check(
             release,
-            &["cuda.h", "nvrtc.h"],
-            &["cu", "CU", "nvrtc"],
+            &["cuda.h", "nvrtc.h", "nvml.h"],
+            &["cu", "CU", "nvrtc", "nvml"],
             "CUDA_ERROR_INVALID_CLUSTER_SIZE == 912",
-        );
-    }
+        )
+    };
+    assert_eq!(check("cuda-12").iter().find(|name| !name.contains("DEVICE_ATTRIBUTE")), None);
+    assert_eq!(check("cuda-13"), [""; 0]);
 }
