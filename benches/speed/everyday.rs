@@ -1,0 +1,87 @@
+//! The jobs of a usual day.
+
+use std::thread;
+use std::time::Duration;
+
+use crate::measure::{busy, median, time};
+use crate::support::Home;
+use crate::support::terminal::Terminal;
+use crate::{Bench, SEVENS, answer};
+
+const FIVE: &str = "unsafe-atomic-add dynamic-shared cluster-launch ldg kernel-attributes";
+
+/// On every GPU, so that looking for both kinds of them is counted.
+pub fn runs(bench: &Bench) {
+    for (name, selection) in [("five scenarios", FIVE), ("catalogue", "")] {
+        let run = format!("run {selection}");
+        let cases = bench.home.run(&format!("{run} --json")).results().len();
+        bench.time(&format!("{name}, warm"), &run, &format!("{cases} cases"));
+        bench.time(&format!("{name}, warm, JSON"), &format!("{run} --json"), "");
+        let explore = || {
+            let mut terminal = Terminal::open(&bench.home, &format!("open {selection}"), 200, 50);
+            let took = terminal.sees("Scenarios").press("a").sees("run 1: ").started.elapsed();
+            terminal.press("q").ends();
+            took
+        };
+        bench.show(&format!("{name}, warm, explorer"), median(5, explore), "");
+        bench.show(
+            &format!("{name}, cache empty"),
+            median(3, || time(Home::new().command(&run))),
+            "",
+        );
+    }
+}
+
+pub fn commands(bench: &Bench) {
+    for command in ["list", "devices", "doctor", "inspect ldg/dtype=int4"] {
+        bench.time(command, command, "");
+        bench.time(&format!("{command}, JSON"), &format!("{command} --json"), "");
+    }
+    bench.time("repro", "repro ldg/dtype=int4", "");
+}
+
+pub fn explorer(bench: &Bench) {
+    let first_frame = || Terminal::open(&bench.home, "", 200, 50).sees("Devices").started.elapsed();
+    bench.show("first frame", median(9, first_frame), "");
+
+    let mut terminal = bench.open(FIVE);
+    terminal.sees("Scenarios").press("a").sees("run 1: ");
+    let mut run = 1;
+    for scenario in ["unsafe-atomic-add", "dynamic-shared"] {
+        let rerun = || {
+            run += 1;
+            answer(&mut terminal, Duration::from_millis(10), "r", &format!("run {run}: "))
+        };
+        bench.show(&format!("r to result, {scenario}"), median(51, rerun), "");
+        terminal.press("j");
+    }
+    for (tab, name) in [("2", "scenarios"), ("1", "devices")] {
+        let before = busy(terminal.press(tab).settle(Duration::from_millis(700)).id());
+        thread::sleep(Duration::from_secs(3));
+        let used = busy(terminal.id()).saturating_sub(before);
+        bench.show(&format!("processor time in 3 s idle, {name}"), used, "");
+    }
+}
+
+pub fn saving(bench: &Bench) {
+    bench.home.kernel("k", "", SEVENS);
+    let mut terminal = bench.open("k.toml");
+    terminal.sees("Not run").press("a").sees("run 1: ");
+    let mut run = 1;
+    let mut save = |file: &str, addition: &str| {
+        run += 1;
+        let text = format!("{}\n{addition}{run} = 1;", bench.home.read(file));
+        let start = terminal.settle(Duration::from_millis(50)).started.elapsed();
+        bench.home.write(file, text);
+        terminal.sees(&format!("run {run}: 1 pass")).started.elapsed() - start
+    };
+    let (kernel, data) =
+        (median(21, || save("k.hip", "constexpr int n")), median(21, || save("k.toml", "# ")));
+    let bare = bench.one_case.saturating_sub(bench.floor);
+    bench.show(
+        "saving a kernel to result",
+        kernel,
+        &format!("{:.2} × (one case − floor)", kernel.as_secs_f64() / bare.as_secs_f64()),
+    );
+    bench.show("saving only data to result", data, "");
+}

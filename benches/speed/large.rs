@@ -1,0 +1,154 @@
+//! Inputs from the smallest to the largest that anyone is likely to bring.
+
+use std::time::Duration;
+use std::{fs, thread};
+
+use hipscope::text::{duration, size};
+
+use crate::measure::{median, time, weigh};
+use crate::support::Home;
+use crate::support::terminal::Terminal;
+use crate::{Bench, SEVENS, answer};
+
+pub fn cases(bench: &Bench) {
+    let list = |count: usize| format!("{:?}", (0..count).collect::<Vec<_>>());
+    let run = bench.on_one("run many.toml");
+    for count in [10, 1000, 100_000] {
+        bench.home.kernel(
+            "many",
+            &format!("axes.a = {}\naxes.b = {}", list(count / 10), list(10)),
+            SEVENS,
+        );
+        time(bench.home.command(&format!("{run} --with a=0")));
+        bench.weigh(&format!("{count} cases"), &run);
+        bench.weigh(
+            &format!("{count} cases, JSON and JUnit"),
+            &format!("{run} --json --junit many.xml"),
+        );
+        let mut terminal = bench.open("many.toml");
+        let took = terminal.sees("Not run").press("a").sees("run 1: ").started.elapsed();
+        bench.show(&format!("{count} cases, explorer"), took, "");
+    }
+    bench.weigh("listing them", "list many.toml");
+    let report = bench.home.files("data/hipscope/runs").pop().unwrap();
+    bench.weigh("comparing two runs of them", &format!("compare '{0}' '{0}'", report.display()));
+    let opened = bench.open(&format!("'{}'", report.display())).sees("✓ pass").started.elapsed();
+    bench.show("opening a report of them", opened, "");
+
+    let mut terminal = bench.open("many.toml");
+    terminal.sees("Not run").press("a").sees("✓ pass");
+    for (what, keys, markers) in [
+        ("moving", ["G", "g"], ["a=9999 b=0", "a=0 b=0"]),
+        ("narrowing to failures", ["f", "f"], ["Nothing listed", "a=0 b=0"]),
+        ("filtering", ["/7", "\x7f\r"], ["/7", "/100000"]),
+    ] {
+        let press = |turn: usize| {
+            thread::sleep(Duration::from_millis(7));
+            answer(&mut terminal, Duration::ZERO, keys[turn % 2], markers[turn % 2])
+        };
+        let mut times: Vec<_> = (0..40).map(press).collect();
+        times.sort();
+        let slowest = format!("slowest {}", duration(times[39]));
+        bench.show(&format!("key in 100,000 streaming: {what}"), times[20], &slowest);
+    }
+}
+
+pub fn buffers(bench: &Bench) {
+    bench.home.write("big.hip", "__global__ void k(float* data) {}");
+    let run = || bench.home.command(&bench.on_one("run big.toml --timeout 100s"));
+    for len in [1_u64, 1_600_000, 16_000_000, 160_000_000, 1 << 28] {
+        let scenario = format!(
+            "kernel = 'k'\n[[arg]]\nname = 'data'\ntype = 'float'\nlen = {len}\ninit = 'i % 1000 * 0.5 + 3'\nexpect = 'min(data[i], (i % 1000 + 6) / 2.0)'"
+        );
+        bench.home.write("big.toml", scenario);
+        (len == 1).then(|| time(run()));
+        let (took, peak) = weigh(run());
+        bench.show(
+            &format!("{len} elements"),
+            took,
+            &format!("{} for a buffer of {}", size(peak), size(len * 4)),
+        );
+    }
+}
+
+pub fn listing(bench: &Bench) {
+    // Written out, because compilers differ in how far they will unroll a loop.
+    let step = |i| format!("cells[{i}] = (cells[{i} * N] ^ {i}) * ({i} + N);\n");
+    let steps: String = (0..5200).map(step).collect();
+    let kernel = format!(
+        "template <int N> __global__ void k(int* out) {{ volatile int* cells = out;\n{steps}}}"
+    );
+    bench.home.kernel("long", "axes.n = [1, 3]", &kernel);
+    bench.home.edit("long.toml", "\"k\"", "\"k<{n}>\"");
+    let inspect = |options: &str| format!("inspect long.toml --device {} {options}", bench.device);
+    let lines = bench.home.run(&inspect("--json")).json()["kernels"][0]["instructions"]
+        .as_array()
+        .unwrap()
+        .len();
+    for (what, options) in
+        [("as text", "--with n=1"), ("as JSON", "--with n=1 --json"), ("two compared", "")]
+    {
+        bench.show(
+            &format!("{lines} instructions, {what}"),
+            median(3, || time(bench.home.command(&inspect(options)))),
+            "",
+        );
+    }
+    let mut terminal = bench.open("long.toml");
+    terminal.sees("Not run").press("3").sees(" lines");
+    for (what, keys, marker) in [
+        ("to the end", "G", &*format!("{lines}  ")),
+        ("a search", "/load", " of "),
+        ("a comparison", "\x15\rp]", "differ"),
+    ] {
+        let start = terminal.settle(Duration::from_millis(50)).started.elapsed();
+        let took = terminal
+            .press(keys)
+            .until(marker, |screen| {
+                screen.contents().contains(marker)
+                    && (keys != "/load" || screen.contents().contains('▌'))
+            })
+            .started
+            .elapsed()
+            - start;
+        bench.show(&format!("{lines} instructions, {what}"), took, "in the explorer");
+    }
+}
+
+pub fn reports(bench: &Bench) {
+    let report = bench.home.run(&bench.on_one("run --json")).stdout;
+    let odd = report.replacen("\"pass\"", "\"fail\"", 1);
+    for node in 0..1000 {
+        bench.home.write(&format!("reports/{node}.json"), if node == 500 { &odd } else { &report });
+    }
+    let what = format!("comparing 1,000 reports, {}", size(report.len() as u64 * 1000));
+    bench.weigh(&what, "compare reports");
+    bench.weigh(&format!("{what}, JSON"), "compare reports --json");
+    let opened = bench.open("reports").sees("1 odd").started.elapsed();
+    bench.show(&format!("{what}, explorer"), opened, "");
+}
+
+/// A history of large runs, and one that is full of the smallest.
+pub fn history(bench: &Bench) {
+    for (count, what, selection) in
+        [(1000, "the catalogue", ""), (40_000, "one case", "ldg/dtype=int")]
+    {
+        let home = Home::new();
+        home.write("config/hipscope/config.toml", "history.max_size = '1 GiB'");
+        home.run(&bench.on_one(&format!("run {selection}")));
+        let kept = home.files("data/hipscope/runs").remove(0);
+        let name = kept.file_name().unwrap().display();
+        (1..count).for_each(|run| {
+            fs::hard_link(&kept, kept.with_file_name(format!("2000{run:05}{name}"))).unwrap()
+        });
+
+        let what = format!("{count} runs of {what} kept");
+        let mut terminal = Terminal::open(&home, &bench.on_one("open ldg"), 200, 50);
+        terminal.sees("Not run").sees(&bench.device);
+        let start = terminal.settle(Duration::from_millis(500)).started.elapsed();
+        let listed = terminal.press("4").sees("Summary").sees("✓").started.elapsed() - start;
+        bench.show(&format!("{what}: listing them"), listed, "");
+        let run = median(5, || time(home.command(&bench.on_one("run ldg/dtype=int"))));
+        bench.show(&format!("{what}: another"), run, "");
+    }
+}

@@ -1,0 +1,116 @@
+//! hipscope's speed, as ratios to yardsticks that are timed in the same run.
+//!
+//! `cargo bench` runs every section but `soak`, and `cargo bench -- explorer` one. It needs a GPU, and
+//! `ONE_CASE` naming the yardstick's source. `docs/performance.md` says what each figure means.
+#![allow(clippy::unwrap_used)]
+
+mod everyday;
+mod large;
+mod measure;
+mod soak;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::env;
+use std::process::Command;
+use std::time::Duration;
+
+use hipscope::text::{duration, size};
+use measure::{median, time, weigh};
+use support::terminal::Terminal;
+use support::{Home, text};
+
+const SEVENS: &str = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
+
+type Section = (&'static str, fn(&Bench));
+
+const SECTIONS: &[Section] = &[
+    ("runs", everyday::runs),
+    ("commands", everyday::commands),
+    ("explorer", everyday::explorer),
+    ("saving", everyday::saving),
+    ("cases", large::cases),
+    ("buffers", large::buffers),
+    ("listing", large::listing),
+    ("reports", large::reports),
+    ("history", large::history),
+    ("soak", soak::soak),
+];
+
+struct Bench {
+    home: Home,
+    /// The first GPU.
+    device: String,
+    floor: Duration,
+    one_case: Duration,
+}
+
+fn main() {
+    let bench = Bench::new();
+    let wanted: Vec<_> =
+        env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, section) in SECTIONS {
+        if wanted.iter().any(|wanted| wanted == name) || (wanted.is_empty() && *name != "soak") {
+            section(&bench);
+        }
+    }
+}
+
+impl Bench {
+    fn new() -> Self {
+        let home = Home::new();
+        let device = home.run("devices --json").json()["devices"][0].clone();
+        let [backend, name, arch] = ["backend", "name", "arch"].map(|key| text(&device[key]));
+        assert!(backend != "host", "the benchmark needs a GPU");
+
+        let source =
+            env::var_os("ONE_CASE").unwrap_or_else(|| "../shared/baseline/one_case.c".into());
+        let program = home.path("one_case");
+        let built =
+            Command::new("cc").arg("-O2").arg(source).arg("-o").arg(&program).arg("-ldl").status();
+        assert!(built.unwrap().success());
+        let yardstick =
+            |what| median(9, || time(home.program(&program, &format!("{backend} {what}"))));
+        let (floor, one_case) = (yardstick("floor"), yardstick(arch));
+
+        println!("{name} ({arch}), runtime {}", text(&device["runtime"]["version"]));
+        println!("floor {}, one case {}\n", duration(floor), duration(one_case));
+        Self { device: text(&device["id"]).into(), home, floor, one_case }
+    }
+
+    fn show(&self, what: &str, time: Duration, note: &str) {
+        let ratio = |yardstick: Duration| time.as_secs_f64() / yardstick.as_secs_f64();
+        println!(
+            "{what:<48}{:>10}{:>9.3} × floor{:>9.4} × one case  {note}",
+            duration(time),
+            ratio(self.floor),
+            ratio(self.one_case)
+        );
+    }
+
+    /// Shows a command's median time.
+    fn time(&self, what: &str, arguments: &str, note: &str) {
+        self.show(what, median(5, || time(self.home.command(arguments))), note);
+    }
+
+    /// Shows the time and the memory of one run of a command.
+    fn weigh(&self, what: &str, arguments: &str) {
+        let (took, peak) = weigh(self.home.command(arguments));
+        self.show(what, took, &size(peak));
+    }
+
+    /// `arguments`, kept to the first GPU.
+    fn on_one(&self, arguments: &str) -> String {
+        format!("{arguments} --device {}", self.device)
+    }
+
+    fn open(&self, selection: &str) -> Terminal {
+        Terminal::open(&self.home, &self.on_one(&format!("open {selection}")), 200, 50)
+    }
+}
+
+/// The time from pressing `keys` until `marker` shows, starting from a screen that is `still`.
+fn answer(terminal: &mut Terminal, still: Duration, keys: &str, marker: &str) -> Duration {
+    let start = terminal.settle(still).started.elapsed();
+    terminal.press(keys).sees(marker).started.elapsed() - start
+}
