@@ -13,7 +13,7 @@ mod support;
 
 use std::env;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hipscope::text::{duration, size};
 use measure::{median, time, weigh};
@@ -111,6 +111,8 @@ impl Bench {
 
 /// The time from pressing `keys` until `marker` shows, starting from a screen that is `still`.
 fn answer(terminal: &mut Terminal, still: Duration, keys: &str, marker: &str) -> Duration {
-    let start = terminal.settle(still).started.elapsed();
-    terminal.press(keys).sees(marker).started.elapsed() - start
+    terminal.settle(still);
+    let start = Instant::now();
+    let written = terminal.press(keys).sees(marker).written;
+    written.checked_duration_since(start).expect("the marker showed before the keys were pressed")
 }

@@ -1,6 +1,5 @@
 //! Axes, and text into which their values are filled.
 
-use std::fmt::Write as _;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -85,11 +84,9 @@ impl Axis {
         }
     }
 
-    /// Adds a value's part to a case's id.
-    pub(super) fn extend_id(&self, id: &mut String, value: &Value) {
-        if self.shows(value) {
-            let _ = write!(id, "/{}={value}", self.name);
-        }
+    /// `/dtype=int2`, or nothing.
+    pub(super) fn id_part(&self, value: &Value) -> String {
+        if self.shows(value) { format!("/{}={value}", self.name) } else { String::new() }
     }
 
     /// Whether this value belongs in a case's id.

@@ -51,7 +51,7 @@ impl Case {
     /// `ldg/dtype=int2`.
     pub fn id(&self) -> String {
         let mut id = self.scenario.name.clone();
-        self.values().for_each(|(axis, value)| axis.extend_id(&mut id, value));
+        id.extend(self.values().map(|(axis, value)| axis.id_part(value)));
         id
     }
 

@@ -104,16 +104,17 @@ impl Scenario {
     /// Visits each case's id in turn. Neighbours share most of theirs, which makes this several
     /// times quicker than asking each case.
     pub fn each_id(&self, mut visit: impl FnMut(&str)) {
-        fn walk(axes: &[Axis], id: &mut String, visit: &mut impl FnMut(&str)) {
-            let Some((axis, rest)) = axes.split_first() else { return visit(id) };
+        fn walk(axes: &[Vec<String>], id: &mut String, visit: &mut impl FnMut(&str)) {
+            let Some((parts, rest)) = axes.split_first() else { return visit(id) };
             let shared = id.len();
-            for value in &axis.values {
-                axis.extend_id(id, value);
+            for part in parts {
+                id.push_str(part);
                 walk(rest, id, visit);
                 id.truncate(shared);
             }
         }
-        walk(&self.axes, &mut self.name.clone(), &mut visit);
+        let parts = |axis: &Axis| axis.values.iter().map(|value| axis.id_part(value)).collect();
+        walk(&self.axes.iter().map(parts).collect::<Vec<_>>(), &mut self.name.clone(), &mut visit);
     }
 
     pub fn cases(self: &Arc<Self>) -> impl Iterator<Item = Case> {

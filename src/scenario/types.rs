@@ -85,6 +85,7 @@ impl Scalar {
     }
 
     /// The integer that the low bits stand for.
+    #[inline]
     pub fn int_of(self, bits: u64) -> i128 {
         let spare = 64 - self.width();
         if self.is_unsigned() {
@@ -94,27 +95,43 @@ impl Scalar {
         }
     }
 
+    #[inline]
     pub fn float_of(self, bits: u64) -> f64 {
         match self {
             Self::Double => f64::from_bits(bits),
             Self::Float => f32::from_bits(bits as u32).into(),
-            Self::Half => f16::from_bits(bits as u16).into(),
-            Self::Bfloat16 => bf16::from_bits(bits as u16).into(),
-            _ => self.int_of(bits) as f64,
+            Self::Half | Self::Bfloat16 => self.widen_half(bits as u16),
+            _ => int_to_float(self.int_of(bits)),
         }
     }
 
     /// The nearest value of this floating-point type.
+    #[inline]
     pub fn round(self, value: f64) -> u64 {
         match self {
             Self::Float => (value as f32).to_bits().into(),
-            Self::Half => f16::from_f64(value).to_bits().into(),
-            Self::Bfloat16 => bf16::from_f64(value).to_bits().into(),
+            Self::Half | Self::Bfloat16 => self.narrow_to_half(value).into(),
             _ => value.to_bits(),
         }
     }
 
+    // These two are long, and are kept out of the loops over buffers of other types.
+    #[inline(never)]
+    fn widen_half(self, bits: u16) -> f64 {
+        if self == Self::Half { f16::from_bits(bits).into() } else { bf16::from_bits(bits).into() }
+    }
+
+    #[inline(never)]
+    fn narrow_to_half(self, value: f64) -> u16 {
+        if self == Self::Half {
+            f16::from_f64(value).to_bits()
+        } else {
+            bf16::from_f64(value).to_bits()
+        }
+    }
+
     /// `None` if the type cannot hold the value.
+    #[inline]
     pub fn encode_int(self, value: i128) -> Option<u64> {
         if self.is_float() {
             return self.encode_float(int_to_float(value));
@@ -124,6 +141,7 @@ impl Scalar {
     }
 
     /// `None` if the value is too large for the type, or is not whole and the type is an integer.
+    #[inline]
     pub fn encode_float(self, value: f64) -> Option<u64> {
         if !self.is_float() {
             return self.encode_int((value.fract() == 0.0).then_some(value as i128)?);
@@ -134,6 +152,7 @@ impl Scalar {
 
     /// The `index`th of a sequence that uses all the bits, and repeats only when it must.
     /// Floats stay between 2⁻³ and 2⁵ in magnitude, so that arithmetic on them is ordinary.
+    #[inline]
     pub fn pattern(self, index: u64) -> u64 {
         // An odd factor permutes the integers of every width.
         let mixed = index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -169,6 +188,7 @@ impl Scalar {
     }
 
     /// Reads one value from the start of `bytes`.
+    #[inline]
     pub fn load(self, bytes: &[u8]) -> u64 {
         let word = match self.size() {
             1 => bytes.first().map(|byte| u64::from(*byte)),
@@ -180,6 +200,7 @@ impl Scalar {
     }
 
     /// Writes one value at the start of `bytes`.
+    #[inline]
     pub fn store(self, bits: u64, bytes: &mut [u8]) {
         // Constant lengths compile to plain moves.
         let word = bits.to_le_bytes();

@@ -13,10 +13,12 @@ pub struct Terminal {
     /// Everything that was written to it.
     pub raw: Vec<u8>,
     pub started: Instant,
+    /// When the last of that arrived, which leaves out the time that it takes to read it here.
+    pub written: Instant,
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keys: Box<dyn Write + Send>,
-    output: mpsc::Receiver<Vec<u8>>,
+    output: mpsc::Receiver<(Instant, Vec<u8>)>,
 }
 
 impl Terminal {
@@ -33,7 +35,7 @@ impl Terminal {
         std::thread::spawn(move || {
             let mut chunk = [0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut chunk) {
-                let _ = sender.send(chunk[..length].to_vec());
+                let _ = sender.send((Instant::now(), chunk[..length].to_vec()));
             }
         });
         let started = Instant::now();
@@ -42,6 +44,7 @@ impl Terminal {
             parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
             raw: Vec::new(),
             started,
+            written: started,
             child,
             keys: pair.master.take_writer().unwrap(),
             master: pair.master,
@@ -74,7 +77,7 @@ impl Terminal {
         while !holds(self.parser.screen()) {
             let chunk =
                 self.output.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-            self.take(&chunk.unwrap_or_else(|_| panic!("never saw {what} in:\n{}", self.screen())));
+            self.take(chunk.unwrap_or_else(|_| panic!("never saw {what} in:\n{}", self.screen())));
         }
         self
     }
@@ -92,13 +95,14 @@ impl Terminal {
     /// Takes in what arrives until nothing has for `pause`.
     pub fn settle(&mut self, pause: Duration) -> &mut Self {
         while let Ok(chunk) = self.output.recv_timeout(pause) {
-            self.take(&chunk);
+            self.take(chunk);
         }
         self
     }
 
-    fn take(&mut self, chunk: &[u8]) {
-        self.parser.process(chunk);
+    fn take(&mut self, (written, chunk): (Instant, Vec<u8>)) {
+        self.written = written;
+        self.parser.process(&chunk);
         self.raw.extend(chunk);
     }
 
