@@ -172,6 +172,8 @@ fn screens() {
         ("nothing_matches", "2/zzz\n", 80, 12),
         ("kernel", "\n3/atomic\n", 180, 28),
         ("kernel_compared", "\n3pd", 150, 36),
+        ("kernel_at_80_by_24", "\n3", 80, 24),
+        ("kernel_zoomed", "\n3z", 80, 12),
         ("help", "2?", 140, 24),
         ("tiny", "", 20, 3),
     ] {
@@ -211,7 +213,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
-    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-arfcRu mMxXdpontNeEyYjkhlgG1-4?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
+    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-arfcRu mMxXdpontzNeEyYjkhlgG1-4?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
         let mut replay = Replay::new();
         for (keys, width, height, (column, row)) in steps {
             replay = replay.press(&keys);

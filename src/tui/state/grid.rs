@@ -8,6 +8,8 @@ use crate::scenario::Scenario;
 
 /// The most values that are put across without being asked for.
 const COMFORTABLE_COLUMNS: usize = 12;
+/// As many as fit in 80 characters. Of the axes that fill them, the last goes across.
+const AMPLE_COLUMNS: usize = 6;
 
 /// A case on a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -125,8 +127,8 @@ impl Grid {
                 let narrow = dimensions
                     .iter()
                     .skip(1)
-                    .rev()
-                    .find(|dimension| self.size(**dimension) <= COMFORTABLE_COLUMNS);
+                    .filter(|dimension| self.size(**dimension) <= COMFORTABLE_COLUMNS)
+                    .max_by_key(|dimension| self.size(**dimension).min(AMPLE_COLUMNS));
                 (
                     dimensions
                         .first()

@@ -102,6 +102,8 @@ pub struct Inspector {
     pub kernel: usize,
     pub shown: Option<Box<Inspected>>,
     pub is_waiting: bool,
+    /// Whether the pane with the focus is the only one in view.
+    pub is_zoomed: bool,
 
     pub search: Filter,
     /// The pane that was searched, and the rows found in it.

@@ -58,6 +58,7 @@ impl App {
             Command::NextDevice => self.fleet.cycle(),
             Command::AddTarget => self.ask(Question::Target, String::new()),
             Command::NextKernel => self.inspector.kernel += 1,
+            Command::Zoom => self.inspector.is_zoomed ^= true,
             Command::Pin => self.pin(),
             Command::NextMatch => self.inspector.advance(1),
             Command::PreviousMatch => self.inspector.advance(-1),

@@ -38,12 +38,14 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         _ if has_room && !shown.source.is_empty() => (1, 1),
         _ => (1, 0),
     };
-    let [facts, code, source] = Layout::horizontal([
-        Constraint::Length(facts),
-        Constraint::Fill(code),
-        Constraint::Fill(source),
-    ])
-    .areas(area);
+    let widths = match focus {
+        _ if !app.inspector.is_zoomed => {
+            [Constraint::Length(facts), Constraint::Fill(code), Constraint::Fill(source)]
+        }
+        _ => [Pane::Facts, Pane::Instructions, Pane::Source]
+            .map(|pane| Constraint::Fill((pane == focus).into())),
+    };
+    let [facts, code, source] = Layout::horizontal(widths).areas(area);
     type Draw = fn(&mut Canvas<'_, '_>, Rect, &Inspected);
     let panes: [(Rect, Draw); 3] =
         [(facts, draw_facts), (code, draw_instructions), (source, draw_source)];
@@ -75,7 +77,6 @@ fn draw_facts(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
     };
 
     let mut lines = kernel::facts(&kernels);
-    lines.push(kernel::arguments(last));
     for kernel in &kernels {
         lines.extend([Line::default(), heading(kernel, shown)]);
         lines.extend(kernel::findings(kernel));
@@ -93,6 +94,7 @@ fn draw_facts(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
         }
         lines.extend(paragraph(Tone::Dim, &kernel.log));
     }
+    lines.extend([Line::default(), kernel::arguments(last)]);
     canvas.text(inner, &lines, &inspector.facts);
 }
 
