@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::mem::{Discriminant, discriminant};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// A flag, a number or a word.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -13,8 +13,16 @@ use serde::{Deserialize, Serialize};
 pub enum Value {
     Bool(bool),
     Int(i64),
-    Float(f64),
+    Float(#[serde(serialize_with = "any_float")] f64),
     Text(String),
+}
+
+/// JSON has no number for an infinity or a NaN, and the null that it would get cannot be read back.
+fn any_float<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    match serializer.is_human_readable() && !number.is_finite() {
+        true => serializer.collect_str(number),
+        false => serializer.serialize_f64(*number),
+    }
 }
 
 impl Value {

@@ -137,9 +137,10 @@ pub fn history(bench: &Bench) {
         home.write("config/hipscope/config.toml", "history.max_size = '1 GiB'");
         home.run(&bench.on_one(&format!("run {selection}")));
         let kept = home.files("data/hipscope/runs").remove(0);
-        let name = kept.file_name().unwrap().display();
+        let (_, name) = kept.to_str().unwrap().split_once("Z_").unwrap();
         (1..count).for_each(|run| {
-            fs::hard_link(&kept, kept.with_file_name(format!("2000{run:05}{name}"))).unwrap()
+            fs::hard_link(&kept, kept.with_file_name(format!("20000101T000000.{run:06}Z_{name}")))
+                .unwrap()
         });
 
         let what = format!("{count} runs of {what} kept");

@@ -120,6 +120,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
             .map(|()| Exit::Fine)
             .map_err(Into::into),
     };
+    context.engine.flush().await;
     context.engine.warning().into_iter().for_each(|warning| output::complain("warning", warning));
     exit
 }

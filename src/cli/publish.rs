@@ -12,20 +12,21 @@ use crate::report::{Journal, Policy, Report};
 
 /// Before the run, so that a slip costs no wait.
 pub fn check_destinations(args: &args::Run) -> Result<()> {
-    args.junit.iter().try_for_each(|path| check_replaceable(path, "<?xml"))?;
-    args.markdown.iter().try_for_each(|path| check_replaceable(path, MARKDOWN_OPENING))
+    let is_junit = |opening: &str| opening.starts_with('<') && opening.contains("<testsuite");
+    args.junit.iter().try_for_each(|path| check_replaceable(path, is_junit))?;
+    let is_markdown = |opening: &str| opening.starts_with(MARKDOWN_OPENING);
+    args.markdown.iter().try_for_each(|path| check_replaceable(path, is_markdown))
 }
 
-/// A report replaces only its own kind, known by `opening`: `--markdown mine.toml` is an easy slip.
-fn check_replaceable(path: &Path, opening: &str) -> Result<()> {
-    let mut old = Vec::new();
+/// A report replaces only its own kind: `--markdown mine.toml` is an easy slip.
+fn check_replaceable(path: &Path, is_own_kind: impl Fn(&str) -> bool) -> Result<()> {
+    let mut opening = Vec::new();
     if path.is_file() {
         // A file that cannot be read is left for the write to complain of.
-        let _ =
-            File::open(path).and_then(|file| file.take(opening.len() as u64).read_to_end(&mut old));
+        let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut opening));
     }
     ensure!(
-        old.is_empty() || old.starts_with(opening.as_bytes()),
+        opening.is_empty() || is_own_kind(&String::from_utf8_lossy(&opening)),
         "{} holds something other than such a report; name another file to write",
         path.display()
     );

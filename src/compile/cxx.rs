@@ -8,7 +8,7 @@ use std::{fs, io};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 
 use super::elf::{self, Elf};
-use super::{BuildError, Kernel, Metadata, Program, assemble, read_log};
+use super::{BuildError, Kernel, Metadata, Program, assemble, log};
 
 /// The bytes of dynamic shared memory that a host block can have.
 pub const DYNAMIC_SHARED: u64 = 64 << 10;
@@ -141,13 +141,13 @@ impl Cxx {
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()?;
-        let log = read_log(reader)?;
-        let is_error = |line: &&str| line.contains("rror") || line.contains("Assembler");
+        let log = log::read(reader)?;
+
         if child.wait()?.success() {
             Ok(log)
         } else if log
             .lines()
-            .filter(is_error)
+            .filter(|line| log::is_error(line))
             .any(|line| GPU_ONLY.iter().any(|sign| line.contains(sign)))
         {
             let reason = "the host cannot run a GPU's inline assembly or vendor builtins".into();

@@ -33,7 +33,8 @@ pub fn parameters(elf: &Elf<'_>, index: usize) -> Option<Vec<Parameter>> {
 /// NVRTC puts every constant and string into writable memory, used or not, so its `ptx` has to say
 /// which of them anything refers to.
 pub fn has_variables(code: &[u8], ptx: &str) -> bool {
-    const CONSTANTS: [&str; 3] = ["hipscope_", "__hip_cuid", "$str"];
+    const CONSTANTS: [&str; 5] =
+        ["hipscope_signature_", "hipscope_entry_", "__hip_cuid", "__cudart_", "$str"];
     let Ok(elf) = Elf::parse(code) else { return true };
     let mentions = ptx.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).counts();
     let outlasts_a_launch = |section: Section<'_, '_>| {

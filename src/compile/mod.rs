@@ -7,6 +7,7 @@ mod comgr;
 mod cubin;
 mod cxx;
 mod elf;
+mod log;
 mod options;
 mod prebuilt;
 mod program;
@@ -15,7 +16,6 @@ mod source;
 mod toolchain;
 
 use std::fmt;
-use std::io::{self, Read};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use assemble::assemble;
 pub use cache::Cache;
 pub use cxx::{DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, SHARED_GUARD as HOST_SHARED_GUARD};
+pub use log::abridge as abridge_log;
 pub use options::translate as translate_options;
 pub use prebuilt::targets as prebuilt_targets;
 pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};
@@ -31,7 +32,7 @@ pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
 #[cfg(test)]
 pub(crate) use {comgr::Comgr, rtc::Rtc};
 
-use crate::text;
+use self::log::first_error;
 use crate::vendor::Backend;
 
 /// A hash that stands for some content.
@@ -166,23 +167,6 @@ impl BuildError {
             Self::Toolchain(_) => "",
         }
     }
-}
-
-/// Keeps the start of what a compiler says. Every case that uses the program gets a copy.
-fn read_log(mut log: impl Read) -> io::Result<String> {
-    const KEPT: u64 = 64 << 10;
-    let mut start = Vec::new();
-    log.by_ref().take(KEPT).read_to_end(&mut start)?;
-    let start = String::from_utf8_lossy(&start);
-    Ok(match io::copy(&mut log, &mut io::sink())? {
-        0 => start.trim_end_matches(['\0', '\n']).to_owned(),
-        rest => format!("{start}\n[{} of later output left out]", text::size(rest)),
-    })
-}
-
-fn first_error(log: &str) -> &str {
-    let line = log.lines().find(|line| line.contains("error")).or_else(|| log.lines().next());
-    line.unwrap_or("the compiler gave no reason")
 }
 
 fn digest_of(value: &impl Serialize) -> Digest {

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
 
-use super::{BuildError, read_log};
+use super::{BuildError, log};
 use crate::vendor::{CallError, c_string, entry_points, text_of};
 
 type Handle = *mut c_void;
@@ -104,7 +104,7 @@ impl Rtc {
         // SAFETY: `pointers` holds that many NUL-terminated strings, which outlive the call.
         let status = unsafe { self.run(handle, pointers.len() as c_int, pointers.as_ptr()) };
 
-        let log = read_log(&program.fetch(Self::log_size, Self::log)?[..])?;
+        let log = log::read(&program.fetch(Self::log_size, Self::log)?[..])?;
         let rejected = |error: CallError| BuildError::Rejected {
             log: if log.is_empty() { error.to_string() } else { log.clone() },
         };

@@ -270,6 +270,7 @@ mod tests {
             for (outside, inside, is_stateful) in [
                 ("__device__ int unused;", "*out = 1", false),
                 ("", "__shared__ volatile int a[2]; a[*out] = 1; printf(\"%d\", a[0])", false),
+                ("", "*out = sinf(*out)", false),
                 ("__device__ int a;", "*out = a++", true),
                 ("__managed__ int a;", "*out = a++", true),
                 ("__device__ int a; __constant__ int* b = &a;", "*out = ++*b", true),

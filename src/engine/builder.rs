@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lru::LruCache;
 use tokio::task::spawn_blocking;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::compilers::Compilers;
 use super::{Settings, lock};
@@ -34,6 +34,7 @@ pub struct Builder {
     /// Locked while a request is planned, so that devices of one kind share every compile.
     running: tokio::sync::Mutex<HashMap<Digest, (WeakShared<Batch>, usize)>>,
     stored: AtomicUsize,
+    pub storing: TaskTracker,
 }
 
 /// What all the batches of one request have in common.
@@ -53,6 +54,7 @@ impl Builder {
             finished: Mutex::new(LruCache::new(REMEMBERED)),
             running: Default::default(),
             stored: AtomicUsize::new(0),
+            storing: TaskTracker::new(),
         })
     }
 
@@ -210,8 +212,8 @@ impl Request {
             .for_each(|key| drop(lock(&self.builder.finished).put(*key, Arc::clone(&program))));
         let Some(cache) = self.cache.clone() else { return };
         let builder = Arc::clone(&self.builder);
-        // Not awaited: the result need not wait for the disk, and the runtime finishes this before exiting.
-        spawn_blocking(move || {
+        // The result need not wait for the disk; only the end of the process does.
+        self.builder.storing.spawn_blocking(move || {
             let due = builder.stored.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY);
             if let Err(error) =
                 cache.store(&keys, &program).and_then(|()| if due { cache.trim() } else { Ok(()) })

@@ -164,6 +164,12 @@ impl Engine {
         Some(free)
     }
 
+    /// Waits until all that was compiled is in the cache.
+    pub async fn flush(&self) {
+        self.builder.storing.close();
+        self.builder.storing.wait().await;
+    }
+
     /// Only the first warning is kept: one full disk makes several things fail.
     pub fn warn(&self, warning: String) {
         let _ = self.builder.warning.set(warning);

@@ -37,7 +37,7 @@ struct Tally {
     checked: usize,
     wrong: usize,
     /// The most steps that a wrong value is off by.
-    worst: u128,
+    worst: u64,
     /// Empty while nothing is wrong.
     map: Vec<usize>,
     first_checked: Vec<Pair>,
@@ -206,8 +206,9 @@ impl Comparison<'_> {
                         tally.first_checked.push(pair);
                     }
                     if !agrees {
-                        tally.worst =
-                            tally.worst.max(steps(kind.scalar, pair.expected, pair.observed));
+                        tally.worst = tally.worst.max(
+                            steps(kind.scalar, pair.expected, pair.observed).unwrap_or(u64::MAX),
+                        );
                         if tally.first_wrong.len() < SHOWN_MISMATCHES {
                             tally.first_wrong.push(pair);
                         }
@@ -261,9 +262,8 @@ impl Comparison<'_> {
                     checked: tally.checked,
                     len: *len,
                     map: tally.map,
-                    max_ulp: scalar
-                        .is_float()
-                        .then(|| u64::try_from(tally.worst).unwrap_or(u64::MAX)),
+                    max_ulp: Some(tally.worst)
+                        .filter(|worst| scalar.is_float() && *worst < u64::MAX),
                     first,
                 }),
                 ..check
@@ -283,19 +283,22 @@ impl Comparison<'_> {
     }
 }
 
-/// How many steps between neighbouring values of the type lead from one to the other.
-fn steps(scalar: Scalar, from: u64, to: u64) -> u128 {
-    scalar.rank(from).abs_diff(scalar.rank(to))
+/// How many steps between neighbouring values of the type lead from one to the other. None
+/// lead to an infinity or a NaN.
+fn steps(scalar: Scalar, from: u64, to: u64) -> Option<u64> {
+    let steps = scalar.rank(from).abs_diff(scalar.rank(to));
+    u64::try_from(steps)
+        .ok()
+        .filter(|_| scalar.float_of(from).is_finite() && scalar.float_of(to).is_finite())
 }
 
 /// For values whose bits differ. Any NaN matches any other, and an infinity only itself.
 fn is_close(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tolerance>) -> bool {
     let (a, b) = (scalar.float_of(expected), scalar.float_of(observed));
-    let steps = steps(scalar, expected, observed);
+    let Some(steps) = steps(scalar, expected, observed) else { return a.is_nan() && b.is_nan() };
     let gap = if scalar.is_float() { (a - b).abs() } else { steps as f64 };
-    let within =
-        |Tolerance { ulp, abs, rel }| steps <= ulp.into() || gap <= abs || gap <= rel * a.abs();
-    (a.is_nan() && b.is_nan()) || (a.is_finite() && b.is_finite() && tolerance.is_some_and(within))
+    let within = |Tolerance { ulp, abs, rel }| steps <= ulp || gap <= abs || gap <= rel * a.abs();
+    tolerance.is_some_and(within)
 }
 
 fn sorted(kind: Type, mut bytes: Elements) -> Elements {

@@ -198,7 +198,7 @@ pub struct Mismatches {
     pub len: usize,
     /// The wrong elements in each of some equal parts of the buffer.
     pub map: Vec<usize>,
-    /// For floats, the most steps between neighbouring values that a wrong one is off by.
+    /// For finite floats, the most steps between neighbouring values that a wrong one is off by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_ulp: Option<u64>,
     pub first: Vec<Mismatch>,

@@ -3,13 +3,12 @@
 //! Nothing is shared but the folder, so any number of processes and machines can use it at once.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{Journal, Outline, Report, file_safe, host_name, is_report, reports_in};
+use super::{Journal, Outline, Report, file_safe, host_name, is_run_name, reports_in};
 use crate::config::{self, Config};
 use crate::device::DeviceInfo;
 use crate::execute::Status;
@@ -90,62 +89,86 @@ impl History {
     /// whatever it cannot read, which may be a newer release's or worth mending.
     fn trim(&self) {
         const RECENT: Duration = Duration::from_secs(3600);
-        for path in self.surplus() {
+        let runs = || {
+            let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+            entries.filter_map(|entry| {
+                let name = entry.file_name().into_string().ok().filter(|name| is_run_name(name))?;
+                Some((name, entry.metadata().ok()?.len()))
+            })
+        };
+        for path in surplus(runs, self.max_size).into_iter().map(|name| self.folder.join(name)) {
             let age = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
-            if Outline::read(&path).is_ok_and(|report| report.complete || age() >= Some(RECENT)) {
+            if Report::skim(&path).is_some_and(|report| report.complete || age() >= Some(RECENT)) {
                 // Another process may be trimming too.
                 let _ = fs::remove_file(path);
             }
         }
     }
+}
 
-    /// The fewest oldest files without which the rest fit the limit, but never the newest. A full
-    /// history can have tens of thousands, so no more than these are ever held.
-    fn surplus(&self) -> Vec<PathBuf> {
-        let entries = || {
-            let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-            entries
-                .map(|entry| (entry.file_name(), entry))
-                .filter(|(name, _)| is_report(name.as_ref()))
-        };
-        let size = |entry: &fs::DirEntry| entry.metadata().map_or(0, |file| file.len());
-        let (total, newest) = entries()
-            .fold((0, OsString::new()), |(total, newest), (name, entry)| {
-                (total + size(&entry), newest.max(name))
-            });
-        let Some(excess @ 1..) = total.checked_sub(self.max_size) else { return Vec::new() };
+/// The names of the runs that do not fit in `limit` after those that are newer, but never the
+/// newest. One that would not fit even alone pushes no other out.
+///
+/// A full history has tens of thousands of runs, so they are listed twice rather than held: the
+/// first time tells how many of the oldest to look out for.
+fn surplus<I: Iterator<Item = (String, u64)>>(runs: impl Fn() -> I, limit: u64) -> Vec<String> {
+    let (total, newest) = runs()
+        .fold((0, String::new()), |(total, newest), (name, size)| (total + size, newest.max(name)));
+    let Some(excess @ 1..) = total.checked_sub(limit) else { return Vec::new() };
 
-        let (mut oldest, mut held) = (BTreeMap::new(), 0);
-        for (name, entry) in entries().filter(|(name, _)| *name < newest) {
-            if held >= excess && oldest.last_key_value().is_some_and(|(last, _)| name > *last) {
-                continue;
-            }
-            held += *oldest.entry(name).or_insert(size(&entry));
-            while let Some(last) = oldest.last_entry().filter(|last| held - last.get() >= excess) {
-                held -= last.remove();
-            }
+    let (mut surplus, mut oldest, mut held, mut kept) = (Vec::new(), BTreeMap::new(), 0, 0);
+    for (name, size) in runs() {
+        if size > limit {
+            surplus.push(name);
+            continue;
         }
-        oldest.into_keys().map(|name| self.folder.join(name)).collect()
+        held += size;
+        oldest.insert(name, size);
+        while let Some(last) = oldest.last_entry().filter(|last| held - last.get() >= excess) {
+            let size = last.remove();
+            (held, kept) = (held - size, kept + size);
+        }
     }
+    // Another process may have trimmed in between, so only the second listing decides.
+    for (name, size) in oldest.into_iter().rev() {
+        kept += size;
+        surplus.extend((kept > limit).then_some(name));
+    }
+    surplus.retain(|name| *name < newest);
+    surplus
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use itertools::Itertools;
+    use proptest::prelude::*;
+
     use super::*;
 
-    proptest::proptest! {
+    proptest! {
         #[test]
-        fn the_surplus_is_what_is_left_after_the_newest_that_fit(
-            sizes in proptest::collection::vec(1..50_usize, 1..20),
-            max_size in 1..400_usize,
+        fn the_surplus_is_what_follows_the_newest_that_fit_whatever_another_process_removes(
+            runs in prop::collection::vec(1..50_u64, 1..20)
+                .prop_map(|sizes| ('a'..).map(String::from).zip(sizes).collect_vec())
+                .prop_shuffle(),
+            limit in 1..400_u64,
+            first_left in prop::option::of("[a-t]"),
         ) {
-            let folder = tempfile::tempdir().unwrap();
-            let path = |run: usize| folder.path().join(format!("{run:02}.json"));
-            sizes.iter().enumerate().for_each(|(run, size)| fs::write(path(run), vec![0; *size]).unwrap());
-            let overflows = |run: &usize| sizes[*run..].iter().sum::<usize>() > max_size;
-            let expected: Vec<_> = (0..sizes.len() - 1).filter(overflows).map(path).collect();
-            let history = History { folder: folder.path().to_owned(), max_size: max_size as u64 };
-            proptest::prop_assert_eq!(history.surplus(), expected);
+            let is_left = |(name, _): &&(String, u64)| Some(name) >= first_left.as_ref();
+            let is_first = Cell::new(true);
+            let list = || {
+                let is_first = is_first.replace(false);
+                runs.iter().filter(move |run| is_first || is_left(run)).cloned()
+            };
+            let overflows = |(name, size): &&(String, u64)| {
+                let counted = runs.iter().filter(|(other, size)| other >= name && *size <= limit);
+                *size > limit || counted.map(|(_, size)| size).sum::<u64>() > limit
+            };
+            let older = runs.iter().sorted().dropping_back(1);
+            let expected = older.filter(is_left).filter(overflows).map(|(name, _)| name.clone());
+            prop_assert_eq!(surplus(list, limit).into_iter().sorted().collect_vec(), expected.collect_vec());
         }
     }
 }

@@ -31,6 +31,8 @@ use crate::vendor::Backend;
 /// Rises only when a reader of the last format could misread this one.
 pub const FORMAT: u32 = 1;
 
+const TIME_IN_NAME: &str = "%Y%m%dT%H%M%S%.6fZ";
+
 /// The variables that change what a runtime does. No other part of the environment is ever recorded.
 const RUNTIME_VARIABLES: &[&str] = &[
     "ROCM_PATH",
@@ -115,7 +117,7 @@ impl Report {
             self.task.as_ref().map(|task| format!("{}_", file_safe(task))).unwrap_or_default();
         format!(
             "{}_{}_{task}{}.json",
-            self.created.strftime("%Y%m%dT%H%M%S%.6fZ"),
+            self.created.strftime(TIME_IN_NAME),
             file_safe(&self.host),
             std::process::id()
         )
@@ -163,6 +165,12 @@ impl Policy {
         let status = result.outcome.status;
         result.expected_failure.is_none() && (status.is_failure() || self.also.contains(&status))
     }
+}
+
+/// Whether [`Report::file_name`] could have given this. Any other file is the user's own.
+fn is_run_name(name: &str) -> bool {
+    let time = name.split_once('_').filter(|_| name.ends_with(".json")).map(|(time, _)| time);
+    time.is_some_and(|time| jiff::fmt::strtime::parse(TIME_IN_NAME, time).is_ok())
 }
 
 pub fn host_name() -> String {

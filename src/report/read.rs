@@ -1,11 +1,12 @@
 //! Reading reports, which may come from anyone and from any release.
 
+use std::fs::{self, File};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use itertools::Itertools;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{FORMAT, Report};
 use crate::device::{DeviceId, KernelAttributes};
@@ -50,6 +51,14 @@ impl<R: DeserializeOwned> Report<R> {
             )),
             _ => parsed.map_err(|error| format!("damaged, or not a hipscope report: {error}")),
         }
+    }
+}
+
+impl Report<IgnoredAny> {
+    /// All but the results, in constant memory and so of any size. `None` if it is damaged or newer.
+    pub(super) fn skim(path: &Path) -> Option<Self> {
+        let report: Self = serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()?;
+        (report.format <= FORMAT).then_some(report)
     }
 }
 

@@ -82,6 +82,7 @@ impl Scenario {
             defines: Vec::new(),
             omit: None,
             skip_if_uncompilable: false,
+            stamps: Vec::new(),
         }
     }
 

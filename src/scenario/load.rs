@@ -35,7 +35,8 @@ impl Scenario {
         let read = || {
             let scenario = Arc::new(
                 Loader { document: &document, origin }
-                    .scenario(&toml::from_str(&document.text)?)?,
+                    .scenario(&toml::from_str(&document.text)?)?
+                    .stamped(),
             );
             // The tests validate the built-in scenarios, so that starting up need not.
             if origin != Origin::BuiltIn {
@@ -96,6 +97,7 @@ impl Loader<'_> {
             defines,
             omit: self.optional(file.omit.as_ref())?,
             skip_if_uncompilable: file.skip_if_uncompilable,
+            stamps: Vec::new(),
             axes,
             input,
             code_path,

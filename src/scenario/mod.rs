@@ -13,6 +13,7 @@ mod load;
 pub mod recipe;
 mod scaffold;
 mod selection;
+mod stamp;
 mod types;
 mod validate;
 
@@ -33,6 +34,7 @@ pub use types::{Scalar, Type};
 use self::axis::Template;
 use self::expr::Expr;
 use self::recipe::Recipe;
+use self::stamp::Stamp;
 use crate::compile::{self, Code, Files, Input, Target};
 use crate::document::Document;
 
@@ -80,6 +82,8 @@ pub struct Scenario {
     defines: Vec<(String, Expr)>,
     omit: Option<Expr>,
     skip_if_uncompilable: bool,
+    /// For each of [`Self::files`], if they are on disk.
+    stamps: Vec<Option<Stamp>>,
 }
 
 impl Scenario {

@@ -1,7 +1,7 @@
 //! Carries out the explorer's slow work, and reports back.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -171,8 +171,13 @@ async fn run(
     options: RunOptions,
     send: impl Fn(Message) + Sync,
 ) {
-    let (devices, cases): (Vec<_>, Vec<_>) =
+    let (devices, mut cases): (Vec<_>, Vec<_>) =
         work.into_iter().map(|(device, cases)| (Arc::unwrap_or_clone(device), cases)).unzip();
+    let saved = drop_outdated(&mut cases);
+    if !saved.is_empty() {
+        send(Message::Saved(saved));
+    }
+    let history = history.filter(|_| cases.iter().any(|cases| !cases.is_empty()));
     let journal = history.map(|history| history.record(&Report::new(devices.clone())));
     let emit = |event| {
         if let (Event::Finished(_, result), Some(journal)) = (&event, &journal) {
@@ -197,6 +202,21 @@ async fn run(
             engine.warn(warning);
         }
     }
+}
+
+/// Takes out the cases of scenarios that have changed on disk, and returns the files that show it.
+/// No event tells of a save from another machine, or in a folder that has been replaced.
+fn drop_outdated(work: &mut [Vec<Case>]) -> Vec<PathBuf> {
+    let mut changes = HashMap::new();
+    for cases in work {
+        cases.retain(|Case { scenario, .. }| {
+            changes
+                .entry(Arc::as_ptr(scenario))
+                .or_insert_with(|| scenario.changed_file())
+                .is_none()
+        });
+    }
+    changes.into_values().flatten().collect()
 }
 
 async fn inspect(engine: Arc<Engine>, wanted: Wanted, send: impl FnOnce(Message) + Send + 'static) {

@@ -17,10 +17,13 @@ const AFTER_SAVE: Duration = Duration::from_millis(2);
 /// And once it has gone: some editors move the old file away before they write the new one.
 const AFTER_REMOVAL: Duration = Duration::from_millis(50);
 
+/// For each real path, the names by which scenarios know that file.
+type Names = HashMap<PathBuf, Vec<PathBuf>>;
+
 pub struct Watcher {
     sender: UnboundedSender<Message>,
     /// Dropping it also ends its thread.
-    current: Option<(Vec<PathBuf>, RecommendedWatcher)>,
+    current: Option<(Names, RecommendedWatcher)>,
 }
 
 impl Watcher {
@@ -30,17 +33,25 @@ impl Watcher {
 
     /// Watches the folders, since many editors save by replacing the file.
     pub fn watch(&mut self, files: &[PathBuf]) -> notify::Result<()> {
-        if files.is_empty() || self.current.as_ref().is_some_and(|(watched, _)| watched == files) {
+        if files.is_empty() {
             return Ok(());
         }
-        let mut names = HashMap::<_, Vec<_>>::new();
+        let mut names = Names::new();
         files.iter().for_each(|file| {
             places(file).for_each(|place| names.entry(place).or_default().push(file.clone()))
         });
         let folders: HashSet<_> =
             names.keys().filter_map(|place| place.parent()).map(Path::to_owned).collect();
 
-        let (saved, saves) = mpsc::channel();
+        // Again even if nothing is new, since a folder that was replaced took its watch with it.
+        let watch = |watcher: &mut RecommendedWatcher| {
+            folders.iter().try_for_each(|folder| watcher.watch(folder, RecursiveMode::NonRecursive))
+        };
+        if let Some((_, watcher)) = self.current.as_mut().filter(|(watched, _)| *watched == names) {
+            return watch(watcher);
+        }
+
+        let (watched, (saved, saves)) = (names.clone(), mpsc::channel());
         let mut watcher =
             notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
                 let Some((paths, wait)) =
@@ -52,20 +63,21 @@ impl Watcher {
                     let _ = saved.send((file.clone(), wait));
                 }
             })?;
-        folders.iter().try_for_each(|folder| watcher.watch(folder, RecursiveMode::NonRecursive))?;
+        watch(&mut watcher)?;
 
         let sender = self.sender.clone();
         std::thread::spawn(move || {
-            for (first, mut wait) in &saves {
-                let mut files = vec![first];
-                while let Ok((file, next_wait)) = saves.recv_timeout(wait) {
-                    files.push(file);
-                    wait = next_wait;
+            for first in &saves {
+                let mut waits = HashMap::from([first]);
+                while let Some(next) =
+                    waits.values().max().and_then(|wait| saves.recv_timeout(*wait).ok())
+                {
+                    waits.extend([next]);
                 }
-                let _ = sender.send(Message::Saved(files.into_iter().unique().collect()));
+                let _ = sender.send(Message::Saved(waits.into_keys().collect()));
             }
         });
-        self.current = Some((files.to_vec(), watcher));
+        self.current = Some((watched, watcher));
         Ok(())
     }
 }

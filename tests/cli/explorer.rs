@@ -50,9 +50,32 @@ fn saving_reruns_and_a_broken_save_keeps_the_screen() {
     std::fs::rename(home.path("value.h.new"), home.path("value.h")).unwrap();
     terminal.sees("run 2: 1 fail").sees("last time: ✓ pass");
     home.edit("k.toml", "expect = 7", "expext = 8");
-    terminal.sees("did you mean `expect`?").sees("✗ fail").press("r").sees("has a mistake");
+    terminal
+        .sees("did you mean `expect`?")
+        .sees("✗ fail")
+        .press("=block=2\r")
+        .sees("has a mistake");
     home.edit("k.toml", "expext", "expect");
     terminal.sees("run 3: 1 pass");
+}
+
+#[test]
+fn a_change_that_no_event_told_of_is_found_by_the_next_run() {
+    let home = Home::without_gpus();
+    home.kernel("work/k", "", SEVENS);
+    let mut terminal = Terminal::open(&home, "open work/k.toml", 120, 30);
+    terminal.sees("Not run yet").press("r").sees("run 1: 1 pass");
+    home.kernel("new/k", "", EIGHTS);
+    std::fs::rename(home.path("work"), home.path("old")).unwrap();
+    std::fs::rename(home.path("new"), home.path("work")).unwrap();
+    terminal.press("r").sees(": 1 fail");
+    home.write("work/k.hip", SEVENS);
+    terminal.sees(": 1 pass");
+
+    home.edit("work/k.toml", "[launch]", "source = 'other.hip'\n[launch]");
+    terminal.sees("cannot read");
+    home.write("work/other.hip", EIGHTS);
+    terminal.press("r").sees(": 1 fail");
 }
 
 #[test]

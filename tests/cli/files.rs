@@ -258,6 +258,8 @@ fn a_report_replaces_only_a_report() {
     home.kernel("k", "", SEVENS);
     home.run("run k.toml --device host --junit k.hip").exits(2).says("k.hip holds something other");
     assert_eq!(home.read("k.hip"), SEVENS);
+    home.write("pom.xml", "<?xml version=\"1.0\"?>\n<project/>");
+    home.run("run k.toml --device host --junit pom.xml").exits(2).says("holds something other");
     for _ in 0..2 {
         home.run("run k.toml --device host --junit k.xml --markdown k.md").exits(0);
     }

@@ -29,21 +29,36 @@ fn failed_reruns_just_what_failed() {
 fn the_history_is_bounded_and_spares_what_it_cannot_read() {
     let home = Home::without_gpus();
     home.write("config/hipscope/config.toml", "history.max_size = '5 KiB'");
-    home.write("data/hipscope/runs/2001_damaged.json", "{".repeat(9000));
-    home.write("data/hipscope/runs/2002_newer.json", "{\"format\": 99}");
+    let spared = [
+        ("2001-baseline.json", FORMAT_1.to_owned()),
+        ("20010101T000000.000000Z_damaged.json", "{".repeat(9000)),
+        ("20020101T000000.000000Z_newer.json", FORMAT_1.replacen(": 1,", ": 99,", 1)),
+    ];
+    spared.iter().for_each(|(name, text)| home.write(&format!("data/hipscope/runs/{name}"), text));
     home.kernel("k", "", SEVENS);
     (0..8).for_each(|_| drop(home.run("run k.toml --device host").exits(0)));
     let files = home.files("data/hipscope/runs");
-    assert!(
-        files[0].ends_with("2001_damaged.json")
-            && files[1].ends_with("2002_newer.json")
-            && (3..10).contains(&files.len()),
-        "{files:?}"
-    );
+    assert!(spared.iter().zip(&files).all(|((name, _), file)| file.ends_with(name)), "{files:?}");
+    assert!((5..11).contains(&files.len()), "{files:?}");
     home.run("compare data/hipscope/runs")
         .exits(2)
-        .says("2001_damaged.json: damaged")
+        .says("_damaged.json: damaged")
         .says("has format 99");
+}
+
+#[test]
+fn every_float_on_an_axis_is_read_back_as_it_was() {
+    let home = Home::without_gpus();
+    home.kernel(
+        "k",
+        "axes.x = [inf, -inf, nan, -0.0, 3.4028234663852886e38, 5.960464477539063e-8]",
+        EIGHTS,
+    );
+    let ids = |arguments| {
+        let results = home.run(arguments).exits(1).results();
+        results.iter().map(|result| result["id"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(ids("run k.toml --device host --json"), ids("run --failed --json"));
 }
 
 #[test]

@@ -27,7 +27,7 @@ const OPENING: &str = "
 #define __CUDA_API_VERSION_INTERNAL
 template <class F> struct Of;
 template <class R, class... A> struct Of<R(A...)> {
-  static constexpr size_t count = sizeof...(A);
+  static constexpr size_t count = sizeof...(A), result_size = sizeof(R);
   template <size_t I> using At = std::tuple_element_t<I, std::tuple<A...>>;
 };
 template <class T> constexpr bool points_to(size_t size) {
@@ -56,7 +56,10 @@ fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
         ]
     });
     each.flatten()
-        .chain([format!("Of<decltype({symbol})>::count == {}", parameters.len())])
+        .chain([
+            format!("Of<decltype({symbol})>::count == {}", parameters.len()),
+            format!("Of<decltype({symbol})>::result_size == sizeof(int)"),
+        ])
         .collect()
 }
 
@@ -193,7 +196,10 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) -> Vec<
 fn rocm_is_called_as_its_headers_declare() {
     let headers = ["hip/hip_runtime_api.h", "hip/driver_types.h", "hip/hiprtc.h", "amd_comgr.h"];
     let prefixes = ["hip", "HIP", "amd_comgr"];
-    let old_layout = format!("offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000}");
+    let old_layout = format!(
+        "offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000} && sizeof(hipDeviceProp_t) <= {}",
+        size_of::<PropertyBytes>()
+    );
     let oldest = check("hip-5.7", &headers, &prefixes, &old_layout);
     let is_recent = |name: &&String| {
         ["Library", "Kernel", "R0600", "DeviceAttribute", "ClusterSize"]

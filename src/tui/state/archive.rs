@@ -90,6 +90,7 @@ impl Archive {
         self.runs = runs;
         // A run that was going on when it was read may have ended since.
         self.captions.clear();
+        self.shown = None;
     }
 }
 

@@ -39,10 +39,14 @@ impl App {
         }
         let spots = self.spots(scope);
         if spots.is_empty() {
-            self.remark(match () {
-                () if self.board.problem().is_some() => "this file has a mistake; e edits it",
-                () if self.is_running() => "already running",
-                () => "there is nothing here that can be run",
+            // What the file lacked may be there by now.
+            if let Some(problem) = self.board.problem().filter(|_| cause == Cause::Asked) {
+                return self.saved(std::slice::from_ref(&problem.path));
+            }
+            self.remark(if self.is_running() {
+                "already running"
+            } else {
+                "there is nothing here that can be run"
             });
             return Vec::new();
         }
@@ -169,6 +173,10 @@ impl App {
         let Some((index, case)) = self.board.current().zip(self.board.case()) else {
             return Vec::new();
         };
+        if self.board.problem().is_some() {
+            self.complain("this file has a mistake; e edits it");
+            return Vec::new();
+        }
         let extend = |case: Case, (axis, value): &(String, String)| case.with_value(axis, value);
         let extended = typed
             .parse::<Assignment>()

@@ -1,0 +1,55 @@
+//! What a compiler says, kept to a size that every case of a large scenario can have a copy of.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use crate::text;
+
+/// Keeps the start, and as much again of the errors after that, which warnings must not crowd out.
+pub(super) fn read(log: impl Read) -> io::Result<String> {
+    read_within(log, 16 << 10)
+}
+
+/// For a program that did compile, whose warnings `inspect` has at length.
+pub fn abridge(log: &str) -> String {
+    read_within(log.as_bytes(), 2 << 10).unwrap_or_default()
+}
+
+fn read_within(log: impl Read, limit: usize) -> io::Result<String> {
+    let (mut log, mut bytes) = (BufReader::new(log), Vec::new());
+    let (mut start, mut errors, mut left_out) = (String::new(), String::new(), 0);
+    while log.by_ref().take(limit as u64).read_until(b'\n', &mut bytes)? > 0 {
+        let line = String::from_utf8_lossy(&bytes);
+        match () {
+            () if start.len() < limit => start += &line,
+            () if errors.len() < limit && is_error(&line) => errors += &line,
+            () => left_out += bytes.len() as u64,
+        }
+        bytes.clear();
+    }
+    let kept = (start + &errors).trim_end_matches(['\0', '\n']).to_owned();
+    Ok(if left_out == 0 { kept } else { format!("{kept}\n[{} left out]", text::size(left_out)) })
+}
+
+pub(super) fn is_error(line: &str) -> bool {
+    line.contains("rror") || line.contains("Assembler")
+}
+
+pub(super) fn first_error(log: &str) -> &str {
+    let line = log.lines().find(|line| line.contains("error")).or_else(|| log.lines().next());
+    line.unwrap_or("the compiler gave no reason")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_survives_any_number_of_warnings() {
+        let log = read(
+            (format!("{0}k:9: error: typo\n{0}", "k:1: warning: unused\n".repeat(9999))).as_bytes(),
+        )
+        .unwrap();
+        assert_eq!(first_error(&log), "k:9: error: typo");
+        assert!(log.len() < 17_000 && log.ends_with("KiB left out]"), "{log}");
+    }
+}

@@ -1,0 +1,41 @@
+//! Telling that a scenario's files have changed since it was read.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::Scenario;
+
+/// What changes when a file is written or replaced. A missing file has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Stamp {
+    inode: u64,
+    len: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self {
+            inode: file.ino(),
+            len: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        })
+    }
+}
+
+impl Scenario {
+    /// Notes how the files stand now.
+    pub(super) fn stamped(mut self) -> Self {
+        if self.origin.is_on_disk() {
+            self.stamps = self.files().map(Stamp::of).collect();
+        }
+        self
+    }
+
+    /// A file that is no longer as it was read, if there is one.
+    pub fn changed_file(&self) -> Option<PathBuf> {
+        let mut files = self.files().zip(&self.stamps);
+        files.find(|(file, stamp)| Stamp::of(file) != **stamp).map(|(file, _)| file.to_owned())
+    }
+}
