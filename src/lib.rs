@@ -3,23 +3,30 @@
 //! `docs/architecture.md` lists the modules in the order in which they depend on each other. The
 //! library exists for the binary, its tests and its benchmarks, and is not a stable interface.
 
-pub mod cli;
-pub mod compile;
-pub mod config;
-pub mod device;
-pub mod doctor;
-pub mod document;
-pub mod engine;
-pub mod execute;
-pub mod export;
-pub mod inspect;
-pub mod present;
-pub mod report;
-pub mod scenario;
+mod cli;
+mod compile;
+mod config;
+mod device;
+mod doctor;
+mod document;
+mod engine;
+mod execute;
+mod export;
+mod inspect;
+mod present;
+mod report;
+mod scenario;
 mod signals;
 pub mod text;
-pub mod tui;
+mod tui;
 mod value;
-pub mod vendor;
+mod vendor;
 
-pub use value::Value;
+use std::process::ExitCode;
+
+use value::Value;
+
+/// The whole program: one of its own helpers if it was started as such, or else the command line.
+pub fn main() -> ExitCode {
+    engine::serve_if_helper().unwrap_or_else(cli::main)
+}

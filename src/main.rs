@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    hipscope::engine::serve_if_helper().unwrap_or_else(hipscope::cli::main)
+fn main() -> std::process::ExitCode {
+    hipscope::main()
 }

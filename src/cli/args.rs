@@ -13,12 +13,12 @@ use crate::vendor::Paths;
 
 const EXAMPLES: &str = "\
 Examples:
-  hipscope                                       explore this machine's GPUs
-  hipscope run                                   run every scenario on every GPU
-  hipscope run ldg --with dtype=int4 --json      one case, as a report
-  hipscope compare before.json after.json        what an upgrade changed
-  hipscope inspect ldg --arch gfx90a             instructions and registers, with no GPU
-  hipscope new mine && hipscope open mine.toml   write a kernel, and see the result as you save
+  hipscope                                # explore this machine's GPUs
+  hipscope run                            # every scenario on every GPU
+  hipscope run ldg/dtype=int4 --json      # one case, as a report
+  hipscope compare old.json new.json      # what an upgrade changed
+  hipscope inspect ldg --arch gfx90a      # instructions, with no GPU
+  hipscope new k && hipscope open k.toml  # your kernel, rerun on save
 
 Exit codes: 0 nothing failed, 1 something failed, 2 bad usage or a bad file, 3 nothing ran.";
 
@@ -71,8 +71,8 @@ pub enum Command {
     Schema { of: Format },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
-    /// Print the manual page
-    Man,
+    /// Print a manual page, or write them all
+    Man(Man),
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -250,6 +250,15 @@ pub struct Doctor {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Man {
+    /// The command whose page to print [default: hipscope's own]
+    pub command: Option<String>,
+    /// Write every page into this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "command")]
+    pub output: Option<PathBuf>,
 }
 
 impl Limits {

@@ -97,7 +97,7 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
         () if found.kernels.is_empty() => Exit::NothingRan,
         () => Exit::Fine,
     };
-    Ok(bad_files.unwrap_or(verdict))
+    Ok(bad_files.or(verdict))
 }
 
 /// The targets and devices that were named; or else a code object's own targets; or else the GPUs.

@@ -6,6 +6,7 @@ mod devices;
 mod doctor;
 mod inspect;
 mod list;
+mod manual;
 mod new;
 mod open;
 mod output;
@@ -15,12 +16,12 @@ mod repro;
 mod rerun;
 mod run;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use itertools::Itertools;
 
 use self::args::{Cli, Command};
@@ -110,15 +111,8 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Compare(args)) => compare::compare(&args),
         Some(Command::Doctor(args)) => doctor::doctor(&context, &args).await,
         Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Fine),
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "hipscope", &mut script);
-            io::stdout().write_all(&script).map(|()| Exit::Fine).map_err(Into::into)
-        }
-        Some(Command::Man) => clap_mangen::Man::new(Cli::command())
-            .render(&mut io::stdout())
-            .map(|()| Exit::Fine)
-            .map_err(Into::into),
+        Some(Command::Completions { shell }) => manual::completions(shell),
+        Some(Command::Man(args)) => manual::man(&args),
     };
     context.engine.flush().await;
     context.engine.warning().into_iter().for_each(|warning| output::complain("warning", warning));
@@ -195,12 +189,27 @@ async fn resolve(selection: Selection) -> Result<(Vec<Selected>, Vec<FileError>)
     .await??)
 }
 
-/// Like [`resolve`], but shows the bad files, and gives the exit code that they call for.
-async fn select(selection: Selection) -> Result<(Vec<Selected>, Option<Exit>)> {
+/// What was wrong with the files that a command went on without. It has been shown already.
+#[derive(Default)]
+struct BadFiles(Vec<String>);
+
+impl BadFiles {
+    fn add(&mut self, problem: impl ToString) {
+        let problem = problem.to_string();
+        output::complain("error", &problem);
+        self.0.push(problem);
+    }
+
+    /// The exit code of a command that otherwise came to `verdict`.
+    fn or(&self, verdict: Exit) -> Exit {
+        if self.0.is_empty() { verdict } else { Exit::BadInput }
+    }
+}
+
+/// Like [`resolve`], but shows the bad files, and fails if there is no other.
+async fn select(selection: Selection) -> Result<(Vec<Selected>, BadFiles)> {
     let (selected, mut problems) = resolve(selection).await?;
-    let last = problems.pop_if(|_| selected.is_empty());
-    problems.iter().for_each(|problem| output::complain("error", &problem.to_string()));
-    last.map_or(Ok((selected, (!problems.is_empty()).then_some(Exit::BadInput))), |problem| {
-        Err(problem.into())
-    })
+    let (last, mut bad_files) = (problems.pop_if(|_| selected.is_empty()), BadFiles::default());
+    problems.iter().for_each(|problem| bad_files.add(problem));
+    last.map_or(Ok((selected, bad_files)), |problem| Err(problem.into()))
 }

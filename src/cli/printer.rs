@@ -130,8 +130,10 @@ impl Printer {
         } else {
             format!("Interrupted after {} of {count}", tally.total())
         };
-        let total = Line::of(Tone::Strong, format!("{count} in {}: ", text::duration(elapsed)))
-            .join(result::tally(&tally));
+        let colon = if tally.total() > 0 { ": " } else { "" };
+        let total =
+            Line::of(Tone::Strong, format!("{count} in {}{colon}", text::duration(elapsed)))
+                .join(result::tally(&tally));
         let listed = report
             .results()
             .iter()

@@ -6,12 +6,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{args, output};
+use super::{NoDevice, args, output};
 use crate::export::{MARKDOWN_OPENING, junit, markdown};
 use crate::report::{Journal, Policy, Report};
 
 /// Before the run, so that a slip costs no wait.
 pub fn check_destinations(args: &args::Run) -> Result<()> {
+    ensure!(
+        args.junit.is_none() || args.junit != args.markdown,
+        "--junit and --markdown name the same file"
+    );
     let is_junit = |opening: &str| opening.starts_with('<') && opening.contains("<testsuite");
     args.junit.iter().try_for_each(|path| check_replaceable(path, is_junit))?;
     let is_markdown = |opening: &str| opening.starts_with(MARKDOWN_OPENING);
@@ -31,6 +35,18 @@ fn check_replaceable(path: &Path, is_own_kind: impl Fn(&str) -> bool) -> Result<
         path.display()
     );
     Ok(())
+}
+
+/// A job that could not start needs its reports most of all, and must not leave the last one's
+/// passes for CI to find.
+pub async fn publish_failure(mut args: args::Run, error: &anyhow::Error) -> Result<()> {
+    if !error.is::<NoDevice>() {
+        // These two cannot say what was wrong with the input.
+        (args.json, args.markdown) = (false, None);
+    }
+    let report = Report { results: Some(Vec::new()), ..Report::new(Vec::new()) };
+    let journal = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
+    publish(&args, &report, journal, &[error.to_string()]).await
 }
 
 /// Writes every form of the report that was asked for, even if another cannot be written.

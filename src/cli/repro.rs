@@ -72,6 +72,18 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
         expect_output,
     }
     .write();
+    let rules = &case.scenario.recipe.checks;
+    if result
+        .outcome
+        .checks
+        .iter()
+        .any(|check| !check.passed && rules.iter().any(|rule| rule.says == check.name))
+    {
+        output::complain(
+            "warning",
+            "a [[check]] of this case fails, and a reproducer does not repeat those",
+        );
+    }
     match &args.output {
         Some(path) => output::new_file(path, text.as_bytes())?,
         None => io::stdout().write_all(text.as_bytes())?,

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
-use super::{Context, Exit, NoDevice, args, output, select};
-use crate::device::DeviceInfo;
+use super::run::{Plan, Work};
+use super::{BadFiles, Context, Exit, NoDevice, args, output, select};
+use crate::device::DeviceId;
 use crate::engine::CaseResult;
 use crate::present::doctor::why_absent;
-use crate::report::{History, Report};
+use crate::present::styled::{Line, Tone};
+use crate::report::{History, Policy, Report};
 use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected};
 
 /// This host's last run.
@@ -31,90 +33,82 @@ impl LastFailures {
 
     /// Each failure goes to the device that it happened on, wherever that is numbered now, unless
     /// the command line names devices. A selection narrows the failures.
-    pub async fn plan(
+    pub async fn plan(&self, context: &Context, args: &args::Run) -> Result<Plan> {
+        let mut results = self.0.results().iter().map(Arc::as_ref).collect_vec();
+        if !args.selection.terms.is_empty() || !args.selection.with.is_empty() {
+            let (selected, _) = select(args.selection.clone()).await?;
+            let wanted: HashSet<_> =
+                selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect();
+            results.retain(|result| wanted.contains(&result.id));
+        }
+        let failures = results.iter().copied().filter(|result| Policy::default().fails(result));
+        let (cases, bad_files) = cases_of(failures);
+
+        let doubt = match () {
+            () if !self.0.complete => {
+                Some("the last run did not finish, so some of its cases never ran")
+            }
+            () if results.is_empty() => Some("nothing that is selected was in the last run"),
+            () => None,
+        };
+        match doubt {
+            Some(doubt) => output::complain("warning", doubt),
+            None if cases.is_empty() && bad_files.0.is_empty() => {
+                output::remark([Line::of(
+                    Tone::GOOD,
+                    "Nothing that is selected failed last time.",
+                )]);
+            }
+            None => {}
+        }
+        let work = if args.on.devices.is_empty() || cases.is_empty() {
+            self.on_the_same_devices(context, &cases).await?
+        } else {
+            let cases = cases.into_iter().map(|(_, case)| case).unique_by(Case::id).collect_vec();
+            let devices = context.devices(&args.on.devices).await?;
+            devices.into_iter().map(|device| (device, cases.clone())).collect()
+        };
+        Ok(Plan { work, bad_files, if_idle: doubt.map_or(Exit::Fine, |_| Exit::NothingRan) })
+    }
+
+    async fn on_the_same_devices(
         &self,
         context: &Context,
-        args: &args::Run,
-    ) -> Result<(Vec<(DeviceInfo, Vec<Case>)>, Option<Exit>)> {
-        let mut failures = self
-            .0
-            .results()
-            .iter()
-            .filter(|result| {
-                result.outcome.status.is_failure() && result.expected_failure.is_none()
-            })
-            .collect_vec();
-        if !args.selection.terms.is_empty() || !args.selection.with.is_empty() {
-            let wanted: HashSet<_> = select(args.selection.clone())
-                .await?
-                .0
-                .iter()
-                .flat_map(Selected::cases)
-                .map(|case| case.id())
-                .collect();
-            failures.retain(|result| wanted.contains(&result.id));
-        }
-        let (catalogue, mut scenarios, mut bad_files) =
-            (Catalogue::built_in(), HashMap::new(), None);
-        let mut cases = Vec::new();
-        for result in failures {
-            let scenario = scenarios.entry(&result.scenario).or_insert_with(|| {
-                scenario_of(result, &catalogue)
-                    .inspect_err(|why| output::complain("error", why))
-                    .ok()
-            });
-            let case = scenario.as_ref().map(|scenario| {
-                case_of(result, scenario)
-                    .inspect_err(|why| output::complain("error", &format!("{}: {why}", result.id)))
-            });
-            match case {
-                Some(Ok(case)) => cases.push((result.device, case)),
-                _ => bad_files = Some(Exit::BadInput),
-            }
-        }
-        if !self.0.complete {
-            output::complain(
-                "warning",
-                "the last run did not finish, so some of its cases never ran",
-            );
-            bad_files = bad_files.or(cases.is_empty().then_some(Exit::NothingRan));
-        }
-        if !args.on.devices.is_empty() && !cases.is_empty() {
-            let cases = cases.into_iter().map(|(_, case)| case).unique_by(Case::id).collect_vec();
-            return Ok((
-                context
-                    .devices(&args.on.devices)
-                    .await?
-                    .into_iter()
-                    .map(|device| (device, cases.clone()))
-                    .collect(),
-                bad_files,
-            ));
-        }
-        let mut work = Vec::new();
-        for old in
-            self.0.devices.iter().filter(|old| cases.iter().any(|(device, _)| *device == old.id))
-        {
+        cases: &[(DeviceId, Case)],
+    ) -> Result<Work> {
+        let (mut cases, mut work) = (cases.iter().cloned().into_group_map(), Vec::new());
+        for old in &self.0.devices {
+            let Some(cases) = cases.remove(&old.id) else { continue };
             let found = context.engine.discover(old.backend).await;
             let Some(device) =
                 found.devices.iter().find(|device| device.identity() == old.identity())
             else {
-                bail!(NoDevice {
-                    what: format!("the {} that was {} last time is not here", old.name, old.id),
-                    why: why_absent(&[found])
-                });
+                let what = format!("the {} that was {} last time is not here", old.name, old.id);
+                bail!(NoDevice { what, why: why_absent(&[found]) });
             };
-            work.push((
-                device.clone(),
-                cases
-                    .iter()
-                    .filter(|(device, _)| *device == old.id)
-                    .map(|(_, case)| case.clone())
-                    .collect(),
-            ));
+            work.push((device.clone(), cases));
         }
-        Ok((work, bad_files))
+        Ok(work)
     }
+}
+
+/// The cases that these are results of, as their files now stand, each with the device it ran on.
+fn cases_of<'a>(
+    results: impl Iterator<Item = &'a CaseResult>,
+) -> (Vec<(DeviceId, Case)>, BadFiles) {
+    let (catalogue, mut scenarios) = (Catalogue::built_in(), HashMap::new());
+    let (mut cases, mut bad_files) = (Vec::new(), BadFiles::default());
+    for result in results {
+        let read = || scenario_of(result, &catalogue).map_err(|why| bad_files.add(why)).ok();
+        let Some(scenario) = scenarios.entry(&result.scenario).or_insert_with(read) else {
+            continue;
+        };
+        match case_of(result, scenario) {
+            Ok(case) => cases.push((result.device, case)),
+            Err(why) => bad_files.add(format!("{}: {why}", result.id)),
+        }
+    }
+    (cases, bad_files)
 }
 
 fn scenario_of(result: &CaseResult, catalogue: &Catalogue) -> Result<Arc<Scenario>, String> {

@@ -10,39 +10,34 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use super::printer::Printer;
-use super::publish::{check_destinations, publish};
+use super::publish::{check_destinations, publish, publish_failure};
 use super::rerun::LastFailures;
-use super::{Context, Exit, args, join_unless_bad, output, select};
+use super::{BadFiles, Context, Exit, args, join_unless_bad, output, select};
 use crate::device::DeviceInfo;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::present::styled::{Line, Tone};
 use crate::report::{self, History, Journal, Policy, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
 use crate::{present, text};
 
 /// The cases for each device, in the order to report them.
-type Work = Vec<(DeviceInfo, Vec<Case>)>;
+pub type Work = Vec<(DeviceInfo, Vec<Case>)>;
+
+pub struct Plan {
+    pub work: Work,
+    pub bad_files: BadFiles,
+    /// The exit code if there is no work.
+    pub if_idle: Exit,
+}
 
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     check_destinations(&args)?;
     let (started, history) = (Instant::now(), History::of(&context.config));
-    let (work, bad_files) = match plan(context, &args, history.as_ref()).await {
-        Ok(planned) => planned,
-        // A job whose GPU has vanished needs its reports most of all.
-        Err(error) if error.is::<super::NoDevice>() => {
-            let report = Report { results: Some(Vec::new()), ..Report::new(Vec::new()) };
-            let journal =
-                args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
-            publish(&args, &report, journal, &[error.to_string()]).await?;
-            return Err(error);
-        }
-        Err(error) => return Err(error),
+    let Plan { work, bad_files, if_idle } = match plan(context, &args, history.as_ref()).await {
+        Ok(plan) => plan,
+        Err(error) => return publish_failure(args, &error).await.and(Err(error)),
     };
-    if work.is_empty() && bad_files.is_none() {
-        output::remark([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
-    }
     let mut report = Report::new(work.iter().map(|(device, _)| device.clone()).collect());
     let mut printer = Printer::new(&args, work.iter().map(|(_, cases)| cases.len()).sum());
     let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
@@ -71,24 +66,10 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
             report.devices.len()
         )
     });
-    let others = [
-        signal.map(|_| "the run was interrupted"),
-        bad_files
-            .filter(|exit| matches!(exit, Exit::BadInput))
-            .map(|_| "a scenario file could not be read"),
-    ];
+    let interruption = signal.map(|_| "the run was interrupted".to_owned());
+    let problems = miscount.iter().chain(&interruption).chain(&bad_files.0).cloned().collect_vec();
     // The files come first: they matter even if nobody is left to read the terminal.
-    let published = publish(
-        &args,
-        &report,
-        filed,
-        &miscount
-            .iter()
-            .cloned()
-            .chain(others.into_iter().flatten().map(String::from))
-            .collect_vec(),
-    )
-    .await;
+    let published = publish(&args, &report, filed, &problems).await;
     printer.summary(&report, started.elapsed())?;
     miscount.iter().for_each(|problem| output::complain("error", problem));
     published?;
@@ -98,21 +79,16 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
         () if miscount.is_some() || results.iter().any(|result| policy.fails(result)) => {
             Exit::Failed
         }
-        () if !work.is_empty()
-            && results.iter().all(|result| result.outcome.status == Status::Skip) =>
-        {
+        () if work.is_empty() => if_idle,
+        () if results.iter().all(|result| result.outcome.status == Status::Skip) => {
             Exit::NothingRan
         }
         () => Exit::Fine,
     };
-    Ok(signal.map(Exit::Signalled).or(bad_files).unwrap_or(verdict))
+    Ok(signal.map_or(bad_files.or(verdict), Exit::Signalled))
 }
 
-async fn plan(
-    context: &Context,
-    args: &args::Run,
-    history: Option<&History>,
-) -> Result<(Work, Option<Exit>)> {
+async fn plan(context: &Context, args: &args::Run, history: Option<&History>) -> Result<Plan> {
     if args.failed {
         return LastFailures::read(history)?.plan(context, args).await;
     }
@@ -126,7 +102,8 @@ async fn plan(
         .max();
     selected.iter_mut().for_each(|selected| selected.fit_to(gpus.unwrap_or(0)));
     let cases = selected.iter().flat_map(Selected::cases).collect_vec();
-    Ok((devices.into_iter().map(|device| (device, cases.clone())).collect(), bad_files))
+    let work = devices.into_iter().map(|device| (device, cases.clone())).collect();
+    Ok(Plan { work, bad_files, if_idle: Exit::NothingRan })
 }
 
 /// Runs the work and fills in the report. Returns the signal that cut it short, if one did.

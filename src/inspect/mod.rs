@@ -11,7 +11,7 @@ use futures::future::join_all;
 use serde::Serialize;
 
 pub use diff::{Change, diff};
-pub use occupancy::{Fit, Occupancy};
+pub use occupancy::Occupancy;
 
 use self::architecture::Architecture;
 use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit};

@@ -65,6 +65,9 @@ pub fn census(census: &Census) -> Vec<Line> {
         census.groups.iter().filter(|group| group.odd).map(|group| group.members.len()).sum();
     let verdict = match () {
         () if odd > 0 => Line::of(Tone::BAD, format!("{odd} odd")),
+        () if census.has_odd_ones() => {
+            Line::of(Tone::BAD, text::count(census.odd_reports.len(), "odd report"))
+        }
         () => Line::of(Tone::GOOD, "those of one model all behave alike"),
     };
     let mut lines = vec![

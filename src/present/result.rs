@@ -94,7 +94,7 @@ pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     let wrong = outcome.checks.iter().filter_map(|check| {
         Some((check, check.mismatches.as_ref().filter(|it| it.len > 1 || it.first.len() > 1)?))
     });
-    let sections = [advice.collect(), checks(&outcome.checks)]
+    let sections = [advice.collect(), checks(&outcome.checks, width)]
         .into_iter()
         .chain(wrong.map(|(check, found)| mismatches(check, found, width)))
         .chain([
@@ -111,7 +111,7 @@ pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     .collect()
 }
 
-fn checks(checks: &[Check]) -> Vec<Line> {
+fn checks(checks: &[Check], width: usize) -> Vec<Line> {
     let row = |check: &Check| {
         let (status, tone) =
             if check.passed { (Status::Pass, Tone::Plain) } else { (Status::Fail, Tone::BAD) };
@@ -122,10 +122,21 @@ fn checks(checks: &[Check]) -> Vec<Line> {
             .map_or(&check.name, |first| &first.place);
         let name =
             Line::of(Tone::Status(status), status.symbol()).and(Tone::Plain, format!(" {place}"));
-        vec![name, Line::plain(&check.expected), Line::of(tone, &check.observed)]
+        [name, Line::plain(&check.expected), Line::of(tone, &check.observed)]
     };
     let header = (!checks.is_empty()).then(|| heading(["", "expected", "observed"]));
-    table(header.into_iter().chain(checks.iter().map(row)).collect())
+    let beside = table(header.into_iter().chain(checks.iter().map(row).map(Vec::from)).collect());
+    if beside.iter().all(|row| row.width() <= width) {
+        return beside;
+    }
+    let below = |[name, expected, observed]: [Line; 3]| {
+        [
+            name,
+            Line::of(Tone::Dim, "  expected  ").join(expected),
+            Line::of(Tone::Dim, "  observed  ").join(observed),
+        ]
+    };
+    checks.iter().map(row).flat_map(below).collect()
 }
 
 fn heading<const N: usize>(titles: [&str; N]) -> Vec<Line> {

@@ -100,8 +100,16 @@ impl<'a> Side<'a> {
                 });
             };
         let (old, new) = (self.traits(), after.traits());
-        for key in
-            old.keys().chain(new.keys()).unique().filter(|key| old.get(*key) != new.get(*key))
+        // A run that is cut short does not get as far as recording its compiler.
+        let is_known = |key: &&(Kind, &str)| {
+            key.1 != "compiler" || (self.report.complete && after.report.complete)
+        };
+        for key in old
+            .keys()
+            .chain(new.keys())
+            .unique()
+            .filter(is_known)
+            .filter(|key| old.get(*key) != new.get(*key))
         {
             note(
                 key.0,
@@ -140,8 +148,17 @@ impl<'a> Side<'a> {
                 note(Kind::Kernel, &format!("{} {name}", new.id), &before, &after, false);
             }
         }
+        if !after.report.complete && !old.is_empty() {
+            note(
+                Kind::Coverage,
+                "cases left when the run was cut short",
+                &0,
+                &old.drain().count(),
+                true,
+            );
+        }
         if added + old.len() > 0 {
-            note(Kind::Coverage, "cases that the other did not run", &old.len(), &added, false);
+            note(Kind::Coverage, "cases that only one side ran", &old.len(), &added, false);
         }
         found.sort_by_key(|difference| (!difference.regression, difference.kind));
         found
@@ -160,7 +177,8 @@ fn attributes(kernel: &KernelAttributes) -> [(&'static str, u64); 5] {
     ]
 }
 
-/// Regressions come first: a pass that is one no longer, a new failure, or a device that has gone.
+/// Regressions come first: a pass that is one no longer, a new failure, a device that has gone, or
+/// cases that the later run was cut short of.
 pub fn compare(before: &Outline, after: &Outline) -> Vec<Difference> {
     let (mut old, mut new) =
         (before.devices.iter().collect_vec(), after.devices.iter().collect_vec());
@@ -236,6 +254,17 @@ mod tests {
                 && found.is_sorted_by_key(|it| !it.regression)
         );
         assert!(found[0].regression && found.iter().any(|it| it.kind == Kind::Version));
+    }
+
+    #[test]
+    fn a_run_that_was_cut_short_regresses_by_what_it_missed() {
+        let mut after = Outline { complete: false, compilers: Default::default(), ..report() };
+        after.results.as_mut().unwrap().pop();
+        let found = compare(&report(), &after);
+        assert!(
+            matches!(found[..], [Difference { regression: true, kind: Kind::Coverage, .. }]),
+            "{found:?}"
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Turning what a file says of a buffer into its elements.
 
+use std::ffi::OsStr;
 use std::fs;
 
 use rayon::prelude::*;
@@ -118,6 +119,15 @@ impl Values {
             Self::Each(_) => return Ok(None),
             Self::List(items, span) => (items.len() * kind.scalar.size(), span),
             Self::File(path, span) => {
+                let has_format = |it: &OsStr| {
+                    ["npy", "npz", "csv"].iter().any(|known| it.eq_ignore_ascii_case(known))
+                };
+                if kind.size() > 1 && path.extension().is_some_and(has_format) {
+                    return Err(Mistake::new(
+                        span,
+                        "a data file holds nothing but raw elements, as NumPy's `tofile` writes them",
+                    ));
+                }
                 let file = fs::metadata(path).map_err(|error| {
                     Mistake::new(span, format!("cannot read {}: {error}", path.display()))
                 })?;

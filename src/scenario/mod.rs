@@ -28,7 +28,7 @@ pub use expected::ExpectedFailures;
 pub use format::schema;
 pub use instance::{Argument, Instance};
 pub use scaffold::scaffold;
-pub use selection::{Assignment, Selected, Selection, SelectionError};
+pub use selection::{Assignment, Selected, Selection};
 pub use types::{Scalar, Type};
 
 use self::axis::Template;

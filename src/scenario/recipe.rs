@@ -198,6 +198,13 @@ impl Recipe {
     }
 }
 
+impl Arg {
+    /// Whether it is `name = "n"` with `value = "n"`: a scalar that hands the kernel an axis.
+    pub(super) fn passes_its_namesake(&self) -> bool {
+        matches!(&self.shape, Shape::Scalar(Field { value: Values::Each(expr), .. }) if expr.is_variable(&self.name))
+    }
+}
+
 impl Quirk {
     /// A rule about a property that this device does not have is not about this device.
     pub fn applies(&self, scope: &Scope<'_>) -> Result<bool, Fault> {

@@ -10,7 +10,8 @@ use super::Scenario;
 pub(super) struct Stamp {
     inode: u64,
     len: u64,
-    modified: (i64, i64),
+    /// Unlike the time of modification, no program can set this back.
+    changed: (i64, i64),
 }
 
 impl Stamp {
@@ -19,7 +20,7 @@ impl Stamp {
         Some(Self {
             inode: file.ino(),
             len: file.len(),
-            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
         })
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::expr::{self, DEVICE_NAMES, Expr, Fault, KERNEL_NAMES, Scope, Use};
 use super::recipe::{Expected, Recipe, Shape, Step};
-use super::{Case, Instance, Scenario};
+use super::{Axis, Case, Instance, Scenario};
 use crate::device::properties::PROPERTIES;
 use crate::document::Mistake;
 use crate::text;
@@ -35,7 +35,7 @@ pub fn validate(scenario: &Arc<Scenario>) -> Result {
 }
 
 /// An order of evaluation in which nothing comes before what it uses.
-pub fn order(recipe: &Recipe) -> Result<Vec<Step>> {
+pub fn order(recipe: &Recipe, axes: &[Axis]) -> Result<Vec<Step>> {
     fn visit(recipe: &Recipe, step: Step, path: &mut Vec<Step>, order: &mut Vec<Step>) -> Result {
         if order.contains(&step) {
             return Ok(());
@@ -58,6 +58,8 @@ pub fn order(recipe: &Recipe) -> Result<Vec<Step>> {
                 (head, _) => recipe.args.iter().position(|arg| arg.name == head).map(Step::Arg),
             };
             match needed {
+                Some(Step::Arg(index))
+                    if step == Step::Arg(index) && recipe.args[index].passes_its_namesake() => {}
                 // A struct's field may use the fields before it.
                 Some(Step::Arg(index))
                     if step == Step::Arg(index)
@@ -80,6 +82,20 @@ pub fn order(recipe: &Recipe) -> Result<Vec<Step>> {
             &extra.span,
             format!("a scenario may have at most {MAX_ARGS} arguments"),
         ));
+    }
+    for arg in &recipe.args {
+        let name = &arg.name;
+        let message = match (axes.iter().any(|axis| axis.name == *name), arg.passes_its_namesake())
+        {
+            (true, false) => format!(
+                "there is already an axis called `{name}`; rename one, or pass it with `value = \"{name}\"`"
+            ),
+            (false, true) => {
+                format!("`{name}` depends on itself, as there is no axis of that name")
+            }
+            _ => continue,
+        };
+        return Err(Mistake::new(&arg.span, message));
     }
     let mut order = Vec::new();
     let mut steps =
@@ -116,17 +132,11 @@ fn check_templates(scenario: &Scenario) -> Result {
 
 fn check_names(scenario: &Scenario) -> Result {
     let recipe = &scenario.recipe;
-    let taken = |name: &String| scenario.axes.iter().any(|axis| axis.name == *name);
+
     if let Some(arg) = recipe.args.iter().duplicates_by(|arg| &arg.name).next() {
         return Err(Mistake::new(
             &arg.span,
             format!("there is already an argument called `{}`", arg.name),
-        ));
-    }
-    if let Some(arg) = recipe.args.iter().find(|arg| taken(&arg.name)) {
-        return Err(Mistake::new(
-            &arg.span,
-            format!("there is already an axis called `{}`", arg.name),
         ));
     }
 

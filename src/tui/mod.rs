@@ -22,13 +22,13 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-pub use message::{Effect, Message};
 pub use state::{App, Start};
-pub use theme::Theme;
-pub use view::draw;
 
 use self::effects::Effects;
+use self::message::{Effect, Message};
 use self::terminal::Screen;
+use self::theme::Theme;
+use self::view::draw;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::report::History;

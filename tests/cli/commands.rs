@@ -175,6 +175,16 @@ fn the_configuration_is_read_and_its_mistakes_are_placed() {
 }
 
 #[test]
+fn every_command_has_a_manual_page_and_completions() {
+    let home = Home::without_gpus();
+    let page = home.run("man run").exits(0).says("junit").stdout;
+    home.run("man --output pages").exits(0);
+    assert_eq!(home.read("pages/hipscope-run.1"), page);
+    home.run("man rn").exits(2).says("did you mean `run`?");
+    home.run("completions bash").exits(0).says("--junit");
+}
+
+#[test]
 fn the_published_schemas_are_current() {
     let home = Home::without_gpus();
     assert_eq!(

@@ -85,7 +85,7 @@ fn after_a_crash_saving_waits_to_be_asked() {
     let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
     terminal.sees("Not run yet").press("r").sees("run 1: 1 crash").sees("rerun on save is paused");
     home.write("k.hip", SEVENS);
-    terminal.sees("saved, but not run").press("r").sees("run 2: 1 pass");
+    terminal.sees("saved, but not run").sees("was crash").press("r").sees("run 2: 1 pass");
     home.write("k.hip", EIGHTS);
     terminal.sees("run 3: 1 fail");
 }

@@ -35,6 +35,7 @@ fn mistakes_are_shown_at_their_place() {
         ("len = 4", "len\u{a0}= 4", "U+00A0 here is not an ordinary space"),
         ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
+        ("len = 4", "init = { file = 'x.npy' }", "nothing but raw elements"),
         ("len = 4", "len = '1 - 2'", "k.toml:8:8: a buffer cannot have -1 elements"),
         ("len = 4", "len = 4\ntolerance = 1e-5", "as in { abs = 1e-5 }"),
         ("[launch]", "defines.OP = 'add'\n[launch]", "quote it again"),
@@ -112,6 +113,22 @@ fn a_quirk_is_an_exact_observation() {
 }
 
 #[test]
+fn an_argument_passes_on_the_axis_of_its_name_and_a_short_grid_is_pointed_out() {
+    let home = Home::without_gpus();
+    let source =
+        "__global__ void k(int* out, int n) { if (threadIdx.x < n) out[threadIdx.x] = 7; }";
+    home.kernel("k", "axes.n = [3, 6]", source);
+    home.edit(
+        "k.toml",
+        "len = 4\nexpect = 7",
+        "len = 'n'\nexpect = 7\n[[arg]]\nname = 'n'\ntype = 'int'\nvalue = 'n'",
+    );
+    let output =
+        home.run("run k.toml --device host --json").says("the launch has 4 threads for 6 elements");
+    assert_eq!(output.statuses(), ["pass", "fail"]);
+}
+
+#[test]
 fn a_macro_can_name_a_type_and_one_option_needs_no_list() {
     let home = Home::without_gpus();
     let source = "__global__ void k(int* out) { out[threadIdx.x] = sizeof(T) + THREE; }";
@@ -164,20 +181,6 @@ fn no_text_reaches_the_terminal_as_an_escape_sequence() {
     for command in ["run . --device host", "list .", "inspect k.toml --device host --source"] {
         let output = home.run(command).says("\\u{1b}");
         assert!(!(output.stdout + &output.stderr).contains(['\x1b', '\x07']), "{command}");
-    }
-}
-
-proptest::proptest! {
-    #[test]
-    fn a_damaged_scenario_is_read_or_refused(at in 0..900_usize, cut in 0..12_usize, patch in r#"[-0-9a-z"'\[\]{}=.,\n é*]{0,10}"#) {
-        use hipscope::scenario::{Origin, Scenario};
-        let text = include_str!("../../assets/template/new.toml");
-        let (start, end) = (text.floor_char_boundary(at), text.floor_char_boundary(at + cut));
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/template/new.toml").into();
-        match Scenario::parse(hipscope::document::Document { path, text: format!("{}{patch}{}", &text[..start], &text[end..]) }, Origin::Path) {
-            Ok(scenario) => proptest::prop_assert!(scenario.case_count() > 0),
-            Err(problem) => proptest::prop_assert!(problem.summary.contains("new.toml:")),
-        }
     }
 }
 

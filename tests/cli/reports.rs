@@ -23,6 +23,7 @@ fn failed_reruns_just_what_failed() {
     home.write("k.hip", SEVENS);
     assert_eq!(home.run("run --failed --json").exits(0).statuses(), ["pass"; 2]);
     home.run("run --failed").exits(0).says("Nothing");
+    home.run("run ldg --failed").exits(3).says("nothing that is selected was in the last run");
 }
 
 #[test]
@@ -109,7 +110,22 @@ fn a_job_without_a_gpu_still_leaves_its_reports() {
     home.run("run ldg --junit j.xml --report-dir out").exits(3);
     assert!(home.read("j.xml").contains("<failure type=\"run\" message=\"no GPU was found\""));
     home.write("out/other.json", FORMAT_1);
-    home.run("compare out").exits(1).says("has no device");
+    home.run("compare out").exits(1).says("1 odd report").says("has no device");
+}
+
+#[test]
+fn a_bad_file_is_a_failed_test_and_leaves_no_old_pass() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    home.run("run k.toml --device host --junit j.xml").exits(0);
+    home.edit("k.toml", "block", "blok");
+    for selection in ["k.toml", "k.toml ldg/dtype=int"] {
+        home.run(&format!("run {selection} --device host --junit j.xml")).exits(2);
+        assert!(
+            home.read("j.xml").contains("<failure type=\"run\" message=\"k.toml:4:1: unknown key")
+        );
+        home.write("j.xml", "");
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ use std::cell::RefCell;
 use std::ptr;
 use std::rc::Rc;
 
-pub use attribute::{Attribute, Query, QueryApi};
+pub use attribute::Attribute;
 pub use memory::Allocation;
 pub use runtime::Runtime;
 

@@ -99,6 +99,10 @@ impl Expr {
         Self { node: Node::Constant(value), span }
     }
 
+    pub fn is_variable(&self, name: &str) -> bool {
+        matches!(&self.node, Node::Variable(own) if own.text == name)
+    }
+
     /// The names that must come from outside: all but the counters of sums.
     pub fn uses(&self) -> Vec<(&Name, Use)> {
         let mut uses = Vec::new();

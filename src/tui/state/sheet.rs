@@ -25,6 +25,8 @@ pub struct Cell {
     pub earlier: Option<Status>,
     pub activity: Activity,
     pub marked: bool,
+    /// Whether the files have been saved since the result.
+    pub is_outdated: bool,
 }
 
 impl Cell {
@@ -71,8 +73,13 @@ impl Sheet {
     }
 
     pub fn cell(&self, spot: Spot) -> &Cell {
-        static EMPTY: Cell =
-            Cell { result: None, earlier: None, activity: Activity::Idle, marked: false };
+        static EMPTY: Cell = Cell {
+            result: None,
+            earlier: None,
+            activity: Activity::Idle,
+            marked: false,
+            is_outdated: false,
+        };
         self.columns
             .get(spot.place)
             .and_then(|column| column.cells.get(spot.case))
@@ -199,6 +206,7 @@ impl Sheet {
                 self.change(Spot { case, place }, |cell| {
                     *cell = Cell {
                         activity: if is_extension { kept.activity } else { Activity::Idle },
+                        is_outdated: kept.is_outdated || !is_extension,
                         ..kept
                     }
                 });

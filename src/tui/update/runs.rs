@@ -148,8 +148,8 @@ impl App {
                 self.runs.tally.add(status);
                 self.board.is_arranged &= !self.board.failures_only;
                 self.change_cell(&case, result.device, |cell| {
-                    (cell.earlier, cell.result, cell.activity) =
-                        (cell.status(), Some(result), Activity::Idle)
+                    (cell.earlier, cell.result) = (cell.status(), Some(result));
+                    (cell.activity, cell.is_outdated) = (Activity::Idle, false);
                 });
                 if matches!(status, Status::Crash | Status::Timeout) {
                     self.runs.is_paused = true;

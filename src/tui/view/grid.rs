@@ -131,6 +131,9 @@ fn cell(cell: &Cell, has_changed: bool) -> Line {
     mark.join(match (cell.activity, cell.status()) {
         (Activity::Running(_), _) => Line::of(Tone::Accent, format!("{} running", spinner())),
         (Activity::Queued, _) => Line::of(Tone::Dim, "… queued"),
+        (Activity::Idle, Some(status)) if cell.is_outdated => {
+            Line::of(Tone::Dim, format!("was {status}"))
+        }
         (Activity::Idle, Some(status)) => result::status(status),
         (Activity::Idle, None) => Line::of(Tone::Dim, "·"),
     })

@@ -97,7 +97,10 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>, width: u16) -> V
         ];
     };
     let status = activity.unwrap_or_else(|| {
-        result::status(outcome.status).and(Tone::Plain, "  ").join(result::measures(outcome))
+        let age = if cell.is_outdated { "before the last save  " } else { "" };
+        result::status(outcome.status)
+            .and(Tone::NOTABLE, format!("  {age}"))
+            .join(result::measures(outcome))
     });
     let reason = (!outcome.reason.is_empty()).then(|| Line::plain(&outcome.reason));
     let change =
