@@ -85,7 +85,7 @@ impl Axis {
     }
 
     /// `/dtype=int2`, or nothing.
-    pub(super) fn id_part(&self, value: &Value) -> String {
+    pub fn id_part(&self, value: &Value) -> String {
         if self.shows(value) { format!("/{}={value}", self.name) } else { String::new() }
     }
 

@@ -105,22 +105,6 @@ impl Scenario {
         variant.keys().all(is_axis).then(|| self.case(index))
     }
 
-    /// Visits each case's id in turn. Neighbours share most of theirs, which makes this several
-    /// times quicker than asking each case.
-    pub fn each_id(&self, mut visit: impl FnMut(&str)) {
-        fn walk(axes: &[Vec<String>], id: &mut String, visit: &mut impl FnMut(&str)) {
-            let Some((parts, rest)) = axes.split_first() else { return visit(id) };
-            let shared = id.len();
-            for part in parts {
-                id.push_str(part);
-                walk(rest, id, visit);
-                id.truncate(shared);
-            }
-        }
-        let parts = |axis: &Axis| axis.values.iter().map(|value| axis.id_part(value)).collect();
-        walk(&self.axes.iter().map(parts).collect::<Vec<_>>(), &mut self.name.clone(), &mut visit);
-    }
-
     pub fn cases(self: &Arc<Self>) -> impl Iterator<Item = Case> {
         (0..self.case_count()).map(|index| self.case(index))
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::filter::IdParts;
 use super::{Filter, Grid, Spot};
 use crate::document::FileError;
 use crate::engine::{CaseResult, Stage};
@@ -54,6 +55,7 @@ pub struct Sheet {
     pub listed_count: usize,
     /// By a device's place, as far as any has been used.
     columns: Vec<Column>,
+    ids: IdParts,
     pub marks: usize,
 }
 
@@ -62,6 +64,7 @@ impl Sheet {
         let listed_count = chosen.iter().filter(|chosen| **chosen).count();
         Self {
             grid: Grid::default(),
+            ids: IdParts::of(&scenario),
             scenario,
             problem: None,
             listed: chosen.clone(),
@@ -153,14 +156,7 @@ impl Sheet {
 
     pub fn filter(&mut self, filter: &Filter) {
         self.listed.clone_from(&self.chosen);
-        if !filter.is_empty() {
-            let mut listed = self.listed.iter_mut();
-            self.scenario.each_id(|id| {
-                if let Some(listed @ true) = listed.next() {
-                    *listed = filter.matches(id);
-                }
-            });
-        }
+        filter.narrow(&mut self.listed, &self.ids);
         self.listed_count = self.listed.iter().filter(|listed| **listed).count();
     }
 
