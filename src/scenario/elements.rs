@@ -21,7 +21,7 @@ pub enum Producer {
 
 impl Producer {
     /// The elements that one thread takes at a time.
-    pub const BATCH: usize = 1 << 14;
+    pub const BATCH: usize = 1 << 12;
 
     pub fn new(values: &Values, kind: Type, len: usize, scope: &Scope<'_>) -> Result<Self, Fault> {
         if let Some((count, span)) = values.len(kind)?.filter(|(count, _)| *count != len) {
