@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::measure::{busy, median, time};
+use crate::measure::{PAUSE, busy, median, time};
 use crate::support::Home;
 use crate::support::terminal::Terminal;
 use crate::{Bench, SEVENS, answer};
@@ -14,16 +14,20 @@ const FIVE: &str = "unsafe-atomic-add dynamic-shared cluster-launch ldg kernel-a
 pub fn runs(bench: &Bench) {
     for (name, selection) in [("five scenarios", FIVE), ("catalogue", "")] {
         let run = format!("run {selection}");
-        let cases = bench.home.run(&format!("{run} --json")).results().len();
-        bench.time(&format!("{name}, warm"), &run, &format!("{cases} cases"));
-        bench.time(&format!("{name}, warm, JSON"), &format!("{run} --json"), "");
+        let name =
+            format!("{name} ({} cases)", bench.home.run(&format!("{run} --json")).results().len());
+        bench.beside_floor(&format!("{name}, warm"), || time(bench.home.command(&run)));
+        bench.beside_floor(&format!("{name}, warm, JSON"), || {
+            time(bench.home.command(&format!("{run} --json")))
+        });
         let explore = || {
+            thread::sleep(PAUSE);
             let mut terminal = Terminal::open(&bench.home, &format!("open {selection}"), 200, 50);
             let took = terminal.sees("Scenarios").press("a").sees("run 1: ").started.elapsed();
             terminal.press("q").ends();
             took
         };
-        bench.show(&format!("{name}, warm, explorer"), median(5, explore), "");
+        bench.beside_floor(&format!("{name}, warm, explorer"), explore);
         bench.show(
             &format!("{name}, cache empty"),
             median(3, || time(Home::new().command(&run))),
@@ -34,10 +38,10 @@ pub fn runs(bench: &Bench) {
 
 pub fn commands(bench: &Bench) {
     for command in ["list", "devices", "doctor", "inspect ldg/dtype=int4"] {
-        bench.time(command, command, "");
-        bench.time(&format!("{command}, JSON"), &format!("{command} --json"), "");
+        bench.time(command, command);
+        bench.time(&format!("{command}, JSON"), &format!("{command} --json"));
     }
-    bench.time("repro", "repro ldg/dtype=int4", "");
+    bench.time("repro", "repro ldg/dtype=int4");
 }
 
 pub fn explorer(bench: &Bench) {

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use hipscope::text::{duration, size};
 
-use crate::measure::{median, time, weigh};
+use crate::measure::{PAUSE, median, time, weigh};
 use crate::support::Home;
 use crate::support::terminal::Terminal;
 use crate::{Bench, SEVENS, answer};
@@ -25,6 +25,7 @@ pub fn cases(bench: &Bench) {
             &format!("{count} cases, JSON and JUnit"),
             &format!("{run} --json --junit many.xml"),
         );
+        thread::sleep(PAUSE);
         let mut terminal = bench.open("many.toml");
         let took = terminal.sees("Not run").press("a").sees("run 1: ").started.elapsed();
         bench.show(&format!("{count} cases, explorer"), took, "");

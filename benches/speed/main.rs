@@ -41,6 +41,7 @@ struct Bench {
     home: Home,
     /// The first GPU.
     device: String,
+    backend: String,
     floor: Duration,
     one_case: Duration,
 }
@@ -75,7 +76,7 @@ impl Bench {
 
         println!("{name} ({arch}), runtime {}", text(&device["runtime"]["version"]));
         println!("floor {}, one case {}\n", duration(floor), duration(one_case));
-        Self { device: text(&device["id"]).into(), home, floor, one_case }
+        Self { device: text(&device["id"]).into(), backend: backend.into(), home, floor, one_case }
     }
 
     fn show(&self, what: &str, time: Duration, note: &str) {
@@ -88,9 +89,23 @@ impl Bench {
         );
     }
 
+    /// Shows a median time. A machine's speed drifts, so the note has its ratio to floors that
+    /// were timed in turn with it.
+    fn beside_floor(&self, what: &str, mut sample: impl FnMut() -> Duration) {
+        let mut floors = Vec::new();
+        let took = median(9, || {
+            floors.push(time(
+                self.home.program(&self.home.path("one_case"), &format!("{} floor", self.backend)),
+            ));
+            sample()
+        });
+        let ratio = took.div_duration_f64(median(9, || floors.remove(0)));
+        self.show(what, took, &format!("{ratio:.2} × floor in turn"));
+    }
+
     /// Shows a command's median time.
-    fn time(&self, what: &str, arguments: &str, note: &str) {
-        self.show(what, median(5, || time(self.home.command(arguments))), note);
+    fn time(&self, what: &str, arguments: &str) {
+        self.show(what, median(5, || time(self.home.command(arguments))), "");
     }
 
     /// Shows the time and the memory of one run of a command.

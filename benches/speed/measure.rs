@@ -6,6 +6,9 @@ use std::{fs, thread};
 
 use crate::support::children_of;
 
+/// The driver may still be tidying up after the last process.
+pub const PAUSE: Duration = Duration::from_millis(250);
+
 pub fn median(samples: usize, mut sample: impl FnMut() -> Duration) -> Duration {
     let mut times: Vec<_> = (0..samples).map(|_| sample()).collect();
     times.sort();
@@ -13,8 +16,7 @@ pub fn median(samples: usize, mut sample: impl FnMut() -> Duration) -> Duration 
 }
 
 pub fn time(mut command: Command) -> Duration {
-    // The driver may still be tidying up after the last process.
-    thread::sleep(Duration::from_millis(250));
+    thread::sleep(PAUSE);
     let start = Instant::now();
     let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
     assert!(matches!(status.code(), Some(0 | 1)), "{command:?}: {status}");
@@ -33,6 +35,7 @@ pub fn memory(process: u32, field: &str) -> u64 {
 
 /// The time, and the peak memory of the largest process.
 pub fn weigh(mut command: Command) -> (Duration, u64) {
+    thread::sleep(PAUSE);
     let (start, mut peak) = (Instant::now(), 0);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
