@@ -31,6 +31,12 @@ def block(module, kind, name, c_name, body):
     return f"{kind} {name} {{ {' '.join(f'{it}{width};' for it in members)} }};{alias}"
 
 
+def constant(module, name):
+    """The bindings declare flags as `int`, which turns the one that is the top bit negative."""
+    value = getattr(module, name)
+    return -value if value == -(2**31) else value
+
+
 def header(folder, name):
     module = importlib.import_module(f"rocm.bindings.{name}")
     text = re.sub(r"^ *#.*\n", "", Path(folder, f"rocm/bindings/cy{name}.pxd").read_text(), flags=re.M)
@@ -38,7 +44,7 @@ def header(folder, name):
     types += [(it.start(), f"typedef {it[1]};") for it in TYPEDEF.finditer(text)]
     yield from (f"{it[1]} {it[2]};" for it in BLOCK.finditer(text) if it[1] != "enum")
     yield from (declaration for _, declaration in sorted(types))
-    yield from (f"#define {it} {getattr(module, it)}ll" for it in CONSTANT.findall(text))
+    yield from (f"#define {it} {constant(module, it)}ll" for it in CONSTANT.findall(text))
     yield from (f"{it};" for it in FUNCTION.findall(text))
 
 

@@ -9,8 +9,8 @@ use crossterm::terminal::{Clear, ClearType};
 use super::{args, output};
 use crate::engine::CaseResult;
 use crate::execute::Status;
-use crate::present::result;
-use crate::present::styled::{Line, Tone, paragraph, table};
+use crate::present::styled::{Line, Tone, paragraph};
+use crate::present::{report, result};
 use crate::report::{Report, Tally};
 use crate::text;
 
@@ -120,10 +120,7 @@ impl Printer {
     pub fn summary(&self, report: &Report, elapsed: Duration) -> Result<()> {
         let tallies = Tally::by_scenario(report.results());
         let tally: Tally = tallies.values().sum();
-        let rows = tallies
-            .iter()
-            .filter(|_| tallies.len() > 1)
-            .map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]);
+        let rows = if tallies.len() > 1 { report::tallies(&tallies) } else { Vec::new() };
         let count = text::count(self.total, "case");
         let count = if report.complete {
             count
@@ -148,8 +145,6 @@ impl Printer {
         let notes = notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
             Line::of(Tone::NOTABLE, format!("{} {what}", text::count(count, "case")))
         });
-        self.show(
-            [Line::default()].into_iter().chain(table(rows.collect())).chain(notes).chain([total]),
-        )
+        self.show([Line::default()].into_iter().chain(rows).chain(notes).chain([total]))
     }
 }

@@ -9,8 +9,7 @@ pub(super) fn read(log: impl Read) -> io::Result<String> {
     read_within(log, 16 << 10)
 }
 
-/// For a program that did compile, whose warnings `inspect` has at length.
-pub fn abridge(log: &str) -> String {
+pub(super) fn abridge(log: &str) -> String {
     read_within(log.as_bytes(), 2 << 10).unwrap_or_default()
 }
 

@@ -23,7 +23,6 @@ use serde::{Deserialize, Serialize};
 pub use assemble::assemble;
 pub use cache::Cache;
 pub use cxx::{DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, SHARED_GUARD as HOST_SHARED_GUARD};
-pub use log::abridge as abridge_log;
 pub use options::translate as translate_options;
 pub use prebuilt::targets as prebuilt_targets;
 pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};

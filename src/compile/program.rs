@@ -1,6 +1,7 @@
 //! What a compile produces.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,8 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Whether the code may have `__device__` variables, which one launch can leave for the next.
     pub stateful: bool,
+    #[serde(skip)]
+    short_log: OnceLock<String>,
 }
 
 impl Program {
@@ -31,7 +34,13 @@ impl Program {
             log,
             kernels,
             stateful,
+            short_log: OnceLock::new(),
         }
+    }
+
+    /// As much of the log as each case's result carries. `inspect` has it at length.
+    pub fn short_log(&self) -> &str {
+        self.short_log.get_or_init(|| super::log::abridge(&self.log))
     }
 
     /// A probe that did not compile is cached as a program with no code. This is its error.

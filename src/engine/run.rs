@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::WorkerRequest;
 use super::{Engine, advice};
-use crate::compile::{BuildError, Unit, abridge_log};
+use crate::compile::{BuildError, Unit};
 use crate::device::{DeviceId, DeviceInfo, host};
 use crate::execute::{
     Capture, Finish, Job, Outcome, Programs, Progress, Repeats, SharedUse, Status, Timing,
@@ -262,7 +262,7 @@ impl Run<'_> {
         outcome.check_output(&job.recipe.expect_output);
         outcome.hint = outcome.hint.take().or_else(|| advice::on_outcome(case, &outcome));
         outcome.log =
-            programs.device.as_ref().map(|program| abridge_log(&program.log)).unwrap_or_default();
+            programs.device.as_ref().map(|program| program.short_log().into()).unwrap_or_default();
         if let Some(explained) = mistake.map(|mistake| case.scenario.document.explain(&mistake)) {
             (outcome.reason, outcome.log) = (explained.summary, explained.excerpt);
         }

@@ -1,5 +1,6 @@
 //! One run that is over.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::styled::{Line, Tone, table};
@@ -40,11 +41,8 @@ pub fn caption(report: &Outline) -> Line {
 pub fn summary(report: &Report) -> Vec<Line> {
     const SHOWN_FAILURES: usize = 200;
     let mut lines: Vec<_> = report.devices.iter().map(device::title).collect();
-    let tallies = Tally::by_scenario(report.results());
     lines.push(Line::default());
-    lines.extend(table(
-        tallies.iter().map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]).collect(),
-    ));
+    lines.extend(tallies(&Tally::by_scenario(report.results())));
     for failed in report
         .results()
         .iter()
@@ -57,4 +55,11 @@ pub fn summary(report: &Report) -> Vec<Line> {
         lines.extend([Line::default(), title, Line::of(Tone::Dim, &failed.outcome.reason)]);
     }
     lines
+}
+
+/// A row for each scenario.
+pub fn tallies(tallies: &IndexMap<&str, Tally>) -> Vec<Line> {
+    table(
+        tallies.iter().map(|(name, tally)| vec![Line::plain(name), result::tally(tally)]).collect(),
+    )
 }

@@ -170,16 +170,7 @@ impl<'a> Instance<'a> {
             .find_map(|values| values.len(kind).transpose())
             .transpose()?;
         let (len, span) = match &recipe.len {
-            Some(expr) => match self.scope.evaluate(expr)? {
-                Constant::Int(len @ ..0) => {
-                    return Err(Mistake::new(
-                        &expr.span,
-                        format!("a buffer cannot have {len} elements"),
-                    )
-                    .into());
-                }
-                _ => (self.scope.bits(expr, Scalar::Ulong)? as usize, &expr.span),
-            },
+            Some(expr) => (self.len(expr)?, &expr.span),
             None => implied.ok_or_else(|| {
                 Mistake::new(
                     &arg.span,
@@ -207,6 +198,16 @@ impl<'a> Instance<'a> {
         }
         self.scope.buffers[slot].contents = Some(producer.collect(kind, len, &self.scope)?);
         Ok(())
+    }
+
+    fn len(&self, expr: &Expr) -> Result<usize, Fault> {
+        let explain = |fault| match self.scope.evaluate(expr) {
+            Ok(Constant::Int(len @ ..0)) => {
+                Mistake::new(&expr.span, format!("a buffer cannot have {len} elements")).into()
+            }
+            _ => fault,
+        };
+        Ok(self.scope.bits(expr, Scalar::Ulong).map_err(explain)? as usize)
     }
 
     fn sample_expectation(&self, buffer: &Buffer, recipe: &BufferRecipe) -> Result<(), Fault> {

@@ -34,8 +34,33 @@ pub fn validate(scenario: &Arc<Scenario>) -> Result {
     indices.map(|index| scenario.case(index)).try_for_each(|case| try_case(&case))
 }
 
+/// What must hold of the arguments before they can be put in [`order`].
+pub fn check_args(recipe: &Recipe, axes: &[Axis]) -> Result {
+    if let Some(extra) = recipe.args.get(MAX_ARGS) {
+        return Err(Mistake::new(
+            &extra.span,
+            format!("a scenario may have at most {MAX_ARGS} arguments"),
+        ));
+    }
+    for arg in &recipe.args {
+        let name = &arg.name;
+        let message = match (axes.iter().any(|axis| axis.name == *name), arg.passes_its_namesake())
+        {
+            (true, false) => format!(
+                "there is already an axis called `{name}`; rename one, or pass it with `value = \"{name}\"`"
+            ),
+            (false, true) => {
+                format!("`{name}` depends on itself, as there is no axis of that name")
+            }
+            _ => continue,
+        };
+        return Err(Mistake::new(&arg.span, message));
+    }
+    Ok(())
+}
+
 /// An order of evaluation in which nothing comes before what it uses.
-pub fn order(recipe: &Recipe, axes: &[Axis]) -> Result<Vec<Step>> {
+pub fn order(recipe: &Recipe) -> Result<Vec<Step>> {
     fn visit(recipe: &Recipe, step: Step, path: &mut Vec<Step>, order: &mut Vec<Step>) -> Result {
         if order.contains(&step) {
             return Ok(());
@@ -58,12 +83,11 @@ pub fn order(recipe: &Recipe, axes: &[Axis]) -> Result<Vec<Step>> {
                 (head, _) => recipe.args.iter().position(|arg| arg.name == head).map(Step::Arg),
             };
             match needed {
-                Some(Step::Arg(index))
-                    if step == Step::Arg(index) && recipe.args[index].passes_its_namesake() => {}
-                // A struct's field may use the fields before it.
+                // Its own name may mean an axis, or the fields of a struct before this one.
                 Some(Step::Arg(index))
                     if step == Step::Arg(index)
-                        && matches!(recipe.args[index].shape, Shape::Struct(_)) => {}
+                        && (recipe.args[index].passes_its_namesake()
+                            || matches!(recipe.args[index].shape, Shape::Struct(_))) => {}
                 Some(needed) if path.contains(&needed) => {
                     return Err(Mistake::new(
                         &name.span,
@@ -76,26 +100,6 @@ pub fn order(recipe: &Recipe, axes: &[Axis]) -> Result<Vec<Step>> {
         }
         order.extend(path.pop());
         Ok(())
-    }
-    if let Some(extra) = recipe.args.get(MAX_ARGS) {
-        return Err(Mistake::new(
-            &extra.span,
-            format!("a scenario may have at most {MAX_ARGS} arguments"),
-        ));
-    }
-    for arg in &recipe.args {
-        let name = &arg.name;
-        let message = match (axes.iter().any(|axis| axis.name == *name), arg.passes_its_namesake())
-        {
-            (true, false) => format!(
-                "there is already an axis called `{name}`; rename one, or pass it with `value = \"{name}\"`"
-            ),
-            (false, true) => {
-                format!("`{name}` depends on itself, as there is no axis of that name")
-            }
-            _ => continue,
-        };
-        return Err(Mistake::new(&arg.span, message));
     }
     let mut order = Vec::new();
     let mut steps =
@@ -132,7 +136,6 @@ fn check_templates(scenario: &Scenario) -> Result {
 
 fn check_names(scenario: &Scenario) -> Result {
     let recipe = &scenario.recipe;
-
     if let Some(arg) = recipe.args.iter().duplicates_by(|arg| &arg.name).next() {
         return Err(Mistake::new(
             &arg.span,

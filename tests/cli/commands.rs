@@ -177,11 +177,12 @@ fn the_configuration_is_read_and_its_mistakes_are_placed() {
 #[test]
 fn every_command_has_a_manual_page_and_completions() {
     let home = Home::without_gpus();
+    home.run("man").exits(0).says(".TH hipscope");
     let page = home.run("man run").exits(0).says("junit").stdout;
     home.run("man --output pages").exits(0);
     assert_eq!(home.read("pages/hipscope-run.1"), page);
     home.run("man rn").exits(2).says("did you mean `run`?");
-    home.run("completions bash").exits(0).says("--junit");
+    home.run("completions bash").exits(0).says("--junit").says("--report-dir");
 }
 
 #[test]
@@ -217,6 +218,4 @@ fn the_manual_covers_every_scenario_and_option() {
             assert!(include_str!("../../docs/commands.md").contains(option), "{command} {option}");
         }
     }
-    home.run("completions bash").exits(0).says("--report-dir");
-    home.run("man").exits(0).says(".TH hipscope");
 }

@@ -87,10 +87,7 @@ fn claims() -> Vec<(String, String)> {
         ));
     }
     let mut equal = |name: String, value: &str| {
-        claims.push((
-            name.clone(),
-            format!("uint32_t(intptr_t({name})) == uint32_t({})", value.replace('_', "")),
-        ))
+        claims.push((name.clone(), format!("(long long){name} == {}ll", value.replace('_', ""))))
     };
 
     let sources = [

@@ -86,16 +86,13 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
 
 pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, Fault> {
     check_call(name, arguments.len())?;
-
-    let listing = match binder.scope.kernel {
-        None if name.text == "kernel.emits" => return Err(Fault::Pending),
-        kernel => kernel.map_or("", |kernel| kernel.listing),
-    };
-    apply(&name.text, arguments, binder, listing)
-        .map_err(|why| Mistake::new(&name.span, why).into())
+    if name.text == "kernel.emits" && binder.scope.kernel.is_none() {
+        return Err(Fault::Pending);
+    }
+    apply(&name.text, arguments, binder).map_err(|why| Mistake::new(&name.span, why).into())
 }
 
-fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>, listing: &str) -> Checked<Bound> {
+fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Bound> {
     let (count, mut arguments) = (arguments.len(), arguments.into_iter());
     let test: Option<fn(&str, &str) -> bool> = match name {
         "one_of" => Some(|text, word| text == word),
@@ -106,7 +103,7 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>, listing: &str) 
     if let Some(test) = test {
         let words = arguments.map(Bound::text).collect::<Checked<Vec<_>>>()?;
         let (text, words) = if name == "kernel.emits" {
-            (listing, &words[..])
+            (binder.scope.kernel.map_or("", |kernel| kernel.listing), &words[..])
         } else {
             (words[0].as_str(), &words[1..])
         };
@@ -126,9 +123,9 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>, listing: &str) 
         ("min", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.min(b)))),
         ("max", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.max(b)))),
         ("abs", Bound::Int(a), _) => Bound::Int(a.map(|a| Ok(a.saturating_abs()))),
-        ("min", a, b) => apply("fmin", vec![a, b], binder, listing)?,
-        ("max", a, b) => apply("fmax", vec![a, b], binder, listing)?,
-        ("abs", a, _) => apply("fabs", vec![a], binder, listing)?,
+        ("min", a, b) => apply("fmin", vec![a, b], binder)?,
+        ("max", a, b) => apply("fmax", vec![a, b], binder)?,
+        ("abs", a, _) => apply("fabs", vec![a], binder)?,
         ("fma", a, b) => {
             let (a, b, c) = (a.float()?, b.float()?, next().float()?);
             Bound::Float(Term::varying(move |frame| {

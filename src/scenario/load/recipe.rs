@@ -72,7 +72,8 @@ impl Loader<'_> {
                 .map(str::to_owned)
                 .collect();
         }
-        recipe.order = validate::order(&recipe, axes)?;
+        validate::check_args(&recipe, axes)?;
+        recipe.order = validate::order(&recipe)?;
         Ok(recipe)
     }
 

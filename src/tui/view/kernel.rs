@@ -38,12 +38,11 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         _ if has_room && !shown.source.is_empty() => (1, 1),
         _ => (1, 0),
     };
-    let widths = match focus {
-        _ if !app.inspector.is_zoomed => {
-            [Constraint::Length(facts), Constraint::Fill(code), Constraint::Fill(source)]
-        }
-        _ => [Pane::Facts, Pane::Instructions, Pane::Source]
-            .map(|pane| Constraint::Fill((pane == focus).into())),
+    let widths = if app.inspector.is_zoomed {
+        [Pane::Facts, Pane::Instructions, Pane::Source]
+            .map(|pane| Constraint::Fill((pane == focus).into()))
+    } else {
+        [Constraint::Length(facts), Constraint::Fill(code), Constraint::Fill(source)]
     };
     let [facts, code, source] = Layout::horizontal(widths).areas(area);
     type Draw = fn(&mut Canvas<'_, '_>, Rect, &Inspected);

@@ -4,8 +4,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner, spread};
 use super::{chrome, grid, result};
+use crate::present;
 use crate::present::styled::{Line, Tone};
-use crate::present::{self};
 use crate::tui::state::{Board, Entry, Pane, Scroll, Sheet};
 
 /// Below this width, the list is there only while it has the focus.
