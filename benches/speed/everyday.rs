@@ -54,7 +54,9 @@ pub fn explorer(bench: &Bench) {
     for scenario in ["unsafe-atomic-add", "dynamic-shared"] {
         let rerun = || {
             run += 1;
-            answer(&mut terminal, Duration::from_millis(10), "r", &format!("run {run}: "))
+            answer(&mut terminal, Duration::from_millis(10), |it| {
+                it.press("r").sees(&format!("run {run}: "))
+            })
         };
         bench.show(&format!("r to result, {scenario}"), median(51, rerun), "");
         terminal.press("j");
@@ -75,9 +77,10 @@ pub fn saving(bench: &Bench) {
     let mut save = |file: &str, addition: &str| {
         run += 1;
         let text = format!("{}\n{addition}{run} = 1;", bench.home.read(file));
-        let start = terminal.settle(Duration::from_millis(50)).started.elapsed();
-        bench.home.write(file, text);
-        terminal.sees(&format!("run {run}: 1 pass")).started.elapsed() - start
+        answer(&mut terminal, Duration::from_millis(50), |it| {
+            bench.home.write(file, text);
+            it.sees(&format!("run {run}: 1 pass"))
+        })
     };
     let (kernel, data) =
         (median(21, || save("k.hip", "constexpr int n")), median(21, || save("k.toml", "# ")));

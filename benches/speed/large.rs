@@ -45,7 +45,9 @@ pub fn cases(bench: &Bench) {
     ] {
         let press = |turn: usize| {
             thread::sleep(Duration::from_millis(7));
-            answer(&mut terminal, Duration::ZERO, keys[turn % 2], markers[turn % 2])
+            answer(&mut terminal, Duration::ZERO, |it| {
+                it.press(keys[turn % 2]).sees(markers[turn % 2])
+            })
         };
         let mut times: Vec<_> = (0..40).map(press).collect();
         times.sort();
@@ -81,7 +83,7 @@ pub fn listing(bench: &Bench) {
     );
     bench.home.kernel("long", "axes.n = [1, 3]", &kernel);
     bench.home.edit("long.toml", "\"k\"", "\"k<{n}>\"");
-    let inspect = |options: &str| format!("inspect long.toml --device {} {options}", bench.device);
+    let inspect = |options: &str| bench.on_one(&format!("inspect long.toml {options}"));
     let lines = bench.home.run(&inspect("--json")).json()["kernels"][0]["instructions"]
         .as_array()
         .unwrap()
@@ -102,16 +104,12 @@ pub fn listing(bench: &Bench) {
         ("a search", "/load", " of "),
         ("a comparison", "\x15\rp]", "differ"),
     ] {
-        let start = terminal.settle(Duration::from_millis(50)).started.elapsed();
-        let took = terminal
-            .press(keys)
-            .until(marker, |screen| {
+        let took = answer(&mut terminal, Duration::from_millis(50), |it| {
+            it.press(keys).until(marker, |screen| {
                 screen.contents().contains(marker)
                     && (keys != "/load" || screen.contents().contains('▌'))
             })
-            .started
-            .elapsed()
-            - start;
+        });
         bench.show(&format!("{lines} instructions, {what}"), took, "in the explorer");
     }
 }
@@ -147,8 +145,9 @@ pub fn history(bench: &Bench) {
         let what = format!("{count} runs of {what} kept");
         let mut terminal = Terminal::open(&home, &bench.on_one("open ldg"), 200, 50);
         terminal.sees("Not run").sees(&bench.device);
-        let start = terminal.settle(Duration::from_millis(500)).started.elapsed();
-        let listed = terminal.press("4").sees("Summary").sees("✓").started.elapsed() - start;
+        let listed = answer(&mut terminal, Duration::from_millis(500), |it| {
+            it.press("4").sees("Summary").sees("✓")
+        });
         bench.show(&format!("{what}: listing them"), listed, "");
         let run = median(5, || time(home.command(&bench.on_one("run ldg/dtype=int"))));
         bench.show(&format!("{what}: another"), run, "");

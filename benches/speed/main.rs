@@ -124,10 +124,14 @@ impl Bench {
     }
 }
 
-/// The time from pressing `keys` until `marker` shows, starting from a screen that is `still`.
-fn answer(terminal: &mut Terminal, still: Duration, keys: &str, marker: &str) -> Duration {
+/// The time from a screen that is `still` until it is sent what `act` waits for.
+fn answer(
+    terminal: &mut Terminal,
+    still: Duration,
+    act: impl FnOnce(&mut Terminal) -> &mut Terminal,
+) -> Duration {
     terminal.settle(still);
     let start = Instant::now();
-    let written = terminal.press(keys).sees(marker).written;
-    written.checked_duration_since(start).expect("the marker showed before the keys were pressed")
+    let written = act(terminal).written;
+    written.checked_duration_since(start).expect("the answer showed before it was asked for")
 }
