@@ -109,10 +109,12 @@ pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
             Some(format!("{name}:\n{}", list(symbol, &format!("F{index}_L"))?))
         })
         .collect();
+    let is_rdna = target.contains("--gfx1");
     let describe = |note: KernelNote| {
         let mut listing =
             elf::symbol(elf, &note.name).and_then(|symbol| list(symbol, "L")).unwrap_or_default();
-        if flushes_denormals(elf, &note.name) == Some(true) {
+        let modes = Modes::read(elf, &note.name);
+        if modes.is_some_and(Modes::flushes_denormals) {
             listing.insert_str(0, ".amdhsa_float_denorm_mode_32 0\n");
         }
         // A call's target is computed at run time, so any function that was not inlined may be it.
@@ -123,7 +125,7 @@ pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
             name: note.name.clone(),
             symbol: note.name.clone(),
             parameters: Some(note.parameters()),
-            metadata: note.metadata(),
+            metadata: note.metadata(modes.filter(|_| is_rdna)),
             listing,
         }
     };
@@ -150,30 +152,39 @@ fn listing(instructions: &[(u64, String)], label: &str) -> String {
     listing
 }
 
-/// This is a mode in the kernel's descriptor, and no instruction shows it.
-fn flushes_denormals(elf: &Elf<'_>, kernel: &str) -> Option<bool> {
-    const RESOURCES: usize = 48;
-    let descriptor = elf::contents(elf, &elf::symbol(elf, &format!("{kernel}.kd"))?)?;
-    Some(u32::from_le_bytes(*descriptor.get(RESOURCES..)?.first_chunk()?) >> 16 & 3 == 0)
+/// The `COMPUTE_PGM_RSRC1` word of a kernel's descriptor. It sets modes that no instruction shows.
+#[derive(Clone, Copy)]
+struct Modes(u32);
+
+impl Modes {
+    fn read(elf: &Elf<'_>, kernel: &str) -> Option<Self> {
+        const OFFSET: usize = 48;
+        let descriptor = elf::contents(elf, &elf::symbol(elf, &format!("{kernel}.kd"))?)?;
+        Some(Self(u32::from_le_bytes(*descriptor.get(OFFSET..)?.first_chunk()?)))
+    }
+
+    fn flushes_denormals(self) -> bool {
+        self.0 >> 16 & 3 == 0
+    }
+
+    fn uses_work_group_processor(self) -> bool {
+        self.0 >> 29 & 1 == 1
+    }
 }
 
 impl KernelNote {
     fn parameters(&self) -> Vec<Parameter> {
         let visible =
             self.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
-        let describe = |argument: &ArgumentNote| Parameter {
-            offset: argument.offset.into(),
-            size: argument.size.into(),
-            class: if argument.kind == "global_buffer" {
-                Class::Pointer(None)
-            } else {
-                Class::Value
-            },
+        let describe = |argument: &ArgumentNote| {
+            let is_pointer = argument.kind == "global_buffer";
+            let class = if is_pointer { Class::Pointer(None) } else { Class::Value };
+            Parameter::new(argument.offset.into(), argument.size.into(), class)
         };
         visible.map(describe).collect()
     }
 
-    fn metadata(&self) -> Metadata {
+    fn metadata(&self, rdna_modes: Option<Modes>) -> Metadata {
         Metadata {
             registers: self.registers,
             scalar_registers: self.scalar_registers,
@@ -186,6 +197,8 @@ impl KernelNote {
             wave_size: self.wave_size,
             max_threads: self.max_threads,
             cluster_size: self.cluster_size,
+            work_group_processor_mode: rdna_modes.map(Modes::uses_work_group_processor),
+            host_calls: self.arguments.iter().any(|it| it.kind == "hidden_hostcall_buffer"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use super::{Class, Number, Parameter, Source, Unit};
+use super::{Source, Unit, signature};
 use crate::vendor::Backend;
 
 macro_rules! prelude {
@@ -80,12 +80,12 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
     Assembled { text: text + &source.text, options }
 }
 
-/// [`assemble`], with constants from which [`parameters`] reads each kernel's signature.
+/// [`assemble`], with constants from which [`signature::decode`] reads each kernel's signature.
 pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
     let Assembled { mut text, options } = assemble_with(source, backend, unit, SIGNATURE);
     text.push_str("#line 1 \"kernel name\"\n");
     for (index, kernel) in unit.kernels.iter().enumerate() {
-        let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature_symbol(index));
+        let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature::symbol(index));
         if backend != Backend::Cuda {
             let _ = write!(text, " HIPSCOPE_ENTRY({}, {kernel})", entry_symbol(index));
         }
@@ -94,31 +94,7 @@ pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) ->
     Assembled { text, options }
 }
 
-pub(super) fn signature_symbol(index: usize) -> String {
-    format!("hipscope_signature_{index}")
-}
-
 /// On the host, a function that calls the kernel. On AMD, a pointer to the kernel.
 pub(super) fn entry_symbol(index: usize) -> String {
     format!("hipscope_entry_{index}")
-}
-
-/// Decodes a `Signature` of `signature.h`, and lays the parameters out as every target does.
-pub(super) fn parameters(signature: &[u8]) -> Option<Vec<Parameter>> {
-    let words: Vec<_> =
-        signature.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word) as usize).collect();
-    let (count, entries) = words.split_first()?;
-    let mut end = 0_usize;
-    let decode = |&[size, align, pointer, kind, width]: &[usize; 5]| {
-        let number = (kind != 0).then_some(Number { float: kind == 2, size: width });
-        let class = if pointer != 0 {
-            Class::Pointer(number)
-        } else {
-            number.map_or(Class::Aggregate, Class::Number)
-        };
-        let offset = end.checked_next_multiple_of(align)?;
-        end = offset + size;
-        Some(Parameter { offset, size, class })
-    };
-    entries.as_chunks().0.get(..*count)?.iter().map(decode).collect()
 }

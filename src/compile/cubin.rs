@@ -81,11 +81,9 @@ fn static_shared(elf: &Elf<'_>, kernel: &str) -> u64 {
 
 fn parameters(records: &[(u8, Vec<u64>)]) -> Vec<Parameter> {
     let describe = |(attribute, words): &(u8, Vec<u64>)| match words[..] {
-        [_, place, shape] if *attribute == PARAMETER_INFO => Some(Parameter {
-            offset: (place >> 16) as usize,
-            size: (shape >> 18) as usize,
-            class: Class::Unknown,
-        }),
+        [_, place, shape] if *attribute == PARAMETER_INFO => {
+            Some(Parameter::new((place >> 16) as usize, (shape >> 18) as usize, Class::Unknown))
+        }
         _ => None,
     };
     let mut parameters: Vec<_> = records.iter().filter_map(describe).collect();

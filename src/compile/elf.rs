@@ -5,7 +5,7 @@ use object::elf::SHF_WRITE;
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::{Parameter, assemble};
+use super::{Parameter, signature};
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;
 type Section<'a, 'file> = ElfSection64<'a, 'file, Endianness>;
@@ -25,7 +25,7 @@ pub fn contents<'a>(elf: &Elf<'a>, symbol: &Symbol<'a, '_>) -> Option<&'a [u8]> 
 
 /// The parameters of the `index`th kernel that was assembled into this object.
 pub fn parameters(elf: &Elf<'_>, index: usize) -> Option<Vec<Parameter>> {
-    assemble::parameters(contents(elf, &symbol(elf, &assemble::signature_symbol(index))?)?)
+    signature::decode(contents(elf, &symbol(elf, &signature::symbol(index))?)?)
 }
 
 /// Whether the code has data that one launch could change for the next. If in doubt, it has.

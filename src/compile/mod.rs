@@ -8,10 +8,13 @@ mod cubin;
 mod cxx;
 mod elf;
 mod log;
+mod mangled;
 mod options;
+mod parameter;
 mod prebuilt;
 mod program;
 mod rtc;
+mod signature;
 mod source;
 mod toolchain;
 
@@ -24,8 +27,9 @@ pub use assemble::assemble;
 pub use cache::Cache;
 pub use cxx::{DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, SHARED_GUARD as HOST_SHARED_GUARD};
 pub use options::translate as translate_options;
+pub use parameter::{Class, Number, Parameter};
 pub use prebuilt::targets as prebuilt_targets;
-pub use program::{Class, Kernel, Metadata, Number, Parameter, Program};
+pub use program::{Kernel, Metadata, Program};
 pub use source::{Files, Source};
 pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
 #[cfg(test)]

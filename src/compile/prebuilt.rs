@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::comgr::Comgr;
 use super::elf::Elf;
-use super::{BuildError, Kernel, Program, Target, amdgpu, cubin};
+use super::{BuildError, Kernel, Program, Target, amdgpu, cubin, mangled};
 use crate::text;
 use crate::vendor::Backend;
 
@@ -43,7 +43,10 @@ pub fn read(
     };
     let mut found = amdgpu::kernels(elf, comgr).unwrap_or_else(|| cubin::kernels(elf, ""));
     for kernel in &mut found {
-        kernel.name = demangled(&kernel.symbol);
+        kernel.name = mangled::name(&kernel.symbol);
+        if let Some(parameters) = &mut kernel.parameters {
+            mangled::add_types(&kernel.symbol, parameters);
+        }
     }
     let pick = |name: &String| {
         let compact = |name: &str| name.replace(' ', "");
@@ -121,14 +124,6 @@ fn opaque(file: &[u8], kernels: &[String]) -> Program {
     Program::new([file, &[0]].concat(), String::new(), kernels.collect())
 }
 
-fn demangled(symbol: &str) -> String {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
-    parsed
-        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
-        .unwrap_or_else(|| symbol.to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::sample::Index;
@@ -163,6 +158,8 @@ mod tests {
                 (&*kernel.name, &places[..]),
                 ("reverse_through_shared<37>", &[(0, 8), (8, 8), (16, 4)][..])
             );
+            let read_only = kernel.parameters.iter().flatten().map(|it| it.read_only).collect_vec();
+            assert_eq!(read_only, [true, false, false]);
             assert!((37 * 4..=160).contains(&kernel.metadata.static_shared.unwrap()), "{kernel:?}");
         }
     }

@@ -1,11 +1,10 @@
 //! What a compile produces.
 
-use std::fmt;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BuildError, Digest};
+use super::{BuildError, Digest, Parameter};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Program {
@@ -80,67 +79,10 @@ pub struct Metadata {
     pub wave_size: Option<u64>,
     pub max_threads: Option<u64>,
     pub cluster_size: Option<[u64; 3]>,
-}
-
-/// An arithmetic type, as far as passing it matters: signedness does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Number {
-    pub float: bool,
-    pub size: usize,
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-bit {}", self.size * 8, if self.float { "float" } else { "integer" })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Class {
-    Number(Number),
-    /// With its target, if that is arithmetic.
-    Pointer(Option<Number>),
-    /// A struct or a vector.
-    Aggregate,
-    /// Prebuilt AMD code says no more than that this is no pointer.
-    Value,
-    /// Prebuilt NVIDIA code gives only the size.
-    Unknown,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parameter {
-    pub offset: usize,
-    pub size: usize,
-    pub class: Class,
-}
-
-impl Parameter {
-    /// Whether a kernel that has this parameter reads `given` as it was meant.
-    pub fn accepts(&self, given: &Self) -> bool {
-        let alike = match (self.class, given.class) {
-            // A pointer to bytes may look at anything.
-            (Class::Pointer(Some(target)), Class::Pointer(Some(element))) => {
-                target == element || target.size == 1
-            }
-            (Class::Pointer(_), Class::Pointer(_)) | (Class::Unknown, _) => true,
-            (Class::Pointer(_), _) | (_, Class::Pointer(_)) => false,
-            // The 16-bit floats are structs.
-            (Class::Aggregate, Class::Number(number)) => number == Number { float: true, size: 2 },
-            (expected, given) => expected == given || expected == Class::Value,
-        };
-        alike && self.size == given.size
-    }
-}
-
-impl fmt::Display for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.class {
-            Class::Number(number) => number.fmt(f),
-            Class::Pointer(Some(target)) => write!(f, "pointer to {target}"),
-            Class::Pointer(None) => f.write_str("pointer"),
-            Class::Aggregate => write!(f, "{}-byte struct or vector", self.size),
-            Class::Value | Class::Unknown => write!(f, "{}-byte value", self.size),
-        }
-    }
+    /// On RDNA, whether a block may spread over both compute units of a work-group processor.
+    /// `-mcumode` turns that off.
+    pub work_group_processor_mode: Option<bool>,
+    /// Whether an AMD kernel can call the host, as `printf`, `assert` and all `-O0` code can.
+    /// HIP refuses to launch such a kernel over a link without atomics.
+    pub host_calls: bool,
 }

@@ -260,13 +260,59 @@ mod tests {
     use super::*;
     use crate::compile::{Input, Source};
 
+    fn unit(text: String) -> Unit {
+        let source = Source { main: String::new(), text, prelude: true, files: Vec::new() };
+        let input = Input::new(Code::Source(source));
+        Unit { input, options: Vec::new(), kernels: vec!["k".into()], is_probe: false }
+    }
+
+    fn both_nvrtc_releases() -> [Toolchain; 2] {
+        let root = PathBuf::from(env::var_os("HIPSCOPE_HEADERS").expect("HIPSCOPE_HEADERS"));
+        ["cuda-12/nvidia/cuda_nvrtc", "cuda-13/nvidia/cu13"].map(|folder| {
+            let paths = Paths { nvrtc: Some(root.join(folder)), ..Paths::default() };
+            Toolchain::load(Backend::Cuda, &paths, None)
+        })
+    }
+
+    fn assert_reads_constness_and_sign(toolchain: &Toolchain, target: &str) {
+        let parameters = [
+            ("const float* __restrict__", true, None),
+            ("const volatile unsigned*", true, Some(false)),
+            ("const void*", true, None),
+            ("short* const", false, Some(true)),
+            ("const int**", false, None),
+            ("const long", false, Some(true)),
+            ("unsigned char", false, Some(false)),
+            ("char", false, None),
+        ];
+        let list = parameters.map(|(spelling, ..)| spelling).join(", ");
+        let unit = unit(format!("__global__ void k({list}) {{}}\n"));
+        let program = toolchain.build(&Target::named(target), &unit).unwrap();
+        let found = program.kernels[0].parameters.iter().flatten();
+        assert_eq!(
+            found.map(|it| (it.read_only, it.signed)).collect::<Vec<_>>(),
+            parameters.map(|(_, read_only, signed)| (read_only, signed))
+        );
+    }
+
+    #[test]
+    fn the_host_compiler_records_constness_and_sign() {
+        let toolchain = Toolchain::load(Backend::Host, &Paths::default(), None);
+        assert_reads_constness_and_sign(&toolchain, "host");
+    }
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_records_constness_and_sign() {
+        for toolchain in both_nvrtc_releases() {
+            assert_reads_constness_and_sign(&toolchain, "sm_90");
+        }
+    }
+
     #[test]
     #[ignore = "needs the vendors' headers"]
     fn only_variables_that_a_kernel_can_reach_make_nvidia_reload_it() {
-        let root = PathBuf::from(env::var_os("HIPSCOPE_HEADERS").expect("HIPSCOPE_HEADERS"));
-        for folder in ["cuda-12/nvidia/cuda_nvrtc", "cuda-13/nvidia/cu13"] {
-            let paths = Paths { nvrtc: Some(root.join(folder)), ..Paths::default() };
-            let toolchain = Toolchain::load(Backend::Cuda, &paths, None);
+        for toolchain in both_nvrtc_releases() {
             for (outside, inside, is_stateful) in [
                 ("__device__ int unused;", "*out = 1", false),
                 ("", "__shared__ volatile int a[2]; a[*out] = 1; printf(\"%d\", a[0])", false),
@@ -277,12 +323,8 @@ mod tests {
                 ("", "static int a; *out = a++", true),
             ] {
                 let text = format!("{outside} __global__ void k(int* out) {{ {inside}; }}\n");
-                let source = Source { main: String::new(), text, prelude: true, files: Vec::new() };
-                let input = Input::new(Code::Source(source));
-                let unit =
-                    Unit { input, options: Vec::new(), kernels: vec!["k".into()], is_probe: false };
-                let program = toolchain.build(&Target::named("sm_90"), &unit).unwrap();
-                assert_eq!(program.stateful, is_stateful, "{folder}: {outside} {inside}");
+                let program = toolchain.build(&Target::named("sm_90"), &unit(text)).unwrap();
+                assert_eq!(program.stateful, is_stateful, "{outside} {inside}");
             }
         }
     }

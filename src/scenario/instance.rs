@@ -302,6 +302,6 @@ impl<'a> Instance<'a> {
             ),
             Argument::Pending => return None,
         };
-        Some(Parameter { offset: 0, size, class })
+        Some(Parameter::new(0, size, class))
     }
 }

@@ -11,6 +11,7 @@ tests! {
     Gpu a_prebuilt_code_object_runs_and_is_inspected,
     Gpu an_unknown_target_lists_the_known_ones,
     Amd other_targets_are_compile_only,
+    Amd a_kernel_that_prints_needs_host_calls,
     Amd spills_are_pointed_out,
 }
 
@@ -121,6 +122,13 @@ fn other_targets_are_compile_only(on: &On) {
     } else {
         clusters.exits(2).says("does not know")
     };
+}
+
+fn a_kernel_that_prints_needs_host_calls(on: &On) {
+    for (body, host_calls) in [("*out = 1", false), ("printf(\"%d\", *out)", true)] {
+        on.home.write("k.hip", format!("__global__ void k(int* out) {{ {body}; }}"));
+        assert_eq!(inspect(on, "k.hip --arch gfx90a")[0]["host_calls"], host_calls, "{body}");
+    }
 }
 
 fn spills_are_pointed_out(on: &On) {
