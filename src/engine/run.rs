@@ -281,7 +281,11 @@ impl Run<'_> {
                 .engine
                 .settings
                 .expected
-                .reason(&id, self.device)
+                .reason(
+                    &id,
+                    self.device,
+                    (outcome.status == Status::Error).then_some(&outcome.reason),
+                )
                 .map(str::to_owned),
             file: file.map(|path| path.display().to_string()),
             rerun: (!matches!(outcome.status, Status::Pass | Status::Skip))

@@ -1,7 +1,9 @@
 //! The failures that the user knows of and accepts.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
 use super::expr::{Expr, Scope};
@@ -10,23 +12,78 @@ use super::{Variant, validate};
 use crate::device::DeviceInfo;
 use crate::document::{Document, FileError, Mistake};
 
+/// How a result's reason words a call that the runtime turned down.
+static FAILED_CALL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(hip|cu)[A-Z]\w* returned .+ \(-?\d+\)").expect("the pattern is valid")
+});
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     #[serde(default)]
-    failure: Vec<Written>,
+    failure: Vec<RawEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct RawEntry {
     case: At<String>,
     when: Option<At<String>>,
+    error: Option<At<String>>,
     why: At<String>,
 }
 
+#[derive(Clone, Debug)]
+struct Entry {
+    case: glob::Pattern,
+    when: Option<Expr>,
+    /// Text that the reason of an `error` must contain.
+    error: Option<String>,
+    why: String,
+}
+
+impl Entry {
+    fn parse(RawEntry { case, when, error, why }: RawEntry) -> Result<Self, Mistake> {
+        let filled = |text: At<String>, advice| {
+            if text.trim().is_empty() {
+                return Err(Mistake::new(&text.span(), advice));
+            }
+            Ok(String::clone(&text))
+        };
+        let when = when.map(|when| Expr::parse(&when, when.span().start + 1)).transpose()?;
+        when.iter().try_for_each(validate::check_device_condition)?;
+        Ok(Self {
+            case: glob::Pattern::new(&case)
+                .map_err(|error| Mistake::new(&case.span(), error.msg))?,
+            when,
+            error: error.map(|text| filled(text, "quote a part of the error")).transpose()?,
+            why: filled(why, "say why this is expected to fail")?,
+        })
+    }
+
+    /// A scenario's name covers all its cases.
+    fn names(&self, id: &str) -> bool {
+        self.case.matches(id)
+            || id.strip_prefix(self.case.as_str()).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    fn applies_on(&self, device: &DeviceInfo) -> bool {
+        let holds = |when| Scope::new(&Variant::new(), Some(device)).holds(when) == Ok(true);
+        self.when.as_ref().is_none_or(holds)
+    }
+
+    /// A failed call is the runtime's answer to the case. Any other error, such as a typo in the
+    /// kernel, means that the case was never tried, so the entry has to quote it.
+    fn excuses_error(&self, reason: &str) -> bool {
+        match &self.error {
+            Some(text) => reason.contains(text),
+            None => FAILED_CALL.is_match(reason),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub struct ExpectedFailures(Vec<(glob::Pattern, Option<Expr>, String)>);
+pub struct ExpectedFailures(Vec<Entry>);
 
 impl ExpectedFailures {
     pub fn load(path: &Path) -> Result<Self, FileError> {
@@ -35,37 +92,19 @@ impl ExpectedFailures {
     }
 
     fn parse(text: &str) -> Result<Self, Mistake> {
-        let entry = |Written { case, when, why }| {
-            let pattern =
-                glob::Pattern::new(&case).map_err(|error| Mistake::new(&case.span(), error.msg))?;
-            let when = when.map(|when| Expr::parse(&when, when.span().start + 1)).transpose()?;
-            when.iter().try_for_each(validate::check_device_condition)?;
-            if why.trim().is_empty() {
-                Err(Mistake::new(&why.span(), "say why this is expected to fail"))
-            } else {
-                Ok((pattern, when, String::clone(&why)))
-            }
-        };
-        toml::from_str::<File>(text)?
-            .failure
-            .into_iter()
-            .map(entry)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let file: File = toml::from_str(text)?;
+        file.failure.into_iter().map(Entry::parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Why this case is expected to fail on this device, if it is. A scenario's name covers all its cases.
-    pub fn reason(&self, id: &str, device: &DeviceInfo) -> Option<&str> {
-        let names = |pattern: &glob::Pattern| {
-            pattern.matches(id)
-                || id.strip_prefix(pattern.as_str()).is_some_and(|rest| rest.starts_with('/'))
+    /// Why this case is expected to fail on this device, if it is. `error` is the result's reason,
+    /// if its status is `error`.
+    pub fn reason(&self, id: &str, device: &DeviceInfo, error: Option<&str>) -> Option<&str> {
+        let covers = |entry: &&Entry| {
+            entry.names(id)
+                && entry.applies_on(device)
+                && error.is_none_or(|reason| entry.excuses_error(reason))
         };
-        let applies =
-            |when: &Expr| Scope::new(&Variant::new(), Some(device)).holds(when) == Ok(true);
-        self.0
-            .iter()
-            .find(|(pattern, when, _)| names(pattern) && when.as_ref().is_none_or(applies))
-            .map(|(.., why)| why.as_str())
+        self.0.iter().find(covers).map(|entry| entry.why.as_str())
     }
 }
 
@@ -73,14 +112,31 @@ impl ExpectedFailures {
 mod tests {
     use super::*;
     use crate::device::host;
+    use crate::vendor::CallError;
 
     #[test]
     fn an_entry_covers_only_its_cases_and_devices() {
         let text = "[[failure]]\ncase = 'ldg/*=int?'\nwhy = 'a'\n[[failure]]\ncase = 'lanes'\nwhy = 'b'\n[[failure]]\ncase = '*'\nwhen = 'device.release == 603'\nwhy = 'c'";
         let expected = ExpectedFailures::parse(text).unwrap();
         let reasons = ["ldg/dtype=int2", "ldg/dtype=int", "lanes/op=any", "lanes2/op=any"]
-            .map(|id| expected.reason(id, &host::info()));
+            .map(|id| expected.reason(id, &host::info(), None));
         assert_eq!(reasons, [Some("a"), None, Some("b"), None]);
+    }
+
+    #[test]
+    fn an_error_is_excused_only_if_a_call_failed_or_the_entry_quotes_it() {
+        let text = "[[failure]]\ncase = 'k'\nwhy = 'a'\n[[failure]]\ncase = 'k'\nerror = 'cannot select'\nwhy = 'b'";
+        let expected = ExpectedFailures::parse(text).unwrap();
+        let failed = |call| CallError::Failed { call, code: 1, name: "Invalid".into() }.to_string();
+        let reasons = [
+            &failed("hipMalloc"),
+            &failed("cuMemAlloc_v2"),
+            "did not compile: cannot select intrinsic",
+            "did not compile: expected ';'",
+            &failed("hiprtcCreateProgram"),
+        ]
+        .map(|error| expected.reason("k", &host::info(), Some(error)));
+        assert_eq!(reasons, [Some("a"), Some("a"), Some("b"), None, None]);
     }
 
     #[test]
