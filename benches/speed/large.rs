@@ -19,6 +19,7 @@ pub fn cases(bench: &Bench) {
             &format!("axes.a = {}\naxes.b = {}", list(count / 10), list(10)),
             SEVENS,
         );
+        bench.home.init_out("many", "a + b");
         time(bench.home.command(&format!("{run} --with a=0")));
         bench.weigh(&format!("{count} cases"), &run);
         bench.weigh(

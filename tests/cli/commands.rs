@@ -59,6 +59,7 @@ fn every_listed_id_selects_its_case_alone() {
 fn the_command_for_a_failure_reruns_it() {
     let home = Home::without_gpus();
     home.kernel("my folder/größe", "axes.n = [1, 2]", EIGHTS);
+    home.init_out("my folder/größe", "n");
     let failed = home
         .run("run 'my folder' --set n=9 --set block=2x2 --device host --json")
         .exits(1)
@@ -139,6 +140,7 @@ fn only_what_can_change_the_code_recompiles() {
 fn isolation_gives_each_case_a_process() {
     let home = Home::without_gpus();
     home.kernel("k", "axes.n = [1, 2, 3]", "extern \"C\" int getpid();\n__global__ void k(int* out) { printf(\"%d \", getpid()); out[threadIdx.x] = 7; }");
+    home.init_out("k", "n");
     let processes = |option| {
         let results =
             home.run(&format!("run k.toml --device host --json {option}")).exits(0).results();
@@ -162,6 +164,25 @@ fn expected_failures_do_not_fail_the_run_and_a_mended_one_is_reported() {
     home.run("run k.toml --device host").exits(0).says("expected to fail: off by one");
     home.write("k.hip", SEVENS);
     home.run("run k.toml --device host --quiet").exits(0).says("no longer fails");
+}
+
+#[test]
+fn an_expected_failure_excuses_no_mistake_that_it_does_not_quote() {
+    let home = Home::without_gpus();
+    let list = "config/hipscope/expected-failures.toml";
+    home.write(list, "[[failure]]\ncase = 'k'\nwhy = 'off by one'");
+    let run = || home.run("run k.toml --device host --json");
+
+    home.kernel("k", "", "__global__ void k(int* out, int extra) {}");
+    assert_ne!(run().code, 0, "an argument is missing");
+    home.kernel("k", "", EIGHTS);
+    home.edit("k.toml", "expect = 7", "expect = '7 / (device.warp_size - 32)'");
+    assert_ne!(run().code, 0, "the expectation divides by zero");
+    home.kernel("k", "", &EIGHTS.replace("8", "undeclared"));
+    assert_eq!(run().exits(1).statuses(), ["error"]);
+
+    home.edit(list, "why", "error = 'undeclared'\nwhy");
+    assert_eq!(run().exits(0).results()[0]["expected_failure"], "off by one");
 }
 
 #[test]

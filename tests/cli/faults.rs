@@ -76,11 +76,13 @@ fn a_signal_leaves_no_process_or_file_and_keeps_the_results() {
 fn helpers_killed_at_random_moments_lose_no_case() {
     let home = Home::without_gpus();
     let values = |count| format!("{:?}", (0..count).collect::<Vec<_>>());
+    // Each case prints a number of its own, which shows if it gets another's result.
     home.kernel(
         "k",
         &format!("defines = {{ A = 'a' }}\naxes.a = {}\naxes.b = {}", values(4), values(100)),
-        SEVENS,
+        r#"__global__ void k(int* out) { if (!threadIdx.x) printf("%d", A * 100 + *out); out[threadIdx.x] = 7; }"#,
     );
+    home.init_out("k", "b");
     let mut run =
         home.command("run k.toml --device host --quiet").stdout(Stdio::null()).spawn().unwrap();
     let (mut seed, mut kills) = (1_u64, 0);
@@ -96,9 +98,22 @@ fn helpers_killed_at_random_moments_lose_no_case() {
         }
     }
     let kept = kept_runs(&home).remove(0);
-    let ids: std::collections::HashSet<_> =
-        kept["results"].as_array().unwrap().iter().map(|result| text(&result["id"])).collect();
-    assert_eq!((kept["results"].as_array().unwrap().len(), ids.len(), kills > 0), (400, 400, true));
+    let mut numbers = Vec::new();
+    let mut casualties = 0;
+    for result in kept["results"].as_array().unwrap() {
+        let [a, b] = ["a", "b"].map(|axis| result["variant"][axis].as_u64().unwrap());
+        numbers.push(a * 100 + b);
+        if result["status"] == "pass" {
+            assert_eq!(text(&result["output"]).trim(), (a * 100 + b).to_string());
+        } else {
+            assert!(text(&result["reason"]).contains("killed"), "{result}");
+            casualties += usize::from(result["status"] != "error");
+        }
+    }
+    numbers.sort_unstable();
+    assert_eq!(numbers, Vec::from_iter(0..400));
+    assert_eq!(kept["complete"], true);
+    assert!(kills > 0 && casualties <= kills, "{kills} kills cost {casualties} cases");
     home.run("run k.toml --device host --quiet").exits(0);
 }
 
@@ -226,17 +241,23 @@ fn a_run_needs_no_home() {
 #[test]
 fn runs_at_once_share_a_bounded_cache_and_history() {
     let home = Home::without_gpus();
-    home.write("config/hipscope/config.toml", "cache.max_size = '64 KiB'");
-    home.kernel("k", "defines = { A = 'a' }\naxes.a = [1, 2, 3]", SEVENS);
-    let runs: Vec<_> = (0..4)
-        .map(|_| home.command("run k.toml --device host").stdout(Stdio::null()).spawn().unwrap())
-        .collect();
+    home.kernel("k", "defines = { A = 'a' }\naxes.a = [0]", SEVENS);
+    let cache_size = || -> u64 {
+        let files = home.files("cache/hipscope/kernels");
+        files.iter().map(|file| file.metadata().unwrap().len()).sum()
+    };
+    home.run("run k.toml --device host").exits(0);
+    // Room for two programs and the blocks that they take, where the runs will have made five.
+    let limit = 2 * cache_size() + (16 << 10);
+    assert!(limit < 5 * cache_size());
+    home.write("config/hipscope/config.toml", format!("cache.max_size = {limit}"));
+
+    let start = |a| {
+        let mut run = home.command(&format!("run k.toml --device host --set a={a}"));
+        run.stdout(Stdio::null()).spawn().unwrap()
+    };
+    let runs: Vec<_> = (1..=4).map(start).collect();
     assert!(runs.into_iter().all(|mut run| run.wait().unwrap().success()));
-    assert_eq!(kept_runs(&home).iter().filter(|run| run["complete"] == true).count(), 4);
-    let size: u64 = home
-        .files("cache/hipscope/kernels")
-        .iter()
-        .map(|file| file.metadata().unwrap().len())
-        .sum();
-    assert!((1..=64 << 10).contains(&size), "{size}");
+    assert_eq!(kept_runs(&home).iter().filter(|run| run["complete"] == true).count(), 5);
+    assert!((1..=limit).contains(&cache_size()), "{} of {limit}", cache_size());
 }

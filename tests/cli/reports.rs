@@ -55,11 +55,15 @@ fn every_float_on_an_axis_is_read_back_as_it_was() {
         "axes.x = [inf, -inf, nan, -0.0, 3.4028234663852886e38, 5.960464477539063e-8]",
         EIGHTS,
     );
+    home.init_out("k", "x > 1 ? 1 : 0");
     let ids = |arguments| {
         let results = home.run(arguments).exits(1).results();
+        assert!(results.iter().all(|result| result["status"] == "fail"), "{results:?}");
         results.iter().map(|result| result["id"].clone()).collect::<Vec<_>>()
     };
-    assert_eq!(ids("run k.toml --device host --json"), ids("run --failed --json"));
+    let first = ids("run k.toml --device host --json");
+    assert_eq!(first.len(), 6);
+    assert_eq!(first, ids("run --failed --json"));
 }
 
 #[test]

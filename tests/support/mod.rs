@@ -92,6 +92,15 @@ impl Home {
         self.write(&format!("{name}.toml"), format!("kernel = \"k\"\n{more}\n[launch]\nblock = 4\n[[arg]]\nname = \"out\"\ntype = \"int\"\nlen = 4\nexpect = 7\n"));
     }
 
+    /// Gives the `out` of [`Self::kernel`] a starting value. That uses axes without a compile for each.
+    pub fn init_out(&self, name: &str, expression: &str) {
+        self.edit(
+            &format!("{name}.toml"),
+            "expect = 7",
+            &format!("init = '{expression}'\nexpect = 7"),
+        );
+    }
+
     /// Writes each titled example of the tutorial.
     pub fn tutorial(&self) {
         for block in include_str!("../../docs/tutorial.md").split("```").skip(1).step_by(2) {
