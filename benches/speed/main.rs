@@ -1,7 +1,7 @@
 //! hipscope's speed, as ratios to yardsticks that are timed in the same run.
 //!
-//! `cargo bench` runs every section but `soak`, and `cargo bench -- explorer` one. It needs a GPU, and
-//! `ONE_CASE` naming the yardstick's source. `docs/performance.md` says what each figure means.
+//! `cargo bench` runs every section but `soak`, and `cargo bench -- explorer` one. It needs a GPU,
+//! real or simulated. `docs/performance.md` says what each figure means.
 #![allow(clippy::unwrap_used)]
 
 mod everyday;
@@ -12,7 +12,7 @@ mod soak;
 mod support;
 
 use std::env;
-use std::process::Command;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use hipscope::text::{duration, size};
@@ -64,12 +64,10 @@ impl Bench {
         let [backend, name, arch] = ["backend", "name", "arch"].map(|key| text(&device[key]));
         assert!(backend != "host", "the benchmark needs a GPU");
 
-        let source =
-            env::var_os("ONE_CASE").unwrap_or_else(|| "../shared/baseline/one_case.c".into());
+        home.write("one_case.c", include_str!("one_case.c"));
         let program = home.path("one_case");
-        let built =
-            Command::new("cc").arg("-O2").arg(source).arg("-o").arg(&program).arg("-ldl").status();
-        assert!(built.unwrap().success());
+        let built = home.program(Path::new("cc"), "-O2 one_case.c -o one_case -ldl").status();
+        assert!(built.unwrap().success(), "the yardstick did not compile");
         let yardstick =
             |what| median(9, || time(home.program(&program, &format!("{backend} {what}"))));
         let (floor, one_case) = (yardstick("floor"), yardstick(arch));
