@@ -1,6 +1,9 @@
 // HIP's device language for the CPU. `src/device/host` is the other half: it runs a block's threads
 // as coroutines on one system thread, which makes `thread_local` memory a block's shared memory.
 
+// Device code has no Bessel functions, and parsing them would double the time of a compile.
+#define _GLIBCXX_BITS_SPECFUN_H
+
 #include <assert.h>
 #include <float.h>
 #include <limits.h>
@@ -10,24 +13,33 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define __HIPSCOPE_HOST__ 1
+#define __HIPCC__ 1
+#define __HIP__ 1
+#define __HIP_DEVICE_COMPILE__ 1
 #define __global__
 #define __device__
 #define __host__
 #define __constant__
 #define __managed__
 #define __shared__ thread_local
-#define __forceinline__ inline __attribute__((always_inline))
-#define __noinline__ __attribute__((noinline))
+#define __grid_constant__
+// These change no result, and GCC refuses `inline` twice or a recursion that it must inline.
+#define __forceinline__
+#define __noinline__
+#define __maxnreg__(...)
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __trap __builtin_trap
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
 // GCC would ignore the attribute, and take such a vector for one number.
 #ifndef __clang__
 #pragma GCC poison ext_vector_type
+#define __builtin_assume(condition) ((void)0)
 #endif
 
 namespace std {
@@ -121,3 +133,16 @@ inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_block() { __threadfence(); }
 inline void __threadfence_system() { __threadfence(); }
 template <class T> T __ldg(const T* address) { return *address; }
+#define __ldca __ldg
+#define __ldcs __ldg
+#define __ldlu __ldg
+
+// The clocks count nanoseconds.
+inline long long clock64() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ll + now.tv_nsec;
+}
+#define wall_clock64 clock64
+#define __clock64 clock64
+inline void __nanosleep(unsigned) {}

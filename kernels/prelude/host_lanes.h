@@ -13,7 +13,7 @@ template <class T> T shuffle(uint64_t mask, T value, int source, unsigned site) 
   memcpy(&bits, &value, sizeof value);
   const Meeting& meeting = wait({bits, mask, site, false});
   if (meeting.lanes >> source & 1) bits = meeting.values[source];
-  else bits = 0;  // undefined on a GPU; AMD's give zero
+  else bits = 0xdbdbdbdbdbdbdbdb;  // This is undefined on a GPU, so it is poison here.
   memcpy((void*)&value, &bits, sizeof value);
   return value;
 }

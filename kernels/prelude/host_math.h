@@ -17,8 +17,25 @@ inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float fdividef(float a, float b) { return a / b; }
-#define sinpif(x) float(sin(M_PI * (x)))
-#define cospif(x) float(cos(M_PI * (x)))
+#define sinpi(x) sin(M_PI * (x))
+#define cospi(x) cos(M_PI * (x))
+#define sinpif(x) float(sinpi(x))
+#define cospif(x) float(cospi(x))
+#define rcbrt(x) (1 / cbrt(x))
+#define rcbrtf(x) (1 / cbrtf(x))
+#define rhypot(x, y) (1 / hypot(x, y))
+#define rhypotf(x, y) (1 / hypotf(x, y))
+#define norm3df(x, y, z) hypotf(hypotf(x, y), z)
+#define norm4df(x, y, z, w) hypotf(hypotf(x, y), hypotf(z, w))
+#define rnorm3df(x, y, z) (1 / norm3df(x, y, z))
+#define normcdf(x) (erfc(-M_SQRT1_2 * (x)) / 2)
+#define normcdff(x) float(normcdf(x))
+#define umin min<unsigned, unsigned>
+#define umax max<unsigned, unsigned>
+#define llmin min<long long, long long>
+#define llmax max<long long, long long>
+#define ullmin min<unsigned long long, unsigned long long>
+#define ullmax max<unsigned long long, unsigned long long>
 // Macros, because glibc declares these names for itself.
 #define __expf expf
 #define __exp10f exp10f
@@ -46,13 +63,19 @@ inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 // A GPU saturates where C++ leaves the result undefined, and turns NaN into zero.
 #define HIPSCOPE_TO_INTEGER_BY(name, T, least, most, rounding)                                  \
   inline T name(double x) {                                                                     \
-    return x != x ? 0 : x <= double(least) ? least : x >= double(most) ? most : T(rounding(x)); \
+    return x != x ? 0 : x <= double(least) ? least : x >= double(most) ? most : (T)rounding(x); \
   }
 #define HIPSCOPE_TO_INTEGER(name, ...)                                                                          \
   HIPSCOPE_TO_INTEGER_BY(name##_rn, __VA_ARGS__, nearbyint) HIPSCOPE_TO_INTEGER_BY(name##_rz, __VA_ARGS__, trunc) \
   HIPSCOPE_TO_INTEGER_BY(name##_rd, __VA_ARGS__, floor) HIPSCOPE_TO_INTEGER_BY(name##_ru, __VA_ARGS__, ceil)
 HIPSCOPE_TO_INTEGER(__float2int, int, INT_MIN, INT_MAX) HIPSCOPE_TO_INTEGER(__double2int, int, INT_MIN, INT_MAX)
 HIPSCOPE_TO_INTEGER(__float2uint, unsigned, 0, UINT_MAX) HIPSCOPE_TO_INTEGER(__double2uint, unsigned, 0, UINT_MAX)
+HIPSCOPE_TO_INTEGER(__float2ll, long long, LLONG_MIN, LLONG_MAX) HIPSCOPE_TO_INTEGER(__double2ll, long long, LLONG_MIN, LLONG_MAX)
+inline float __double2float_rn(double x) { return x; }
+inline double __int2double_rn(int x) { return x; }
+inline double __uint2double_rn(unsigned x) { return x; }
+inline float __ll2float_rn(long long x) { return x; }
+inline double __ll2double_rn(long long x) { return x; }
 inline float __int2float_rn(int x) { return x; }
 inline float __uint2float_rn(unsigned x) { return x; }
 
@@ -62,6 +85,9 @@ inline float __int_as_float(int x) { return hipscope::bits_as<float>(x); }
 inline float __uint_as_float(unsigned x) { return hipscope::bits_as<float>(x); }
 inline long long __double_as_longlong(double x) { return hipscope::bits_as<long long>(x); }
 inline double __longlong_as_double(long long x) { return hipscope::bits_as<double>(x); }
+inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
+inline int __double2loint(double x) { return __double_as_longlong(x); }
+inline double __hiloint2double(unsigned high, unsigned low) { return __longlong_as_double(uint64_t(high) << 32 | low); }
 
 inline unsigned __popc(unsigned x) { return __builtin_popcount(x); }
 inline unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -89,6 +115,7 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
   for (int byte = 0; byte < 4; byte++) picked |= ((uint64_t(high) << 32 | low) >> 8 * (picks >> 4 * byte & 7) & 0xff) << 8 * byte;
   return picked;
 }
+inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 
 // Arithmetic goes through float, which has the spare bits for each result to be rounded as if once.

@@ -8,7 +8,7 @@ use std::{fs, io};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 
 use super::elf::{self, Elf};
-use super::{BuildError, Kernel, Metadata, Program, assemble, log};
+use super::{BuildError, Kernel, Metadata, Program, assemble, cxx_errors, log};
 
 /// The bytes of dynamic shared memory that a host block can have.
 pub const DYNAMIC_SHARED: u64 = 64 << 10;
@@ -37,25 +37,8 @@ const OPTIONS: &[&str] = &[
     "-Wno-attributes",
 ];
 
-/// What the compiler or assembler says of code that was written for one GPU's instruction set.
-const GPU_ONLY: &[&str] = &[
-    "__builtin_amdgcn_",
-    "__hip_atomic_",
-    "__HIP_MEMORY_SCOPE_",
-    "ext_vector_type",
-    "cooperative_groups",
-    "__nvvm_",
-    "__ockl_",
-    "__ocml_",
-    "no such instruction",
-    "invalid instruction mnemonic",
-    "impossible constraint",
-    "constraint in 'asm'",
-    "constraints in an 'asm'",
-    "in asm",
-    "invalid 'asm'",
-    "Assembler messages",
-];
+/// A function that is called but never defined is an error here, rather than a crash on loading.
+const LINK_OPTIONS: &[&str] = &["-shared", "-Wl,--no-undefined,--gc-sections"];
 
 pub struct Cxx {
     pub path: PathBuf,
@@ -104,7 +87,8 @@ impl Cxx {
             .map_err(|error| BuildError::Toolchain(format!("unreadable object file: {error}")))?;
         fs::write(folder.join("shared.s"), dynamic_shared(&object))?;
         fs::write(folder.join("first.s"), format!("{SHARED_SECTION}{}", label(STATIC_START)))?;
-        self.run(folder, ["-shared", "first.s", "unit.o", "shared.s", "-lm", "-o", "unit.so"])?;
+        let inputs = ["first.s", "unit.o", "shared.s", "-lm", "-o", "unit.so"];
+        self.run(folder, LINK_OPTIONS.iter().copied().chain(inputs))?;
 
         let describe = |(index, name): (usize, &String)| {
             let symbol = assemble::entry_symbol(index);
@@ -143,18 +127,7 @@ impl Cxx {
             .spawn()?;
         let log = log::read(reader)?;
 
-        if child.wait()?.success() {
-            Ok(log)
-        } else if log
-            .lines()
-            .filter(|line| log::is_error(line))
-            .any(|line| GPU_ONLY.iter().any(|sign| line.contains(sign)))
-        {
-            let reason = "the host cannot run a GPU's inline assembly or vendor builtins".into();
-            Err(BuildError::Unsupported { reason, log })
-        } else {
-            Err(BuildError::Rejected { log })
-        }
+        if child.wait()?.success() { Ok(log) } else { Err(cxx_errors::classify(log)) }
     }
 }
 

@@ -6,6 +6,7 @@ mod cache;
 mod comgr;
 mod cubin;
 mod cxx;
+mod cxx_errors;
 mod elf;
 mod log;
 mod mangled;

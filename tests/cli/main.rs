@@ -5,6 +5,7 @@ mod commands;
 mod explorer;
 mod faults;
 mod files;
+mod host;
 mod layers;
 mod reports;
 #[path = "../support/mod.rs"]
