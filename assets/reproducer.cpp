@@ -158,7 +158,10 @@ hipFunction_t load(const void* code, const char* symbol) {
   return function;
 }
 
-hipFunction_t compile(const char* source, const char* kernel, const char* symbol, std::vector<const char*> options) {
+struct Header { const char *name, *text; };
+
+hipFunction_t compile(const char* source, const std::vector<Header>& headers, const char* kernel, const char* symbol,
+                      std::vector<const char*> options) {
   hipDeviceProp_t properties;
   CHECK(hipGetDeviceProperties(&properties, DEVICE));
   std::string target = std::string("--gpu-architecture=") + properties.gcnArchName;
@@ -166,7 +169,9 @@ hipFunction_t compile(const char* source, const char* kernel, const char* symbol
 
   hiprtcProgram program;
   size_t size;
-  CHECK(hiprtcCreateProgram(&program, source, "kernel", 0, nullptr, nullptr));
+  std::vector<const char*> names, texts;
+  for (const Header& header : headers) names.push_back(header.name), texts.push_back(header.text);
+  CHECK(hiprtcCreateProgram(&program, source, "kernel", headers.size(), texts.data(), names.data()));
   CHECK(hiprtcAddNameExpression(program, kernel));
   hiprtcResult compiled = hiprtcCompileProgram(program, options.size(), options.data());
   CHECK(hiprtcGetProgramLogSize(program, &size));

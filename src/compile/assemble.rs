@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use super::{Source, Unit, signature};
+use super::{Header, Source, Unit, signature};
 use crate::vendor::Backend;
 
 macro_rules! prelude {
@@ -24,18 +24,25 @@ const HOST: &str = prelude!(
 const SIGNATURE: &str = prelude!("signature.h");
 
 /// What a compiler is given.
-pub struct Assembled {
+pub struct Assembled<'a> {
     pub text: String,
+    /// What `text` includes of the user's files.
+    pub headers: Vec<Header<'a>>,
     pub options: Vec<String>,
 }
 
 /// The unit's source as `backend` compiles it.
-pub fn assemble(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
+pub fn assemble<'a>(source: &'a Source, backend: Backend, unit: &Unit) -> Assembled<'a> {
     assemble_with(source, backend, unit, "")
 }
 
 /// `support` goes after the prelude, where the kernel's own macros cannot reach it.
-fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) -> Assembled {
+fn assemble_with<'a>(
+    source: &'a Source,
+    backend: Backend,
+    unit: &Unit,
+    support: &str,
+) -> Assembled<'a> {
     let kernels = &unit.kernels;
     let mut text = String::new();
     // NVIDIA's headers for these types take longer to parse than most kernels.
@@ -77,12 +84,16 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
             None => options.push(option.clone()),
         }
     }
-    Assembled { text: text + &source.text, options }
+    Assembled { text: text + source.main_text(), headers: source.headers(), options }
 }
 
 /// [`assemble`], with constants from which [`signature::decode`] reads each kernel's signature.
-pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
-    let Assembled { mut text, options } = assemble_with(source, backend, unit, SIGNATURE);
+pub(super) fn with_signatures<'a>(
+    source: &'a Source,
+    backend: Backend,
+    unit: &Unit,
+) -> Assembled<'a> {
+    let Assembled { mut text, headers, options } = assemble_with(source, backend, unit, SIGNATURE);
     text.push_str("#line 1 \"kernel name\"\n");
     for (index, kernel) in unit.kernels.iter().enumerate() {
         let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature::symbol(index));
@@ -91,7 +102,7 @@ pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) ->
         }
         text.push('\n');
     }
-    Assembled { text, options }
+    Assembled { text, headers, options }
 }
 
 /// On the host, a function that calls the kernel. On AMD, a pointer to the kernel.

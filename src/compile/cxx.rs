@@ -8,7 +8,7 @@ use std::{fs, io};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 
 use super::elf::{self, Elf};
-use super::{BuildError, Kernel, Metadata, Program, assemble, cxx_errors, log};
+use super::{BuildError, Header, Kernel, Metadata, Program, assemble, cxx_errors, log};
 
 /// The bytes of dynamic shared memory that a host block can have.
 pub const DYNAMIC_SHARED: u64 = 64 << 10;
@@ -72,12 +72,16 @@ impl Cxx {
     pub fn compile(
         &self,
         source: &str,
+        headers: &[Header<'_>],
         options: &[String],
         kernels: &[String],
     ) -> Result<Program, BuildError> {
         let folder = tempfile::tempdir()?;
         let folder = folder.path();
         fs::write(folder.join("unit.cpp"), source)?;
+        for header in headers {
+            fs::write(folder.join(&header.name), header.text)?;
+        }
         let arguments =
             OPTIONS.iter().copied().chain(options.iter().map(String::as_str)).chain(["unit.cpp"]);
         let log = self.run(folder, arguments)?;

@@ -18,10 +18,12 @@ fn read_within(log: impl Read, limit: usize) -> io::Result<String> {
     let (mut start, mut errors, mut left_out) = (String::new(), String::new(), 0);
     while log.by_ref().take(limit as u64).read_until(b'\n', &mut bytes)? > 0 {
         let line = String::from_utf8_lossy(&bytes);
-        match () {
-            () if start.len() < limit => start += &line,
-            () if errors.len() < limit && is_error(&line) => errors += &line,
-            () => left_out += bytes.len() as u64,
+        if start.len() < limit {
+            start += &line;
+        } else if errors.len() < limit && is_error(&line) {
+            errors += &line;
+        } else {
+            left_out += bytes.len() as u64;
         }
         bytes.clear();
     }
@@ -34,7 +36,9 @@ pub(super) fn is_error(line: &str) -> bool {
 }
 
 pub(super) fn first_error(log: &str) -> &str {
-    let line = log.lines().find(|line| line.contains("error")).or_else(|| log.lines().next());
+    // The colon tells an error from a line such as `In file included from errors.h`.
+    let find = |sign: &str| log.lines().find(|line| line.contains(sign));
+    let line = find("error: ").or_else(|| find("error")).or_else(|| log.lines().next());
     line.unwrap_or("the compiler gave no reason")
 }
 

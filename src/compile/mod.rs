@@ -7,7 +7,9 @@ mod comgr;
 mod cubin;
 mod cxx;
 mod cxx_errors;
+mod directives;
 mod elf;
+mod lexer;
 mod log;
 mod mangled;
 mod options;
@@ -31,7 +33,7 @@ pub use options::translate as translate_options;
 pub use parameter::{Class, Number, Parameter};
 pub use prebuilt::targets as prebuilt_targets;
 pub use program::{Kernel, Metadata, Program};
-pub use source::{Files, Source};
+pub use source::{Files, Header, Source};
 pub use toolchain::{INFLUENTIAL_VARIABLES, Toolchain, ToolchainInfo};
 #[cfg(test)]
 pub(crate) use {comgr::Comgr, rtc::Rtc};
@@ -86,7 +88,9 @@ pub struct Input {
 impl Input {
     pub fn new(code: Code) -> Arc<Self> {
         let digest = match &code {
-            Code::Source(source) => digest_of(&(&source.text, source.prelude)),
+            Code::Source(source) => {
+                digest_of(&(&source.text, &source.header_starts, source.prelude))
+            }
             Code::Prebuilt(bytes) => blake3::hash(bytes),
         };
         Arc::new(Self { code, digest })

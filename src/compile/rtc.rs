@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr;
 
-use super::{BuildError, log};
+use super::{BuildError, Header, log};
 use crate::vendor::{CallError, c_string, entry_points, text_of};
 
 type Handle = *mut c_void;
@@ -77,19 +77,23 @@ impl Rtc {
     pub fn compile(
         &self,
         source: &str,
+        headers: &[Header<'_>],
         options: &[String],
         kernels: &[String],
     ) -> Result<Compiled, BuildError> {
-        let (source, mut handle) = (c_string(source), ptr::null_mut());
-        // SAFETY: both strings are NUL-terminated, and there are no headers.
+        let source = c_string(source);
+        let header_texts = CStrings::new(headers.iter().map(|header| header.text));
+        let header_names = CStrings::new(headers.iter().map(|header| header.name.as_str()));
+        let mut handle = ptr::null_mut();
+        // SAFETY: every string is NUL-terminated, and both lists have the length that is given.
         unsafe {
             self.create(
                 &mut handle,
                 source.as_ptr(),
                 c"kernel".as_ptr(),
-                0,
-                ptr::null(),
-                ptr::null(),
+                header_texts.count(),
+                header_texts.as_ptr(),
+                header_names.as_ptr(),
             )
         }?;
         let program = Program { rtc: self, handle };
@@ -99,10 +103,9 @@ impl Rtc {
             // SAFETY: the program is alive and the name NUL-terminated.
             unsafe { self.add_name(handle, name.as_ptr()) }?;
         }
-        let options: Vec<_> = options.iter().map(|option| c_string(option)).collect();
-        let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        // SAFETY: `pointers` holds that many NUL-terminated strings, which outlive the call.
-        let status = unsafe { self.run(handle, pointers.len() as c_int, pointers.as_ptr()) };
+        let options = CStrings::new(options.iter().map(String::as_str));
+        // SAFETY: the list holds that many NUL-terminated strings, which outlive the call.
+        let status = unsafe { self.run(handle, options.count(), options.as_ptr()) };
 
         let log = log::read(&program.fetch(Self::log_size, Self::log)?[..])?;
         let rejected = |error: CallError| BuildError::Rejected {
@@ -122,6 +125,27 @@ impl Rtc {
             .into(),
             log,
         })
+    }
+}
+
+/// A list of strings as C takes it.
+struct CStrings {
+    pointers: Vec<*const c_char>,
+    _owners: Vec<CString>,
+}
+
+impl CStrings {
+    fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        let owners: Vec<_> = texts.map(c_string).collect();
+        Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners }
+    }
+
+    fn count(&self) -> c_int {
+        self.pointers.len() as c_int
+    }
+
+    fn as_ptr(&self) -> Strings {
+        self.pointers.as_ptr()
     }
 }
 

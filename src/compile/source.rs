@@ -1,19 +1,20 @@
-//! A kernel's source with its own headers pasted in.
+//! A kernel's source and the user's headers that it includes.
 //!
-//! One self-contained text means that what is hashed is exactly what is compiled, even while the
-//! user is saving, and that a reproducer needs no other file.
+//! Every file is read once and handed to the compiler from memory, so what is hashed is exactly
+//! what is compiled, even while the user is saving. hipscope only finds the files: each `#include`
+//! is rewritten to name the copy, and conditions, guards and `#pragma once` are left to the compiler.
 
-use std::collections::HashSet;
-use std::fmt::Write as _;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::directives::{self, Directive, HeaderName};
 use crate::text;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -48,12 +49,6 @@ const SUPPLIED: &[&str] = &[
     "cstring",
     "string.h",
 ];
-
-/// Comments and strings are matched only so that what they contain is passed over.
-static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?m-u)/\*(?su:.*?)\*/|//(?u:.*)|"(?u:\\.|[^"\\\n])*"|^[ \t]*#[ \t]*(?:include[ \t]*(?<open>["<])(?<name>(?u:[^">\n]+))[">]|(?<once>pragma[ \t]+once)|(?<word>if|endif)|(?<computed>include[ \t]+[A-Za-z_]))|__has_include[ \t]*\([ \t]*(?<asked>["<](?u:[^">\n]+))[">][ \t]*\)"#;
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 /// Where a scenario's files come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,12 +85,22 @@ impl Files {
 pub struct Source {
     /// The main file as written.
     pub main: String,
-    /// Everything, with `#line` marks that keep diagnostics on the user's own lines.
+    /// The main file and then each header, as the compiler gets them. Each begins with a `#line`
+    /// that gives diagnostics the user's own name for it.
     pub text: String,
+    /// Where in `text` each header starts.
+    pub(super) header_starts: Vec<usize>,
     pub prelude: bool,
     /// Every file that was read or looked for, and so could change `text`.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+}
+
+/// One of the user's headers, under the name by which the compiler is asked for it.
+#[derive(Debug)]
+pub struct Header<'a> {
+    pub name: String,
+    pub text: &'a str,
 }
 
 impl Source {
@@ -106,23 +111,39 @@ impl Source {
                 "this is not source text; compiled code goes in `code_object`",
             ));
         }
-        let mut paster = Paster {
+        let mut loader = Loader {
             files,
-            root: path.parent().unwrap_or(path),
+            main: path,
             folders,
             prelude,
             text: String::new(),
-            open: files.identity(path).into_iter().collect(),
-            settled: HashSet::new(),
-            consulted: vec![path.to_owned()],
+            once_only_main: None,
+            headers: IndexMap::new(),
+            consulted: IndexSet::from([path.to_owned()]),
         };
-        paster.paste(path, &main, false)?;
-        Ok(Self {
-            main,
-            text: paster.text,
-            prelude,
-            files: paster.consulted.into_iter().unique().collect(),
-        })
+        loader.append(path, &main, true)?;
+        // The list grows while it is walked.
+        let mut header_starts = Vec::new();
+        while let Some((_, header)) = loader.headers.get_index(header_starts.len()) {
+            header_starts.push(loader.text.len());
+            loader.append_header(&header.clone())?;
+        }
+        let files = loader.consulted.into_iter().collect();
+        Ok(Self { main, text: loader.text, header_starts, prelude, files })
+    }
+
+    /// The main file as the compiler gets it.
+    pub(super) fn main_text(&self) -> &str {
+        &self.text[..self.header_starts.first().copied().unwrap_or(self.text.len())]
+    }
+
+    pub(super) fn headers(&self) -> Vec<Header<'_>> {
+        let bounds = self.header_starts.iter().copied().chain([self.text.len()]).tuple_windows();
+        let header = |(index, (start, end)): (usize, (usize, usize))| Header {
+            name: header_name(index),
+            text: &self.text[start..end],
+        };
+        bounds.enumerate().map(header).collect()
     }
 
     /// The names declared `__global__`, and whether each is a template.
@@ -146,143 +167,109 @@ impl Source {
     }
 }
 
-struct Paster<'a> {
+/// Users' names will not do: two folders can each have a `common.h`, and `../a.h` leaves its folder.
+fn header_name(index: usize) -> String {
+    format!("hipscope-header-{index}.h")
+}
+
+struct Loader<'a> {
     files: Files,
-    root: &'a Path,
+    main: &'a Path,
     folders: &'a [PathBuf],
     prelude: bool,
     text: String,
-    /// The chain of files being pasted.
-    open: Vec<PathBuf>,
-    /// Include-once files that were pasted outside any `#if`, so that they need no second copy.
-    settled: HashSet<PathBuf>,
-    consulted: Vec<PathBuf>,
+    /// The main file's identity, if it has `#pragma once`.
+    once_only_main: Option<PathBuf>,
+    /// Each header's identity, and the path by which it was first found.
+    headers: IndexMap<PathBuf, PathBuf>,
+    consulted: IndexSet<PathBuf>,
 }
 
-impl Paster<'_> {
-    fn paste(&mut self, path: &Path, text: &str, conditional: bool) -> io::Result<()> {
+impl Loader<'_> {
+    fn append_header(&mut self, path: &Path) -> io::Result<()> {
+        let failure = |why: String| io::Error::other(format!("{}: {why}", path.display()));
+        let text = self.files.read(path).map_err(|error| failure(error.to_string()))?;
+        if text.contains('\0') {
+            return Err(failure("this is not source text".into()));
+        }
+        self.append(path, &text, false)
+    }
+
+    /// Adds one file to `self.text`, with its directives rewritten and its lines where they were.
+    fn append(&mut self, path: &Path, text: &str, is_main: bool) -> io::Result<()> {
         if self.text.len() + text.len() > MAX_BYTES as usize {
+            let limit = text::size(MAX_BYTES);
             return Err(io::Error::other(format!(
-                "with its headers, larger than the limit of {}",
-                text::size(MAX_BYTES)
+                "with its headers, larger than the limit of {limit}"
             )));
         }
-        self.mark(path, 1);
-        let (mut copied, mut depth, mut pasted) = (0, 0_usize, false);
-        for found in DIRECTIVE.captures_iter(text) {
-            let whole = found.get_match();
-            match found.name("word").map(|word| word.as_str()) {
-                Some("if") => depth += 1,
-                Some(_) => depth = depth.saturating_sub(1),
-                None => {}
-            }
-            if ["name", "once", "computed", "asked"].iter().any(|part| found.name(part).is_some()) {
-                self.copy(path, text, copied..whole.start(), pasted);
-                copied = whole.end();
-            }
-            if found.name("computed").is_some() {
-                self.text.push_str("#error an #include must name its file, not a macro // ");
-            }
-            // The compiler does not see the user's folders, so it could not answer for them.
-            if let Some((open, name)) = found.name("asked").map(|asked| asked.as_str().split_at(1))
-            {
-                let is_there = self.find(path, name, open == "\"").is_some() || self.supplies(name);
-                self.text.push_str(if is_there { "1" } else { whole.as_str() });
-            }
-            if let Some(name) = found.name("name").map(|name| name.as_str()) {
-                match self.find(path, name, &found["open"] == "\"") {
-                    Some((header, identity)) => {
-                        self.include(
-                            &header,
-                            identity,
-                            conditional || depth > usize::from(is_guarded(text)),
-                        )?;
-                        self.mark(path, text[..copied].matches('\n').count() + 1);
-                        pasted = true;
-                    }
-                    None if self.supplies(name) => self.text.extend(["/* ", name, " */"]),
-                    None => self.text.push_str(whole.as_str()),
-                }
-            }
+        self.text += &format!("#line 1 \"{}\"\n", self.display_name(path));
+        let mut copied = 0;
+        for (place, directive) in directives::find(text) {
+            let Some(replacement) = self.rewrite(path, &directive, is_main) else { continue };
+            self.text += &text[copied..place.start];
+            self.text += &replacement;
+            copied = place.end;
+            self.text += &"\\\n".repeat(text[place].matches('\n').count());
         }
-        self.copy(path, text, copied..text.len(), pasted);
+        self.text += &text[copied..];
         self.text.push('\n');
         Ok(())
     }
 
-    /// A `#line` inside a branch that is not taken has no effect, so after a header has been
-    /// pasted the count is set again wherever a branch ends.
-    fn copy(&mut self, path: &Path, text: &str, range: std::ops::Range<usize>, pasted: bool) {
-        let first = text[..range.start].matches('\n').count() + 1;
-        for (number, line) in (first..).zip(text[range].split_inclusive('\n')) {
-            self.text.push_str(line);
-            let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
-            let ends_branch =
-                directive.is_some_and(|word| word.starts_with("endif") || word.starts_with("el"));
-            if pasted && ends_branch && line.ends_with('\n') && !line.ends_with("\\\n") {
-                self.mark(path, number + 1);
+    /// What the compiler gets in place of a directive, unless it stays as it is.
+    fn rewrite(&mut self, from: &Path, directive: &Directive, is_main: bool) -> Option<String> {
+        match directive {
+            Directive::Include(header) => match self.find(from, header) {
+                Some((_, identity)) if Some(&identity) == self.once_only_main.as_ref() => {
+                    Some(String::new())
+                }
+                Some((path, identity)) => {
+                    let entry = self.headers.entry(identity);
+                    let name = header_name(entry.index());
+                    entry.or_insert(path);
+                    Some(format!("#include \"{name}\""))
+                }
+                // The name stays, since it decides which parts of the prelude are needed.
+                None => self.supplies(header).then(|| format!("/* {} */", header.name)),
+            },
+            Directive::ComputedInclude => {
+                Some("#error an #include must name its file, and not a macro:".into())
             }
+            // The compiler does not see the user's folders, so it could not answer for them.
+            Directive::HasInclude(header) => {
+                (self.find(from, header).is_some() || self.supplies(header)).then(|| " 1 ".into())
+            }
+            // The compiler would not know the main file again under a header's name.
+            Directive::PragmaOnce if is_main => {
+                self.once_only_main = self.files.identity(from);
+                Some(String::new())
+            }
+            Directive::PragmaOnce => None,
         }
     }
 
-    fn include(&mut self, path: &Path, identity: PathBuf, conditional: bool) -> io::Result<()> {
-        if self.open.contains(&identity) || self.settled.contains(&identity) {
-            return Ok(());
-        }
-        let text = self.files.read(path)?;
-        let once = DIRECTIVE.captures_iter(&text).any(|found| found.name("once").is_some());
-        if !conditional && (once || is_guarded(&text)) {
-            self.settled.insert(identity.clone());
-        }
-        if once {
-            let guard = format!("HIPSCOPE_ONCE_{}", &blake3::hash(text.as_bytes()).to_hex()[..16]);
-            let _ = writeln!(self.text, "#ifndef {guard}\n#define {guard}");
-        }
-        self.open.push(identity);
-        self.paste(path, &text, conditional)?;
-        self.open.pop();
-        if once {
-            self.text.push_str("#endif\n");
-        }
-        Ok(())
+    fn supplies(&self, header: &HeaderName) -> bool {
+        self.prelude && SUPPLIED.contains(&header.name.as_str())
     }
 
-    fn supplies(&self, header: &str) -> bool {
-        self.prelude && SUPPLIED.contains(&header)
-    }
-
-    fn find(&mut self, from: &Path, name: &str, quoted: bool) -> Option<(PathBuf, PathBuf)> {
-        let beside = from.parent().filter(|_| quoted || Path::new(name).is_absolute());
+    /// The header's path and identity.
+    fn find(&mut self, from: &Path, header: &HeaderName) -> Option<(PathBuf, PathBuf)> {
+        let name = Path::new(&header.name);
+        let beside = from.parent().filter(|_| header.is_quoted || name.is_absolute());
         beside.into_iter().chain(self.folders.iter().map(PathBuf::as_path)).find_map(|folder| {
             let path = folder.join(name);
-            self.consulted.push(path.clone());
+            self.consulted.insert(path.clone());
             self.files.identity(&path).map(|identity| (path, identity))
         })
     }
 
-    fn mark(&mut self, path: &Path, line: usize) {
-        let name = path.strip_prefix(self.root).unwrap_or(path).to_string_lossy();
-        let name = name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_");
-        let _ = writeln!(self.text, "#line {line} \"{name}\"");
+    /// The path from the main file's folder, made fit for a string literal.
+    fn display_name(&self, path: &Path) -> String {
+        let folder = self.main.parent().unwrap_or(self.main);
+        let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
+        name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_")
     }
-}
-
-/// Whether the whole text stands inside a classic include guard.
-fn is_guarded(text: &str) -> bool {
-    let mut directives = text
-        .lines()
-        .filter_map(|line| line.trim_start().strip_prefix('#'))
-        .map(|line| line.split_whitespace().collect_vec());
-    let opening = directives.next().zip(directives.next());
-    let opens = opening.is_some_and(|(test, define)| matches!((&test[..], &define[..]), (["ifndef", a, ..], ["define", b, ..]) if a == b));
-    let mut depth = 1;
-    let closes = directives.position(|words| {
-        depth += words.first().map_or(0, |word| {
-            i32::from(word.starts_with("if")) - i32::from(word.starts_with("endif"))
-        });
-        depth == 0
-    });
-    opens && closes.is_some() && directives.next().is_none()
 }
 
 #[cfg(test)]
@@ -298,35 +285,23 @@ mod tests {
     }
 
     #[test]
-    fn headers_are_pasted_with_their_own_line_numbers() {
-        let source =
-            load(&[("k.hip", "#include <cstdint>\n#include \"a.h\"\nint k;\n"), ("a.h", "int a;")]);
+    fn includes_name_the_copies_and_lines_keep_their_numbers() {
+        let main = "#include <cstdint>\n#include \\\n\"a.h\"\n#include <vector>\n";
+        let source = load(&[("k.hip", main), ("a.h", "int a;")]);
         assert_eq!(
-            source.text,
-            "#line 1 \"k.hip\"\n/* cstdint */\n#line 1 \"a.h\"\nint a;\n#line 2 \"k.hip\"\n\nint k;\n\n"
+            source.main_text(),
+            "#line 1 \"k.hip\"\n/* cstdint */\n#include \"hipscope-header-0.h\"\\\n\n#include <vector>\n\n"
         );
+        let [Header { name, text }] = &source.headers()[..] else { panic!("{source:?}") };
+        assert_eq!((name.as_str(), *text), ("hipscope-header-0.h", "#line 1 \"a.h\"\nint a;\n"));
     }
 
     #[test]
-    fn commented_cyclic_and_repeated_includes_add_nothing() {
-        let main = "/*\n#include \"b.h\"\n*/\n#include \"a.h\"\n#include \"a.h\"\n";
-        let source = load(&[
-            ("k.hip", main),
-            ("a.h", "#pragma once\n#include \"a.h\"\nint a;"),
-            ("b.h", "int b;"),
-        ]);
-        assert_eq!(
-            (source.text.matches("int a;").count(), source.text.matches("int b;").count()),
-            (1, 0)
-        );
-    }
-
-    #[test]
-    fn a_header_first_seen_in_a_branch_is_pasted_again() {
-        let main = "#if 0\n#include \"a.h\"\n#endif\n#include \"a.h\"\n";
-        let source = load(&[("k.hip", main), ("a.h", "#ifndef A\n#define A\nint a;\n#endif\n")]);
-        assert_eq!(source.text.matches("int a;").count(), 2);
-        assert!(source.text.contains("#endif\n#line 4 \"k.hip\"\n"));
+    fn a_header_is_held_once_however_often_it_is_included() {
+        let all: String = (0..40).map(|index| format!("#include \"./{index}.h\"\n")).collect();
+        let names = (0..40).map(|index| format!("{index}.h")).collect_vec();
+        let source = load(&names.iter().map(|name| (name.as_str(), all.as_str())).collect_vec());
+        assert_eq!(source.headers().len(), 40);
     }
 
     #[test]
@@ -334,7 +309,7 @@ mod tests {
         let main = "#if __has_include(\"a.h\") && __has_include(<b.h>)\n#include NAME\n#endif";
         let text = load(&[("k.hip", main), ("a.h", "")]).text;
         assert!(
-            text.contains("#if 1 && __has_include(<b.h>)\n#error an #include must name its file"),
+            text.contains("#if  1  && __has_include(<b.h>)\n#error an #include must name its file"),
             "{text}"
         );
     }

@@ -131,7 +131,9 @@ impl Toolchain {
             }
         };
         match self.compiler.as_ref().map_err(|problem| BuildError::Toolchain(problem.clone()))? {
-            Compiler::Cxx(cxx) => cxx.compile(&source.text, &source.options, &unit.kernels),
+            Compiler::Cxx(cxx) => {
+                cxx.compile(&source.text, &source.headers, &source.options, &unit.kernels)
+            }
             Compiler::Rtc(rtc, path) => {
                 self.check_target(target)?;
                 let mut options = vec![format!("--gpu-architecture={target}")];
@@ -151,7 +153,10 @@ impl Toolchain {
                 }
                 options.extend(source.options);
                 let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
-                self.describe(rtc.compile(&source.text, &options, names)?, &unit.kernels)
+                self.describe(
+                    rtc.compile(&source.text, &source.headers, &options, names)?,
+                    &unit.kernels,
+                )
             }
         }
     }
@@ -258,10 +263,16 @@ fn cuda_headers(nvrtc: &Path) -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compile::{Input, Source};
+    use crate::compile::{Files, Input, Source};
 
     fn unit(text: String) -> Unit {
-        let source = Source { main: String::new(), text, prelude: true, files: Vec::new() };
+        let source = Source {
+            main: String::new(),
+            text,
+            header_starts: Vec::new(),
+            prelude: true,
+            files: Vec::new(),
+        };
         let input = Input::new(Code::Source(source));
         Unit { input, options: Vec::new(), kernels: vec!["k".into()], is_probe: false }
     }
@@ -306,6 +317,30 @@ mod tests {
     fn nvrtc_records_constness_and_sign() {
         for toolchain in both_nvrtc_releases() {
             assert_reads_constness_and_sign(&toolchain, "sm_90");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_includes_the_users_headers() {
+        let folder = tempfile::tempdir().unwrap();
+        let main = folder.path().join("k.hip");
+        std::fs::write(folder.path().join("once.h"), "#pragma once\nconstexpr int a = A;").unwrap();
+        std::fs::write(folder.path().join("add.h"), "+ a").unwrap();
+        let text =
+            "#include \"once.h\"\n#include \"./once.h\"\n__global__ void k(int* out) { *out =
+            #include \"add.h\"\n#include \"add.h\"\n; }";
+        std::fs::write(&main, text).unwrap();
+        let input = Input::new(Code::Source(Source::load(Files::Disk, &main, &[], true).unwrap()));
+        for toolchain in both_nvrtc_releases() {
+            let build = |option: &str| {
+                let options = vec![option.to_owned()];
+                let unit = Unit { input: input.clone(), options, ..unit(String::new()) };
+                toolchain.build(&Target::named("sm_90"), &unit)
+            };
+            assert!(build("-DA=617").unwrap().kernels[0].listing.contains(", 1234;"));
+            let error = build("-DB").unwrap_err().to_string();
+            assert!(error.contains("once.h(2): error"), "{error}");
         }
     }
 

@@ -94,9 +94,20 @@ impl Reproducer<'_> {
                     self.unit.kernels.iter().map(|name| literal(name)).join(""),
                     source.options.iter().map(|option| literal(option)).join(", "),
                 );
+                let headers = (source.headers.iter())
+                    .map(|header| {
+                        format!("{{{}, {}}}", literal(&header.name), literal(header.text))
+                    })
+                    .join(",\n");
                 (
-                    format!("const char* source = {};", literal(&source.text)),
-                    format!("compile(source, {kernel}, {}, {{{options}}})", literal(self.symbol)),
+                    format!(
+                        "const char* source = {};\nconst std::vector<Header> headers = {{{headers}}};",
+                        literal(&source.text)
+                    ),
+                    format!(
+                        "compile(source, headers, {kernel}, {}, {{{options}}})",
+                        literal(self.symbol)
+                    ),
                 )
             }
             Code::Prebuilt(bytes) => (

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
+mod headers;
 mod inspector;
 mod kernels;
 mod reproducer;
@@ -83,7 +84,7 @@ fn main() {
             )
         };
         for &(name, needs, test) in
-            [catalogue::TESTS, kernels::TESTS, inspector::TESTS, reproducer::TESTS]
+            [catalogue::TESTS, kernels::TESTS, headers::TESTS, inspector::TESTS, reproducer::TESTS]
                 .concat()
                 .iter()
                 .filter(|test| !is_host || test.1 == Needs::Nothing)

@@ -54,7 +54,8 @@ fn a_reproducer_reaches_the_same_verdict(on: &On) {
         "__global__ void k(int* out) { out[threadIdx.x] = 7 + (threadIdx.x == 2); }",
     );
     on.home.kernel("stray", "", "__global__ void k(int* out) { out[threadIdx.x] = out[4] = 7; }");
-    let sevens = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
+    on.home.write("seven.h", "#define SEVEN 7");
+    let sevens = "#include \"seven.h\"\n__global__ void k(int* out) { out[threadIdx.x] = SEVEN; }";
     on.home.kernel("silent", "", sevens);
     on.home.edit("silent.toml", "[launch]", "[launch]\nexpect_output = ['hello']");
     for case in [
