@@ -8,7 +8,9 @@ Declarations come from each module's Cython file, and values from the compiled m
 import importlib
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 BLOCK = re.compile(r'^ +(?:cdef|ctypedef) (enum|struct|union) (\w+)(?: "(\w+)")?:\n((?: {8}.*\n|\n)*)', re.M)
 TYPEDEF = re.compile(r"^ *ctypedef (?!enum|struct|union|bint)(.*?)(?: nogil)?$", re.M)
@@ -18,7 +20,7 @@ FUNCTION = re.compile(r"^cdef (.*\(.*\)) (?:no)?except", re.M)
 LAID_OUT = re.compile(r"hipDevice(Arch|Prop)_t|hipUUID_t|amd_comgr_\w+_s")
 
 
-def block(module, kind, name, c_name, body):
+def block(module: ModuleType, kind: str, name: str, c_name: str | None, body: str) -> str:
     members = [line.strip() for line in body.splitlines() if line.strip() not in ("", "pass")]
     if kind == "enum":
         values = getattr(module, name).__members__
@@ -31,13 +33,13 @@ def block(module, kind, name, c_name, body):
     return f"{kind} {name} {{ {' '.join(f'{it}{width};' for it in members)} }};{alias}"
 
 
-def constant(module, name):
+def constant(module: ModuleType, name: str) -> int:
     """The bindings declare flags as `int`, which turns the one that is the top bit negative."""
     value = getattr(module, name)
     return -value if value == -(2**31) else value
 
 
-def header(folder, name):
+def header(folder: str, name: str) -> Iterator[str]:
     module = importlib.import_module(f"rocm.bindings.{name}")
     text = re.sub(r"^ *#.*\n", "", Path(folder, f"rocm/bindings/cy{name}.pxd").read_text(), flags=re.M)
     types = [(it.start(), block(module, *it.groups())) for it in BLOCK.finditer(text)]

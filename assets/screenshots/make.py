@@ -26,21 +26,21 @@ ATTRIBUTES = {1: "bold", 2: "dim", 4: "underline", 7: "reverse"}
 class Explorer:
     """One hipscope in a tmux server of its own."""
 
-    def __init__(self, command, columns, rows):
+    def __init__(self, command: list[str], columns: int, rows: int) -> None:
         self.tmux = ["tmux", "-u", "-L", f"hipscope-{os.getpid()}-{id(self)}", "-f", "/dev/null"]
         self.call("new-session", "-d", "-x", str(columns), "-y", str(rows), *command)
         self.size = (columns, rows)
 
-    def __enter__(self):
+    def __enter__(self) -> "Explorer":
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         subprocess.run([*self.tmux, "kill-server"], check=False)
 
-    def call(self, *arguments):
+    def call(self, *arguments: str) -> str:
         return subprocess.run([*self.tmux, *arguments], check=True, capture_output=True, text=True).stdout
 
-    def press(self, *keys, until=""):
+    def press(self, *keys: str, until: str = "") -> None:
         for key in keys:
             self.call("send-keys", key)
             time.sleep(0.05)
@@ -50,7 +50,7 @@ class Explorer:
                 sys.exit(f"never saw {until!r} in:\n{self.call('capture-pane', '-p')}")
             time.sleep(0.1)
 
-    def picture(self, path, palette=DARK):
+    def picture(self, path: Path, palette: list[str] = DARK) -> None:
         columns, rows = self.size
         image = Image.new("RGB", (columns * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN), palette[0])
         draw, style = ImageDraw.Draw(image), {}
@@ -65,7 +65,7 @@ class Explorer:
         image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
-def apply(style, codes):
+def apply(style: dict[str, int], codes: list[int]) -> None:
     while codes:
         code = codes.pop(0)
         if code == 0:
@@ -80,7 +80,9 @@ def apply(style, codes):
             style["color"] = 8 if code == 90 else code - 30
 
 
-def draw_cell(draw, x, y, character, style, palette):
+def draw_cell(
+    draw: ImageDraw.ImageDraw, x: int, y: int, character: str, style: dict[str, int], palette: list[str]
+) -> None:
     ink, paper = palette[style.get("color", -1) + 2], palette[0]
     if style.get("dim"):
         ink = tuple((3 * a + 2 * b) // 5 for a, b in zip(bytes.fromhex(ink[1:]), bytes.fromhex(paper[1:])))
@@ -97,7 +99,7 @@ def draw_cell(draw, x, y, character, style, palette):
         draw.text((x, y), character, ink, font)
 
 
-def main(hipscope):
+def main(hipscope: str) -> None:
     folder = Path(__file__).parent
     with Explorer([hipscope, "open", "--device", "hip:0"], 140, 34) as explorer:
         explorer.press("j", until="multiprocessor_count")
