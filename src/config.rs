@@ -65,9 +65,7 @@ pub struct Colors {
 impl Config {
     /// Reads `file`, or else the user's own configuration if there is one.
     pub fn load(file: Option<&Path>) -> Result<Self, FileError> {
-        let usual =
-            || Some(folders()?.config_dir().join("config.toml")).filter(|path| path.exists());
-        let Some(path) = file.map(Path::to_owned).or_else(usual) else {
+        let Some(path) = file.map(Path::to_owned).or_else(self::file) else {
             return Ok(Self::default());
         };
         let document = Document::read(&path)?;
@@ -130,6 +128,11 @@ fn folders() -> Option<ProjectDirs> {
 /// Where the user's own scenarios are found without being named.
 pub fn scenario_folder() -> Option<PathBuf> {
     Some(folders()?.config_dir().join("scenarios"))
+}
+
+/// The user's own configuration, if there is one.
+pub fn file() -> Option<PathBuf> {
+    Some(folders()?.config_dir().join("config.toml")).filter(|path| path.exists())
 }
 
 /// The user's list of expected failures, if there is one.

@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::config::parse_time_limit;
 use crate::device::DeviceId;
 use crate::execute::Status;
+use crate::report::Policy;
 use crate::scenario::{self, Selection};
 use crate::vendor::Paths;
 
@@ -73,6 +74,12 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print a manual page, or write them all
     Man(Man),
+}
+
+impl Command {
+    pub fn as_run(&self) -> Option<&Run> {
+        if let Self::Run(args) = self { Some(args) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -162,7 +169,7 @@ pub struct Run {
     /// Run each case this often, for its failure rate and the spread of its time
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: u32,
-    /// Run only what failed in the last run on this host
+    /// Run only what failed in the last run on this host and has not passed since
     #[arg(long)]
     pub failed: bool,
     /// Fail unless there are exactly this many devices to run on
@@ -259,6 +266,12 @@ pub struct Man {
     /// Write every page into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "command")]
     pub output: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn policy(&self) -> Policy {
+        Policy { also: self.fail_on.clone() }
+    }
 }
 
 impl Limits {

@@ -69,11 +69,10 @@ fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
         )?;
     }
     let earlier: HashSet<_> = before.results().iter().map(|result| &result.id).collect();
+    let is_device_list = earlier.is_empty() && before.problems.is_empty();
     Ok(if changes.regressions > 0 {
         Exit::Failed
-    } else if earlier.is_empty()
-        || after.results().iter().any(|result| earlier.contains(&result.id))
-    {
+    } else if is_device_list || after.results().iter().any(|it| earlier.contains(&it.id)) {
         Exit::Fine
     } else {
         output::complain("error", "the reports have no case in common");
@@ -83,11 +82,15 @@ fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
 
 fn many(files: &[PathBuf], json: bool) -> Result<Exit> {
     let census = Census::take(files);
-    census.unreadable.iter().for_each(|problem| output::complain("error", &problem.summary));
+    for problem in &census.unreadable {
+        output::complain("error", &problem.summary);
+    }
     if json { output::json(&census) } else { output::print(comparison::census(&census)) }?;
-    Ok(match () {
-        () if !census.unreadable.is_empty() => Exit::BadInput,
-        () if census.has_odd_ones() => Exit::Failed,
-        () => Exit::Fine,
+    Ok(if !census.unreadable.is_empty() {
+        Exit::BadInput
+    } else if census.has_odd_ones() {
+        Exit::Failed
+    } else {
+        Exit::Fine
     })
 }

@@ -2,6 +2,7 @@
 
 mod args;
 mod compare;
+mod destinations;
 mod devices;
 mod doctor;
 mod inspect;
@@ -17,10 +18,11 @@ mod rerun;
 mod run;
 
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Parser;
 use itertools::Itertools;
 
@@ -31,8 +33,9 @@ use crate::document::FileError;
 use crate::engine::{Engine, Settings};
 use crate::present::doctor::why_absent;
 use crate::present::styled::{Line, Tone};
+use crate::report::{History, Problem};
 use crate::scenario::{Catalogue, ExpectedFailures, Selected, Selection};
-use crate::vendor::Backend;
+use crate::vendor::{Backend, Paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -75,7 +78,10 @@ pub fn main() -> ExitCode {
             {
                 return Exit::Signalled(libc::SIGPIPE);
             }
-            output::complain("error", &format!("{error:#}"));
+            match error.downcast_ref::<BadFiles>() {
+                Some(bad_files) => bad_files.show(),
+                None => output::complain("error", &format!("{error:#}")),
+            }
             error.downcast_ref::<NoDevice>().map_or(Exit::BadInput, |absent| {
                 output::remark(absent.why.iter().cloned());
                 Exit::NothingRan
@@ -85,20 +91,32 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
-    let mut config = Config::load(cli.config.as_deref())?;
-    config.paths = cli.paths.or(config.paths);
-    let mut settings = Settings::new(
-        &config,
-        std::env::current_exe().context("cannot find hipscope's own binary")?,
-    );
-    if cli.no_cache || matches!(cli.command, Some(Command::Doctor(_))) {
-        settings.cache = None;
+    let Cli { command, no_cache, config, expected_failures, paths } = cli;
+    let config = config.or_else(config::file);
+    let expected_failures = expected_failures.or_else(config::expected_failures);
+    let run = command.as_ref().and_then(Command::as_run);
+    if let Some(args) = run {
+        let settings = config.iter().chain(&expected_failures).map(PathBuf::as_path);
+        destinations::check(args)?;
+        destinations::check_not_among(
+            args,
+            settings.chain(args.selection.terms.iter().map(Path::new)),
+        )?;
     }
-    if let Some(path) = cli.expected_failures.or_else(config::expected_failures) {
-        settings.expected = ExpectedFailures::load(&path)?;
-    }
-    let context = Context { engine: Engine::new(settings), config };
-    let exit = match cli.command {
+    let use_cache = !no_cache && !matches!(command, Some(Command::Doctor(_)));
+    let context =
+        match Context::new(config.as_deref(), expected_failures.as_deref(), paths, use_cache) {
+            Ok(context) => context,
+            Err(error) => {
+                if let Some(args) = run {
+                    let config = Config::load(config.as_deref()).ok();
+                    let history = config.as_ref().and_then(History::of);
+                    publish::publish_failure(args, history.as_ref(), &error).await?;
+                }
+                return Err(error);
+            }
+        };
+    let exit = match command {
         None if io::stdout().is_terminal() => open::open(&context, args::Open::default()).await,
         None => devices::devices(&context, &args::Devices::default()).await,
         Some(Command::Open(args)) => open::open(&context, args).await,
@@ -115,7 +133,9 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Man(args)) => manual::man(&args),
     };
     context.engine.flush().await;
-    context.engine.warning().into_iter().for_each(|warning| output::complain("warning", warning));
+    if let Some(warning) = context.engine.warning() {
+        output::complain("warning", warning);
+    }
     exit
 }
 
@@ -125,6 +145,25 @@ struct Context {
 }
 
 impl Context {
+    fn new(
+        config: Option<&Path>,
+        expected_failures: Option<&Path>,
+        paths: Paths,
+        use_cache: bool,
+    ) -> Result<Self> {
+        let mut config = Config::load(config)?;
+        config.paths = paths.or(config.paths);
+        let binary = std::env::current_exe().context("cannot find hipscope's own binary")?;
+        let mut settings = Settings::new(&config, binary);
+        if !use_cache {
+            settings.cache = None;
+        }
+        if let Some(path) = expected_failures {
+            settings.expected = ExpectedFailures::load(path)?;
+        }
+        Ok(Self { engine: Engine::new(settings), config })
+    }
+
     /// The devices that were asked for, or else every GPU. Never the host unasked: a job whose GPU
     /// has vanished must not turn green.
     async fn devices(&self, wanted: &[DeviceId]) -> Result<Vec<DeviceInfo>> {
@@ -181,23 +220,35 @@ async fn join_unless_bad<A, B>(
     futures::future::try_join(first, async { Ok(second.await) }).await
 }
 
-/// Reads scenario files on another thread, so that a runtime can start meanwhile.
-async fn resolve(selection: Selection) -> Result<(Vec<Selected>, Vec<FileError>)> {
-    Ok(tokio::task::spawn_blocking(move || {
-        selection.resolve(&Catalogue::load(config::scenario_folder().as_deref()))
-    })
-    .await??)
+/// The scenarios that can be named without a path.
+fn catalogue() -> Catalogue {
+    Catalogue::load(config::scenario_folder().as_deref())
 }
 
-/// What was wrong with the files that a command went on without. It has been shown already.
-#[derive(Default)]
-struct BadFiles(Vec<String>);
+/// Reads scenario files on another thread, so that a runtime can start meanwhile.
+async fn resolve(selection: Selection) -> Result<(Vec<Selected>, Vec<FileError>)> {
+    Ok(tokio::task::spawn_blocking(move || selection.resolve(&catalogue())).await??)
+}
+
+/// The selected files that cannot be used. It is an error only if there is no other.
+#[derive(Debug, thiserror::Error)]
+#[error("no selected file can be used")]
+struct BadFiles(Vec<FileError>);
 
 impl BadFiles {
-    fn add(&mut self, problem: impl ToString) {
-        let problem = problem.to_string();
-        output::complain("error", &problem);
-        self.0.push(problem);
+    fn show(&self) {
+        for error in &self.0 {
+            output::complain("error", &error.to_string());
+        }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|error| error.path.as_path())
+    }
+
+    /// For the report of a run that was asked to use `devices`.
+    fn problems(&self, devices: &[DeviceId]) -> Vec<Problem> {
+        self.0.iter().map(|error| Problem::bad_file(error, devices)).collect()
     }
 
     /// The exit code of a command that otherwise came to `verdict`.
@@ -208,8 +259,9 @@ impl BadFiles {
 
 /// Like [`resolve`], but shows the bad files, and fails if there is no other.
 async fn select(selection: Selection) -> Result<(Vec<Selected>, BadFiles)> {
-    let (selected, mut problems) = resolve(selection).await?;
-    let (last, mut bad_files) = (problems.pop_if(|_| selected.is_empty()), BadFiles::default());
-    problems.iter().for_each(|problem| bad_files.add(problem));
-    last.map_or(Ok((selected, bad_files)), |problem| Err(problem.into()))
+    let (selected, errors) = resolve(selection).await?;
+    let bad_files = BadFiles(errors);
+    ensure!(!selected.is_empty(), bad_files);
+    bad_files.show();
+    Ok((selected, bad_files))
 }

@@ -1,133 +1,258 @@
 //! `hipscope run --failed`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail, ensure};
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::run::{Plan, Work};
-use super::{BadFiles, Context, Exit, NoDevice, args, output, select};
-use crate::device::DeviceId;
+use super::run::{Schedule, Work, on_each};
+use super::{BadFiles, Context, Exit, NoDevice, args, catalogue, output};
+use crate::device::DeviceInfo;
+use crate::document::FileError;
 use crate::engine::CaseResult;
 use crate::present::doctor::why_absent;
 use crate::present::styled::{Line, Tone};
-use crate::report::{History, Policy, Report};
-use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected};
+use crate::report::{History, Report};
+use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
 
-/// This host's last run.
-pub struct LastFailures(Report);
+/// Each failure goes to the device that it happened on, wherever that is numbered now, unless the
+/// command line names devices. A selection narrows the failures.
+pub async fn schedule(
+    context: &Context,
+    args: &args::Run,
+    history: Option<&History>,
+) -> Result<Schedule> {
+    let last_run = LastRun::read(history)?;
+    let scenarios = last_run.scenarios();
+    let (selected, mut bad_files) = narrow(&args.selection, &scenarios)?;
 
-impl LastFailures {
-    pub fn read(history: Option<&History>) -> Result<Self> {
+    let mut latest = Latest::default();
+    for (device, cases) in last_run.never_ran(context, args, &selected).await? {
+        let device = Arc::new(device);
+        for case in cases {
+            latest.note(&device, case, true);
+        }
+    }
+    let ids: HashSet<_> = selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect();
+    let policy = args.policy();
+    for (device, result) in last_run.results() {
+        let Some(it) = selected.iter().find(|it| it.scenario.name == result.scenario) else {
+            continue;
+        };
+        match case_of(result, &it.scenario) {
+            Ok(case) if ids.contains(&case.id()) => {
+                latest.note(&device, case, policy.fails(result))
+            }
+            Err(why) if policy.fails(result) => {
+                let why = format!("{} cannot be run again: {why}", result.id);
+                bad_files.0.push(FileError::new(&it.scenario.document.path, why));
+            }
+            _ => {}
+        }
+    }
+    bad_files.0.dedup();
+    bad_files.show();
+
+    let is_unknown = latest.0.is_empty() && bad_files.0.is_empty();
+    let doubt = last_run
+        .doubt()
+        .or_else(|| is_unknown.then(|| "nothing that is selected was in the last run".into()));
+    let failures = latest.failures();
+    if let Some(doubt) = &doubt {
+        output::complain("warning", doubt);
+    } else if failures.is_empty() && bad_files.0.is_empty() {
+        output::remark([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
+    }
+    let work = if args.on.devices.is_empty() || failures.is_empty() {
+        on_the_same_devices(context, failures).await?
+    } else {
+        let cases = failures.into_iter().flat_map(|(_, cases)| cases);
+        let cases = cases.unique_by(Case::id).collect_vec();
+        let devices = context.devices(&args.on.devices).await?;
+        devices.into_iter().map(|device| (device, cases.clone())).collect()
+    };
+    Ok(Schedule { work, bad_files, if_idle: doubt.map_or(Exit::Fine, |_| Exit::NothingRan) })
+}
+
+/// This host's last run and what has followed it, oldest first. A run with `--failed` only brings
+/// some of its results up to date, and one that could not start brings none.
+struct LastRun(Vec<Report>);
+
+impl LastRun {
+    fn read(history: Option<&History>) -> Result<Self> {
         let read = |path: PathBuf| {
             Report::read(&path)
                 .inspect_err(|problem| output::complain("warning", &problem.summary))
                 .ok()
         };
-        let last = history.into_iter().flat_map(History::own_files).find_map(read);
-        last.map(Self)
-            .ok_or_else(|| anyhow!("there is no earlier run on this host to take failures from"))
+        let newest_first = history.into_iter().flat_map(History::own_files).filter_map(read);
+        let mut reports =
+            newest_first.take_while_inclusive(|report| !stands_alone(report)).collect_vec();
+        ensure!(!reports.is_empty(), "there is no earlier run on this host to take failures from");
+        reports.reverse();
+        Ok(Self(reports))
     }
 
-    /// Each failure goes to the device that it happened on, wherever that is numbered now, unless
-    /// the command line names devices. A selection narrows the failures.
-    pub async fn plan(&self, context: &Context, args: &args::Run) -> Result<Plan> {
-        let mut results = self.0.results().iter().map(Arc::as_ref).collect_vec();
-        if !args.selection.terms.is_empty() || !args.selection.with.is_empty() {
-            let (selected, _) = select(args.selection.clone()).await?;
-            let wanted: HashSet<_> =
-                selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect();
-            results.retain(|result| wanted.contains(&result.id));
-        }
-        let failures = results.iter().copied().filter(|result| Policy::default().fails(result));
-        let (cases, bad_files) = cases_of(failures);
-
-        let doubt = match () {
-            () if !self.0.complete => {
-                Some("the last run did not finish, so some of its cases never ran")
-            }
-            () if results.is_empty() => Some("nothing that is selected was in the last run"),
-            () => None,
-        };
-        match doubt {
-            Some(doubt) => output::complain("warning", doubt),
-            None if cases.is_empty() && bad_files.0.is_empty() => {
-                output::remark([Line::of(
-                    Tone::GOOD,
-                    "Nothing that is selected failed last time.",
-                )]);
-            }
-            None => {}
-        }
-        let work = if args.on.devices.is_empty() || cases.is_empty() {
-            self.on_the_same_devices(context, &cases).await?
+    /// Why a lack of failures would not mean that all is well.
+    fn doubt(&self) -> Option<String> {
+        let problems =
+            self.0.iter().filter(|report| !report.only_failed).flat_map(|it| &it.problems);
+        let first = &self.0[0];
+        if let Some(problem) = problems.rev().find(|problem| problem.file.is_none()) {
+            Some(format!("the last run had a problem: {}", problem.summary()))
+        } else if first.only_failed {
+            Some("the history no longer has the run that the last one repeated".into())
+        } else if !first.complete {
+            Some("the last run did not finish, so some of its cases never ran".into())
         } else {
-            let cases = cases.into_iter().map(|(_, case)| case).unique_by(Case::id).collect_vec();
-            let devices = context.devices(&args.on.devices).await?;
-            devices.into_iter().map(|device| (device, cases.clone())).collect()
-        };
-        Ok(Plan { work, bad_files, if_idle: doubt.map_or(Exit::Fine, |_| Exit::NothingRan) })
+            None
+        }
     }
 
-    async fn on_the_same_devices(
+    fn results(&self) -> impl Iterator<Item = (Arc<DeviceInfo>, &CaseResult)> {
+        self.0.iter().flat_map(|report| {
+            let devices = report.devices.iter().cloned().map(Arc::new).collect_vec();
+            report.results().iter().filter_map(move |result| {
+                let device = devices.iter().find(|device| device.id == result.device)?;
+                Some((Arc::clone(device), result.as_ref()))
+            })
+        })
+    }
+
+    /// The run's scenarios as their files now stand, with the values that `--set` gave them.
+    fn scenarios(&self) -> Catalogue {
+        let built_in = Catalogue::built_in();
+        let mut loaded = IndexMap::new();
+        for (_, result) in self.results() {
+            let load = || match &result.file {
+                Some(file) => Scenario::load(Path::new(file), Origin::Path),
+                None => built_in.get(&result.scenario).cloned().ok_or_else(|| {
+                    FileError::new(
+                        Path::new(&result.scenario),
+                        "there is no longer such a scenario",
+                    )
+                }),
+            };
+            let entry = loaded.entry((&result.scenario, result.file.as_ref())).or_insert_with(load);
+            if let Ok(scenario) = entry
+                && let Ok(case) = case_of(result, scenario)
+            {
+                *scenario = case.scenario;
+            }
+        }
+        let has_results: HashSet<_> = loaded.keys().filter_map(|(_, file)| *file).collect();
+        let bad_files = self.0[0].problems.iter().filter_map(|problem| problem.file.as_ref());
+        let reloaded = bad_files
+            .filter(|file| !has_results.contains(file))
+            .unique()
+            .map(|file| Scenario::load(Path::new(file), Origin::Path));
+
+        let mut catalogue = Catalogue::default();
+        for scenario in loaded.into_values().chain(reloaded) {
+            catalogue.add(scenario);
+        }
+        // Having been in the last run is as good as being named.
+        for scenario in catalogue.scenarios.iter_mut().filter(|scenario| scenario.only_when_named) {
+            Arc::make_mut(scenario).only_when_named = false;
+        }
+        catalogue
+    }
+
+    /// The selected cases of the files that the run could not read, on the devices that it meant.
+    async fn never_ran(
         &self,
         context: &Context,
-        cases: &[(DeviceId, Case)],
+        args: &args::Run,
+        selected: &[Selected],
     ) -> Result<Work> {
-        let (mut cases, mut work) = (cases.iter().cloned().into_group_map(), Vec::new());
-        for old in &self.0.devices {
-            let Some(cases) = cases.remove(&old.id) else { continue };
-            let found = context.engine.discover(old.backend).await;
-            let Some(device) =
-                found.devices.iter().find(|device| device.identity() == old.identity())
-            else {
-                let what = format!("the {} that was {} last time is not here", old.name, old.id);
-                bail!(NoDevice { what, why: why_absent(&[found]) });
-            };
-            work.push((device.clone(), cases));
+        let mut work = Vec::new();
+        for problem in &self.0[0].problems {
+            let file = problem.file.as_deref().map(Path::new);
+            let is_of_file = |it: &&Selected| Some(it.scenario.document.path.as_path()) == file;
+            let Some(mended) = selected.iter().find(is_of_file) else { continue };
+            let wanted =
+                if args.on.devices.is_empty() { &problem.devices } else { &args.on.devices };
+            let devices = context.devices(wanted).await?;
+            work.extend(on_each(context, devices, vec![mended.clone()]).await);
         }
         Ok(work)
     }
 }
 
-/// The cases that these are results of, as their files now stand, each with the device it ran on.
-fn cases_of<'a>(
-    results: impl Iterator<Item = &'a CaseResult>,
-) -> (Vec<(DeviceId, Case)>, BadFiles) {
-    let (catalogue, mut scenarios) = (Catalogue::built_in(), HashMap::new());
-    let (mut cases, mut bad_files) = (Vec::new(), BadFiles::default());
-    for result in results {
-        let read = || scenario_of(result, &catalogue).map_err(|why| bad_files.add(why)).ok();
-        let Some(scenario) = scenarios.entry(&result.scenario).or_insert_with(read) else {
-            continue;
+/// Whether a run tried its own selection, which makes the runs before it irrelevant.
+fn stands_alone(report: &Report) -> bool {
+    let has_bad_file = report.problems.iter().any(|problem| problem.file.is_some());
+    !report.only_failed && (!report.devices.is_empty() || has_bad_file)
+}
+
+/// What a selection means among the last run's scenarios. Its terms may name others too, which
+/// select nothing.
+fn narrow(selection: &Selection, last: &Catalogue) -> Result<(Vec<Selected>, BadFiles)> {
+    let mut known =
+        Catalogue { scenarios: last.scenarios.clone(), problems: last.problems.clone() };
+    if !selection.terms.is_empty() {
+        let others = catalogue().scenarios.into_iter();
+        known.scenarios.extend(others.filter(|other| last.get(&other.name).is_none()));
+    } else if last.scenarios.is_empty() {
+        return Ok((Vec::new(), BadFiles(known.problems)));
+    }
+    let (mut selected, problems) = selection.resolve(&known)?;
+    selected
+        .retain(|it| last.get(&it.scenario.name).is_some_and(|own| own.is_same_file(&it.scenario)));
+    Ok((selected, BadFiles(problems)))
+}
+
+/// By id, each case that failed the last time that it ran. `None` for one that did not.
+type FailedCases = IndexMap<String, Option<Case>>;
+
+/// How the cases stand on each device, by the device's identity.
+#[derive(Default)]
+struct Latest(IndexMap<String, (Arc<DeviceInfo>, FailedCases)>);
+
+impl Latest {
+    fn note(&mut self, device: &Arc<DeviceInfo>, case: Case, failed: bool) {
+        let new = || (Arc::clone(device), IndexMap::new());
+        let (_, cases) = self.0.entry(device.identity()).or_insert_with(new);
+        cases.insert(case.id(), failed.then_some(case));
+    }
+
+    /// With the devices as they were then. Sorted, since a history has results as they arrived.
+    fn failures(self) -> Work {
+        let order =
+            |a: &Case, b: &Case| (&a.scenario.name, a.index).cmp(&(&b.scenario.name, b.index));
+        let devices = self.0.into_values().map(|(device, cases)| {
+            (
+                Arc::unwrap_or_clone(device),
+                cases.into_values().flatten().sorted_by(order).collect_vec(),
+            )
+        });
+        devices.filter(|(_, cases)| !cases.is_empty()).sorted_by_key(|(it, _)| it.id).collect()
+    }
+}
+
+async fn on_the_same_devices(context: &Context, failures: Work) -> Result<Work> {
+    let mut work = Vec::new();
+    for (old, cases) in failures {
+        let found = context.engine.discover(old.backend).await;
+        let Some(device) = found.devices.iter().find(|device| device.identity() == old.identity())
+        else {
+            let what = format!("the {} that was {} last time is not here", old.name, old.id);
+            bail!(NoDevice { what, why: why_absent(&[found]) });
         };
-        match case_of(result, scenario) {
-            Ok(case) => cases.push((result.device, case)),
-            Err(why) => bad_files.add(format!("{}: {why}", result.id)),
-        }
+        work.push((device.clone(), cases));
     }
-    (cases, bad_files)
+    Ok(work)
 }
 
-fn scenario_of(result: &CaseResult, catalogue: &Catalogue) -> Result<Arc<Scenario>, String> {
-    match &result.file {
-        Some(file) => {
-            Scenario::load(Path::new(file), Origin::Path).map_err(|problem| problem.to_string())
-        }
-        None => catalogue
-            .get(&result.scenario)
-            .cloned()
-            .ok_or_else(|| format!("there is no longer a scenario `{}`", result.scenario)),
-    }
-}
-
+/// The case that this is a result of. If the scenario does not list its values, they are added.
 fn case_of(result: &CaseResult, scenario: &Arc<Scenario>) -> Result<Case, String> {
-    let typed = || {
+    let with_added_values = || {
         result.variant.iter().try_fold(scenario.case(0), |case, (axis, value)| {
             case.with_value(axis, &value.to_string())
         })
     };
-    scenario.find(&result.variant).map_or_else(typed, Ok)
+    scenario.find(&result.variant).map_or_else(with_added_values, Ok)
 }

@@ -1,6 +1,7 @@
 //! `hipscope run`.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::pin::pin;
 use std::time::Instant;
 
@@ -10,13 +11,12 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use super::printer::Printer;
-use super::publish::{check_destinations, publish, publish_failure};
-use super::rerun::LastFailures;
-use super::{BadFiles, Context, Exit, args, join_unless_bad, output, select};
+use super::publish::{publish, publish_failure};
+use super::{BadFiles, Context, Exit, args, destinations, join_unless_bad, output, rerun, select};
 use crate::device::DeviceInfo;
 use crate::engine::{Event, RunOptions};
 use crate::execute::Status;
-use crate::report::{self, History, Journal, Policy, Report};
+use crate::report::{self, History, Journal, Problem, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
 use crate::{present, text};
@@ -24,86 +24,105 @@ use crate::{present, text};
 /// The cases for each device, in the order to report them.
 pub type Work = Vec<(DeviceInfo, Vec<Case>)>;
 
-pub struct Plan {
+pub struct Schedule {
     pub work: Work,
     pub bad_files: BadFiles,
     /// The exit code if there is no work.
     pub if_idle: Exit,
 }
 
+impl Schedule {
+    /// The scenario files, sources and data that were read for it.
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let scenarios = self.work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario);
+        let on_disk = scenarios.filter(|scenario| scenario.origin.is_on_disk());
+        let files = on_disk.unique_by(|scenario| &scenario.name).flat_map(|it| it.files());
+        files.chain(self.bad_files.paths())
+    }
+}
+
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
-    check_destinations(&args)?;
-    let (started, history) = (Instant::now(), History::of(&context.config));
-    let Plan { work, bad_files, if_idle } = match plan(context, &args, history.as_ref()).await {
-        Ok(plan) => plan,
-        Err(error) => return publish_failure(args, &error).await.and(Err(error)),
+    let started = Instant::now();
+    let history = History::of(&context.config);
+    let schedule = match schedule(context, &args, history.as_ref()).await {
+        Ok(schedule) => schedule,
+        Err(error) => {
+            return publish_failure(&args, history.as_ref(), &error).await.and(Err(error));
+        }
     };
-    let mut report = Report::new(work.iter().map(|(device, _)| device.clone()).collect());
+    destinations::check_not_among(&args, schedule.inputs())?;
+    destinations::clear(&args);
+
+    let Schedule { work, bad_files, if_idle } = schedule;
+    let miscount = args.expect_devices.filter(|expected| *expected != work.len()).map(|expected| {
+        format!("expected {}, but there are {}", text::count(expected, "device"), work.len())
+    });
+    let mut problems = bad_files.problems(&args.on.devices);
+    problems.extend(miscount.clone().map(Problem::new));
+    let devices = work.iter().map(|(device, _)| device.clone()).collect();
+    let mut report = Report { only_failed: args.failed, problems, ..Report::new(devices) };
+
     let mut printer = Printer::new(&args, work.iter().map(|(_, cases)| cases.len()).sum());
     let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
     let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
+    let journals = kept.iter().chain(&filed).collect_vec();
     let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
-    let signal = execute(
-        context,
-        &work,
-        options,
-        &mut report,
-        &mut printer,
-        &kept.iter().chain(&filed).collect_vec(),
-    )
-    .await?;
+    let signal = execute(context, &work, options, &mut report, &mut printer, &journals).await?;
 
     if let Some(journal) = kept
         && let Err(error) = journal.close(report.complete.then(|| report.compilers.clone())).await
     {
         context.engine.warn(format!("this run cannot be kept in the history: {error}"));
     }
-    let miscount = args.expect_devices.filter(|expected| *expected != report.devices.len());
-    let miscount = miscount.map(|expected| {
-        format!(
-            "expected {}, but there are {}",
-            text::count(expected, "device"),
-            report.devices.len()
-        )
-    });
-    let interruption = signal.map(|_| "the run was interrupted".to_owned());
-    let problems = miscount.iter().chain(&interruption).chain(&bad_files.0).cloned().collect_vec();
     // The files come first: they matter even if nobody is left to read the terminal.
-    let published = publish(&args, &report, filed, &problems).await;
+    let published = publish(&args, &report, filed).await;
     printer.summary(&report, started.elapsed())?;
-    miscount.iter().for_each(|problem| output::complain("error", problem));
+    if let Some(miscount) = &miscount {
+        output::complain("error", miscount);
+    }
     published?;
 
-    let (policy, results) = (Policy { also: args.fail_on }, report.results());
-    let verdict = match () {
-        () if miscount.is_some() || results.iter().any(|result| policy.fails(result)) => {
-            Exit::Failed
-        }
-        () if work.is_empty() => if_idle,
-        () if results.iter().all(|result| result.outcome.status == Status::Skip) => {
-            Exit::NothingRan
-        }
-        () => Exit::Fine,
+    let policy = args.policy();
+    let verdict = if miscount.is_some() || report.results().iter().any(|it| policy.fails(it)) {
+        Exit::Failed
+    } else if work.is_empty() {
+        if_idle
+    } else if report.results().iter().all(|result| result.outcome.status == Status::Skip) {
+        Exit::NothingRan
+    } else {
+        Exit::Fine
     };
     Ok(signal.map_or(bad_files.or(verdict), Exit::Signalled))
 }
 
-async fn plan(context: &Context, args: &args::Run, history: Option<&History>) -> Result<Plan> {
+async fn schedule(
+    context: &Context,
+    args: &args::Run,
+    history: Option<&History>,
+) -> Result<Schedule> {
     if args.failed {
-        return LastFailures::read(history)?.plan(context, args).await;
+        return rerun::schedule(context, args, history).await;
     }
-    let ((mut selected, bad_files), devices) =
+    let ((selected, bad_files), devices) =
         join_unless_bad(select(args.selection.clone()), context.devices(&args.on.devices)).await?;
-    let devices = devices?;
-    let gpus = join_all(devices.iter().map(|device| context.engine.discover(device.backend)))
-        .await
-        .iter()
-        .map(|found| found.devices.len())
-        .max();
-    selected.iter_mut().for_each(|selected| selected.fit_to(gpus.unwrap_or(0)));
+    let work = on_each(context, devices?, selected).await;
+    Ok(Schedule { work, bad_files, if_idle: Exit::NothingRan })
+}
+
+/// Gives every device the selected cases, less those that need more GPUs than there are.
+pub async fn on_each(
+    context: &Context,
+    devices: Vec<DeviceInfo>,
+    mut selected: Vec<Selected>,
+) -> Work {
+    let found =
+        join_all(devices.iter().map(|device| context.engine.discover(device.backend))).await;
+    let gpus = found.iter().map(|found| found.devices.len()).max().unwrap_or(0);
+    for selected in &mut selected {
+        selected.fit_to(gpus);
+    }
     let cases = selected.iter().flat_map(Selected::cases).collect_vec();
-    let work = devices.into_iter().map(|device| (device, cases.clone())).collect();
-    Ok(Plan { work, bad_files, if_idle: Exit::NothingRan })
+    devices.into_iter().map(|device| (device, cases.clone())).collect()
 }
 
 /// Runs the work and fills in the report. Returns the signal that cut it short, if one did.
@@ -115,13 +134,16 @@ async fn execute(
     printer: &mut Printer,
     journals: &[&Journal],
 ) -> Result<Option<i32>> {
-    let (mut signals, (sender, mut results)) = (Signals::listen()?, mpsc::unbounded_channel());
+    let mut signals = Signals::listen()?;
+    let (sender, mut results) = mpsc::unbounded_channel();
     // Losing the reader ends the run as its signal would, so that the reports are still written.
     let unread = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
     let mut ended = unread(printer.show(report.devices.iter().map(present::device::title)));
     let emit = |event| {
         if let Event::Finished(case, result) = event {
-            journals.iter().for_each(|journal| journal.add(&result));
+            for journal in journals {
+                journal.add(&result);
+            }
             let _ = sender.send((case, result));
         }
     };

@@ -20,8 +20,8 @@ struct Test {
     text: String,
 }
 
-/// `problems` are those of the run as a whole, such as a missing GPU. Each becomes a failed test.
-pub fn junit(report: &Report, policy: &Policy, problems: &[String]) -> io::Result<Vec<u8>> {
+/// Each device is a suite, and so are the problems of the run as a whole.
+pub fn junit(report: &Report, policy: &Policy) -> io::Result<Vec<u8>> {
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     writer.create_element("testsuites").with_attribute(("name", "hipscope")).write_inner_content(
@@ -35,29 +35,28 @@ pub fn junit(report: &Report, policy: &Policy, problems: &[String]) -> io::Resul
                     .collect();
                 suite(writer, report, &format!("{} {}", device.id, device.headline()), &tests)?;
             }
-            let failed = |(problem, number): (&String, usize)| {
-                let mark = Some(("failure", "run".into(), problem.clone()));
-                Test {
-                    class: "hipscope".into(),
-                    name: format!("problem {number}"),
-                    seconds: 0.0,
-                    mark,
-                    text: problem.clone(),
-                }
-            };
-            if problems.is_empty() {
-                Ok(())
-            } else {
-                suite(
-                    writer,
-                    report,
-                    "hipscope",
-                    &problems.iter().zip(1..).map(failed).collect::<Vec<_>>(),
-                )
+            let problems = problems(report);
+            if !problems.is_empty() {
+                suite(writer, report, "hipscope", &problems)?;
             }
+            Ok(())
         },
     )?;
     Ok([writer.into_inner(), b"\n".into()].concat())
+}
+
+/// A failed test for each problem, and for an interruption.
+fn problems(report: &Report) -> Vec<Test> {
+    let interruption = (!report.complete).then_some("the run was interrupted");
+    let messages = report.problems.iter().map(|problem| problem.message.as_str());
+    let failed = |(message, number): (&str, usize)| Test {
+        class: "hipscope".into(),
+        name: format!("problem {number}"),
+        seconds: 0.0,
+        mark: Some(("failure", "run".into(), message.into())),
+        text: message.into(),
+    };
+    messages.chain(interruption).zip(1..).map(failed).collect()
 }
 
 fn test(result: &CaseResult, policy: &Policy) -> Test {

@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use super::privacy::anonymous;
 use crate::execute::Status;
-use crate::present::result;
 use crate::present::styled::{Line, Tone, table};
+use crate::present::{self, result};
 use crate::report::{Report, Tally};
 use crate::text;
 
@@ -31,13 +31,11 @@ pub fn markdown(report: &Report) -> String {
             "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         format!("{fence}text\n{text}\n{fence}\n")
     };
-    let tally: Tally = report.results().iter().map(|result| result.outcome.status).collect();
-    let cut = if report.complete { "" } else { " The run was cut short." };
-    let mut page = format!(
-        "{MARKDOWN_OPENING}\n\n{}: {}.{cut}\n\n",
-        text::count(tally.total(), "case"),
-        result::tally(&tally)
-    );
+    let mut page = format!("{MARKDOWN_OPENING}\n\n{}\n\n", headline(report));
+    if !report.problems.is_empty() {
+        let lines = present::report::problems(report).into_iter().take(SHOWN_LINES).collect();
+        let _ = writeln!(page, "### Problems\n\n{}", block(lines));
+    }
     let _ = write!(page, "### Environment\n\n{}", block(environment(report)));
 
     // Cases that went wrong in the same way are told of once.
@@ -85,6 +83,20 @@ pub fn markdown(report: &Report) -> String {
         );
     }
     page
+}
+
+fn headline(report: &Report) -> String {
+    let tally: Tally = report.results().iter().map(|result| result.outcome.status).collect();
+    let problems = match report.problems.len() {
+        0 => String::new(),
+        count => format!("**The run had {}.** ", text::count(count, "problem")),
+    };
+    let counts = match tally.total() {
+        0 => String::new(),
+        _ => format!(": {}", result::tally(&tally)),
+    };
+    let cut = if report.complete { "" } else { " The run was cut short." };
+    format!("{problems}{}{counts}.{cut}", text::count(tally.total(), "case"))
 }
 
 fn environment(report: &Report) -> Vec<Line> {

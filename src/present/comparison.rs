@@ -20,6 +20,7 @@ pub fn differences(differences: &[Difference]) -> Vec<Line> {
     let section = |section: &[Difference]| {
         let (tone, title) = match section[0].kind {
             _ if section[0].regression => (Tone::BAD, "Regressions"),
+            Kind::Problem => (Tone::Strong, "Problems that are gone"),
             Kind::Device => (Tone::Strong, "Devices"),
             Kind::Status => (Tone::Strong, "Other changes of status"),
             Kind::Version => (Tone::Strong, "Versions and environment"),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::styled::{Line, Tone, table};
+use super::styled::{Line, Tone, paragraph, table};
 use super::{device, result};
 use crate::report::{Outline, Report, Tally};
 use crate::text;
@@ -14,9 +14,20 @@ pub fn origin<R>(report: &Report<R>) -> Line {
         .created
         .to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%Y-%m-%d %H:%M:%S");
+    let problems = match report.problems.len() {
+        0 => String::new(),
+        count => format!("  {}", text::count(count, "problem")),
+    };
     Line::plain(time)
         .and(Tone::Accent, format!("  {}", report.node()))
         .and(Tone::NOTABLE, if report.complete { "" } else { "  incomplete" })
+        .and(Tone::BAD, problems)
+}
+
+/// What went wrong outside any case, with an empty line after each.
+pub fn problems(report: &Report) -> Vec<Line> {
+    let messages = report.problems.iter().map(|problem| paragraph(Tone::BAD, &problem.message));
+    messages.flat_map(|lines| lines.chain([Line::default()])).collect()
 }
 
 /// A run in one line: when and where, what came of it, what ran, and on what.
@@ -37,10 +48,11 @@ pub fn caption(report: &Outline) -> Line {
         .and(Tone::Plain, what)
 }
 
-/// The devices, each scenario's counts, and the failures.
+/// The problems, the devices, each scenario's counts, and the failures.
 pub fn summary(report: &Report) -> Vec<Line> {
     const SHOWN_FAILURES: usize = 200;
-    let mut lines: Vec<_> = report.devices.iter().map(device::title).collect();
+    let mut lines = problems(report);
+    lines.extend(report.devices.iter().map(device::title));
     lines.push(Line::default());
     lines.extend(tallies(&Tally::by_scenario(report.results())));
     for failed in report

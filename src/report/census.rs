@@ -25,7 +25,7 @@ pub struct Census {
     pub reports: usize,
     /// The odd ones first.
     pub groups: Vec<Group>,
-    /// Reports that are incomplete, or list other devices than most do.
+    /// Reports that have a problem, are incomplete, or list other devices than most do.
     pub odd_reports: Vec<OddReport>,
     #[serde(skip)]
     pub unreadable: Vec<FileError>,
@@ -67,6 +67,8 @@ struct Summary {
     node: String,
     path: PathBuf,
     complete: bool,
+    /// The first problem of the run, in one line.
+    problem: Option<String>,
     /// Each device's model and behaviour.
     devices: Vec<((String, u64), Member, Tally)>,
 }
@@ -143,6 +145,7 @@ fn summarise(path: &Path) -> Result<Summary, FileError> {
         node: report.node(),
         path: path.to_owned(),
         complete: report.complete,
+        problem: report.problems.first().map(|problem| problem.summary().to_owned()),
         devices: report.devices.iter().map(describe).collect(),
     })
 }
@@ -171,12 +174,16 @@ fn odd_reports(summaries: &[Summary]) -> Vec<OddReport> {
         .map(|((_, inventory), _)| inventory)
         .unwrap_or_default();
     let oddity = |summary: &Summary| {
-        let why = match inventory(summary) {
-            _ if summary.devices.is_empty() => "has no device".into(),
-            own if own != usual => format!("has {own}, where most have {usual}"),
-            _ if !summary.complete => "was cut short".into(),
-            _ => return None,
+        let own = inventory(summary);
+        let state = if summary.devices.is_empty() {
+            Some("has no device".into())
+        } else if own != usual {
+            Some(format!("has {own}, where most have {usual}"))
+        } else {
+            (!summary.complete).then(|| "was cut short".into())
         };
+        let problem = summary.problem.as_ref().map(|problem| format!("had a problem: {problem}"));
+        let why = state.into_iter().chain(problem).reduce(|a, b| format!("{a}, and {b}"))?;
         Some(OddReport {
             node: summary.node.clone(),
             report: summary.path.display().to_string(),

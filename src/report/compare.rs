@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Brief, Outline};
+use super::{Brief, Outline, Problem};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::execute::Status;
 
@@ -26,6 +26,8 @@ const ABSENT: &str = "–";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// Something that went wrong outside any case.
+    Problem,
     Device,
     Status,
     Version,
@@ -177,12 +179,30 @@ fn attributes(kernel: &KernelAttributes) -> [(&'static str, u64); 5] {
     ]
 }
 
-/// Regressions come first: a pass that is one no longer, a new failure, a device that has gone, or
-/// cases that the later run was cut short of.
+/// Every problem of the later run is a regression, even an old one: it hides cases from both.
+fn problems(before: &Outline, after: &Outline) -> Vec<Difference> {
+    let state = |report: &Outline, summary: &str| {
+        let is_there = report.problems.iter().any(|problem| problem.summary() == summary);
+        if is_there { "problem" } else { ABSENT }
+    };
+    let difference = |summary| Difference {
+        regression: state(after, summary) != ABSENT,
+        kind: Kind::Problem,
+        device: String::new(),
+        what: summary.to_owned(),
+        before: state(before, summary).into(),
+        after: state(after, summary).into(),
+    };
+    let all = after.problems.iter().chain(&before.problems);
+    all.map(Problem::summary).unique().map(difference).collect()
+}
+
+/// Regressions come first: a problem, a case that passed before and does not now, a new failure, a
+/// device that has gone, or cases that the later run was cut short of.
 pub fn compare(before: &Outline, after: &Outline) -> Vec<Difference> {
     let (mut old, mut new) =
         (before.devices.iter().collect_vec(), after.devices.iter().collect_vec());
-    let mut found = Vec::new();
+    let mut found = problems(before, after);
     // The very same device if it is there, since ids get renumbered; else one like it; else any.
     let likenesses: [fn(&DeviceInfo, &DeviceInfo) -> bool; 3] =
         [|a, b| a.identity() == b.identity(), |a, b| a.arch == b.arch, |_, _| true];

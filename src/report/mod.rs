@@ -4,6 +4,7 @@ pub mod census;
 pub mod compare;
 mod history;
 mod journal;
+mod problem;
 mod read;
 mod tally;
 
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use history::{History, LastStatuses};
 pub use journal::Journal;
+pub use problem::Problem;
 pub use read::{Brief, Outline, is_report, reports_in};
 pub use tally::Tally;
 
@@ -70,6 +72,12 @@ pub struct Report<R = Arc<CaseResult>> {
     pub system: String,
     /// False if the run was cut short.
     pub complete: bool,
+    /// True if the run had `--failed`, and so repeats a part of an earlier one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_failed: bool,
+    /// What went wrong outside any case. A run with a problem did not pass, whatever its results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
     /// The GPU environment variables that were set.
     pub environment: BTreeMap<String, String>,
     pub compilers: Compilers,
@@ -102,6 +110,8 @@ impl Report {
                 .reduce(|task, part| format!("{task}.{part}")),
             system: format!("Linux {}", rustix::system::uname().release().to_string_lossy()),
             complete: true,
+            only_failed: false,
+            problems: Vec::new(),
             environment: variables
                 .filter_map(|name| Some(((*name).to_owned(), env::var(name).ok()?)))
                 .collect(),

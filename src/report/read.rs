@@ -103,11 +103,26 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn a_damaged_report_is_read_or_refused(at in 0..FORMAT_1.len(), cut in 0..40_usize, patch in r#"[0-9"{}\[\],:a-z-]{0,22}"#) {
+        fn a_damaged_report_is_refused_with_its_place_or_read_whole(at in 0..FORMAT_1.len(), cut in 0..40_usize, patch in r#"[0-9"{}\[\],:a-z-]{0,22}"#) {
             let (start, end) = (FORMAT_1.floor_char_boundary(at), FORMAT_1.floor_char_boundary(at + cut));
-            match <Report>::parse(&format!("{}{patch}{}", &FORMAT_1[..start], &FORMAT_1[end..])) {
-                Ok(report) => proptest::prop_assert!(crate::export::markdown(&report).starts_with('#')),
-                Err(why) => proptest::prop_assert!(why.contains("report")),
+            let damaged = format!("{}{patch}{}", &FORMAT_1[..start], &FORMAT_1[end..]);
+            let json = serde_json::from_str::<serde_json::Value>(&damaged);
+            match (<Report>::parse(&damaged), json) {
+                (Ok(report), Ok(json)) => {
+                    let written = json["results"].as_array().map_or(0, Vec::len);
+                    proptest::prop_assert_eq!(report.results().len(), written);
+                    let page = crate::export::markdown(&report);
+                    proptest::prop_assert!(page.contains(&text::count(written, "case")), "{}", page);
+                }
+                (Ok(_), Err(_)) => proptest::prop_assert!(serde_json::from_str::<IgnoredAny>(&damaged).is_ok()),
+                (Err(why), Ok(json)) if json["format"].as_u64().is_some_and(|it| (2..1 << 32).contains(&it)) => {
+                    proptest::prop_assert!(why.contains("upgrade"), "{}", why);
+                }
+                (Err(why), _) => {
+                    let line = why.rsplit_once(" at line ").and_then(|(_, place)| place.split(' ').next()?.parse().ok());
+                    let first_damaged = FORMAT_1[..start].matches('\n').count() + 1;
+                    proptest::prop_assert!(why.starts_with("damaged") && line >= Some(first_damaged), "{}", why);
+                }
             }
         }
     }

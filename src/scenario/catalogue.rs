@@ -47,7 +47,11 @@ impl Catalogue {
         let mut catalogue = Self::built_in();
         if let Some(folder) = folder.filter(|folder| folder.exists()) {
             match Self::files_in(folder) {
-                Ok(files) => files.iter().for_each(|file| catalogue.add(file)),
+                Ok(files) => {
+                    for file in files {
+                        catalogue.add(Scenario::load(&file, Origin::Installed));
+                    }
+                }
                 Err(error) => catalogue.problems.push(FileError::new(folder, error)),
             }
         }
@@ -71,12 +75,10 @@ impl Catalogue {
     }
 
     /// Adds a file, or else its problem. Results are kept by name, so two scenarios cannot share one.
-    fn add(&mut self, path: &Path) {
-        let loaded = Scenario::load(path, Origin::Installed).and_then(|scenario| {
-            match self.get(&scenario.name) {
-                Some(other) => Err(name_clash(&scenario, other)),
-                None => Ok(scenario),
-            }
+    pub fn add(&mut self, loaded: Result<Arc<Scenario>, FileError>) {
+        let loaded = loaded.and_then(|scenario| match self.get(&scenario.name) {
+            Some(other) => Err(name_clash(&scenario, other)),
+            None => Ok(scenario),
         });
         match loaded {
             Ok(scenario) => self.scenarios.push(scenario),

@@ -142,6 +142,17 @@ fn a_report_is_browsed_and_only_its_built_in_cases_run() {
 }
 
 #[test]
+fn a_report_shows_the_problems_of_its_run() {
+    let home = Home::without_gpus();
+    home.kernel("good", "", SEVENS);
+    home.write("bad.toml", "kernal = 'k'");
+    home.write("run.json", home.run("run . --device host --json").exits(2).stdout);
+    let mut terminal = Terminal::open(&home, "open run.json", 120, 30);
+    terminal.sees("✓ pass").sees("this run had 1 problem").sees("unknown key `kernal`");
+    terminal.press("4").sees("Summary").loses("this run had").sees("1 problem").sees("`kernal`");
+}
+
+#[test]
 fn the_history_lists_compares_and_marks_changes() {
     let home = Home::without_gpus();
     home.kernel("k", "", SEVENS);

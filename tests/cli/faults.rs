@@ -26,8 +26,9 @@ fn kept_runs(home: &Home) -> Vec<Value> {
 fn stuck_run(home: &Home) -> Child {
     home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [0, 1]", HANGS);
     home.run("inspect k.toml --device host").exits(0);
+    home.write("m.md", "## hipscope report\n\nAn earlier run");
     let run = home
-        .command("run k.toml --device host --timeout 60s")
+        .command("run k.toml --device host --timeout 60s --markdown m.md")
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
@@ -60,6 +61,7 @@ fn a_signal_leaves_no_process_or_file_and_keeps_the_results() {
             (!helpers.is_empty() && !helpers.iter().copied().any(is_alive)).then_some(())
         });
         assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+        assert!(!home.read("m.md").contains("An earlier run"));
         let kept = kept_runs(&home).remove(0);
         assert_eq!(
             (

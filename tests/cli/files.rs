@@ -154,6 +154,8 @@ fn one_bad_file_hides_no_other() {
     home.kernel("tests/good", "", SEVENS);
     home.write("tests/bad.toml", "kernel = ");
     home.run("run tests --device host").exits(2).says("bad.toml:1:").says("1 pass");
+    home.write("config/hipscope/scenarios/ldg-mine.toml", "kernel = ");
+    home.run("list 'ldg*'").exits(2).says("ldg-mine.toml:1:").says("ldg/dtype=int");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod files;
 mod host;
 mod layers;
 mod reports;
+mod rerun;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -6,27 +6,6 @@ use crate::{EIGHTS, SEVENS};
 const FORMAT_1: &str = include_str!("../reports/format-1.json");
 
 #[test]
-fn failed_reruns_just_what_failed() {
-    let home = Home::without_gpus();
-    home.run("run --failed").exits(2).says("no earlier run");
-    home.kernel(
-        "k",
-        "defines = { VALUE = 'value' }\naxes.value = [7, 8]",
-        "__global__ void k(int* out) { out[threadIdx.x] = VALUE; }",
-    );
-    home.run("run k.toml --set value=7,8,9 --device host").exits(1);
-    let again = home.run("run --failed --json").exits(1).results();
-    assert_eq!(
-        again.iter().map(|result| text(&result["id"])).collect::<Vec<_>>(),
-        ["k/value=8", "k/value=9"]
-    );
-    home.write("k.hip", SEVENS);
-    assert_eq!(home.run("run --failed --json").exits(0).statuses(), ["pass"; 2]);
-    home.run("run --failed").exits(0).says("Nothing");
-    home.run("run ldg --failed").exits(3).says("nothing that is selected was in the last run");
-}
-
-#[test]
 fn the_history_is_bounded_and_spares_what_it_cannot_read() {
     let home = Home::without_gpus();
     home.write("config/hipscope/config.toml", "history.max_size = '5 KiB'");
@@ -35,9 +14,13 @@ fn the_history_is_bounded_and_spares_what_it_cannot_read() {
         ("20010101T000000.000000Z_damaged.json", "{".repeat(9000)),
         ("20020101T000000.000000Z_newer.json", FORMAT_1.replacen(": 1,", ": 99,", 1)),
     ];
-    spared.iter().for_each(|(name, text)| home.write(&format!("data/hipscope/runs/{name}"), text));
+    for (name, text) in &spared {
+        home.write(&format!("data/hipscope/runs/{name}"), text);
+    }
     home.kernel("k", "", SEVENS);
-    (0..8).for_each(|_| drop(home.run("run k.toml --device host").exits(0)));
+    for _ in 0..8 {
+        home.run("run k.toml --device host").exits(0);
+    }
     let files = home.files("data/hipscope/runs");
     assert!(spared.iter().zip(&files).all(|((name, _), file)| file.ends_with(name)), "{files:?}");
     assert!((5..11).contains(&files.len()), "{files:?}");
@@ -82,7 +65,9 @@ fn the_kept_report_is_the_printed_one() {
 #[test]
 fn junit_and_markdown_keep_text_as_text_and_the_user_out() {
     let home = Home::without_gpus().with("USER", "quentin").with("HIP_PATH", "/opt/quentin/rocm");
-    home.kernel("k", "", "__global__ void k(int* out) { printf(\"<b>&]]>\\033 ```\\n\"); }");
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let source = r#"__global__ void k(int* out) { printf("<b>&]]>\033 ``` on HOST\n"); }"#;
+    home.kernel("k", "", &source.replace("HOST", &host));
     let file = home.path("k.toml");
     home.run(&format!(
         "run '{}' cluster-launch --device host --junit out/j.xml --markdown m.md",
@@ -100,7 +85,7 @@ fn junit_and_markdown_keep_text_as_text_and_the_user_out() {
         markdown.contains("````text") && markdown.contains("hipscope run '~/k.toml' --device host"),
         "{markdown}"
     );
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    assert!(markdown.contains("/opt/<user>/rocm") && markdown.contains("on <host>"), "{markdown}");
     assert!(
         !markdown.contains("quentin")
             && !markdown.contains("hipscope test")
@@ -118,18 +103,73 @@ fn a_job_without_a_gpu_still_leaves_its_reports() {
 }
 
 #[test]
-fn a_bad_file_is_a_failed_test_and_leaves_no_old_pass() {
+fn a_run_with_bad_input_leaves_no_green_record() {
     let home = Home::without_gpus();
     home.kernel("k", "", SEVENS);
-    home.run("run k.toml --device host --junit j.xml").exits(0);
-    home.edit("k.toml", "block", "blok");
-    for selection in ["k.toml", "k.toml ldg/dtype=int"] {
-        home.run(&format!("run {selection} --device host --junit j.xml")).exits(2);
-        assert!(
-            home.read("j.xml").contains("<failure type=\"run\" message=\"k.toml:4:1: unknown key")
-        );
-        home.write("j.xml", "");
+    home.kernel("bad", "", SEVENS);
+    home.edit("bad.toml", "block", "blok");
+    home.write("list.toml", "[[failur]]");
+    let run = |input| {
+        home.run(&format!("run {input} --device host --json --junit j.xml --markdown m.md"))
+    };
+    for (input, problem) in [
+        ("bad.toml", "bad.toml:4:1: unknown key `blok`"),
+        ("k.toml bad.toml", "bad.toml:4:1: unknown key `blok`"),
+        ("k.toml gone.toml", "gone.toml: no such file"),
+        ("k.toml --expected-failures list.toml", "list.toml:1:3: unknown key `failur`"),
+    ] {
+        home.write("good.json", run("k.toml").exits(0).stdout);
+        let bad = run(input).exits(2);
+        assert!(text(&bad.json()["problems"][0]["message"]).starts_with(problem), "{input}");
+        assert!(home.read("j.xml").contains(&format!("<failure type=\"run\" message=\"{problem}")));
+        let page = home.read("m.md");
+        assert!(page.contains("**The run had 1 problem.**") && page.contains(problem), "{page}");
+
+        home.write("bad.json", bad.stdout);
+        home.run("compare good.json bad.json").exits(1).says(problem);
+        home.run("compare bad.json bad.json").exits(1).says(problem);
+        home.run("compare good.json good.json bad.json").exits(1).says(problem);
+        assert_ne!(home.run("run --failed").says(problem).code, 0, "{input}");
     }
+}
+
+#[test]
+fn two_spellings_of_one_file_are_refused_before_anything_runs() {
+    let home = Home::without_gpus();
+    home.write("folder/empty", "");
+    std::fs::hard_link(home.path("folder/empty"), home.path("hard")).unwrap();
+    std::os::unix::fs::symlink("x", home.path("dangling")).unwrap();
+    std::os::unix::fs::symlink("folder", home.path("alias")).unwrap();
+    for options in [
+        "--junit x --markdown ./x",
+        "--junit x --markdown new/../x",
+        "--junit x --markdown dangling",
+        "--junit folder/x --markdown alias/x",
+        "--junit folder/empty --markdown hard",
+        "--junit x --report-dir x/",
+    ] {
+        home.run(&format!("run ldg --device host {options}")).exits(2).says("name the same file");
+    }
+    let stdout = std::fs::File::create(home.path("hard")).unwrap();
+    let mut redirected = home.command("run ldg --device host --json --markdown hard");
+    assert_eq!(redirected.stdout(stdout).output().unwrap().status.code(), Some(2));
+    assert!(!home.path("x").exists() && !home.path("data").exists());
+}
+
+#[test]
+fn a_report_is_never_written_over_an_input() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", &format!("#include \"empty.h\"\n{SEVENS}"));
+    let inputs = ["empty.h", "config/hipscope/config.toml", "list.toml", "more/empty.toml"];
+    for input in inputs {
+        home.write(input, "");
+    }
+    for input in inputs {
+        let run = format!("run k.toml more --expected-failures list.toml --markdown ./{input}");
+        home.run(&format!("{run} --device host")).exits(2).says("is an input of this run");
+        assert_eq!(home.read(input), "");
+    }
+    home.run("run ldg --device host --junit new/../k.hip").exits(2).says("holds something other");
 }
 
 #[test]
@@ -156,7 +196,9 @@ fn the_odd_node_stands_out() {
         report["results"].as_array_mut().unwrap().rotate_left(node % 2);
         report
     };
-    (0..5).for_each(|node| home.write(&format!("out/{node}.json"), report(node).to_string()));
+    for node in 0..5 {
+        home.write(&format!("out/{node}.json"), report(node).to_string());
+    }
     home.run("compare out").exits(0).says("all behave alike");
 
     let mut odd = report(3);

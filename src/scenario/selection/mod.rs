@@ -1,5 +1,6 @@
 //! Which cases a command line means.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -79,14 +80,24 @@ impl Selected {
             .as_ref()
             .is_some_and(|omit| omit.uses().iter().any(|(name, _)| name.text == "gpus"))
         {
-            self.scenario
-                .cases()
-                .for_each(|case| self.chosen[case.index] &= !case.is_omitted(Some(gpus)));
+            for case in self.scenario.cases() {
+                self.chosen[case.index] &= !case.is_omitted(Some(gpus));
+            }
         }
     }
 
     pub fn cases(&self) -> impl Iterator<Item = Case> {
         self.scenario.cases().filter(|case| self.chosen[case.index])
+    }
+}
+
+impl Scenario {
+    /// Whether two scenarios of one name were read from one file, or are both built in.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        let file = |scenario: &Self| {
+            (scenario.origin != Origin::BuiltIn).then(|| scenario.document.path.canonicalize().ok())
+        };
+        file(self) == file(other)
     }
 }
 
@@ -107,6 +118,7 @@ impl Selection {
             catalogue,
             selection: self,
             selected: IndexMap::new(),
+            named: HashSet::new(),
             problems: Vec::new(),
         };
         if self.terms.is_empty() {
@@ -119,7 +131,7 @@ impl Selection {
         }
         self.terms.iter().try_for_each(|term| gathered.term(term))?;
 
-        let Gathered { selected, problems, .. } = gathered;
+        let Gathered { selected, named, problems, .. } = gathered;
         let mut selected = selected.into_values().collect_vec();
         if problems.is_empty() {
             self.pairs().try_for_each(|(axis, value)| check_exists(&selected, axis, value))?;
@@ -130,12 +142,26 @@ impl Selection {
                 selected.chosen[case.index] &=
                     constraints.as_ref().is_some_and(|constraints| meets(&case, constraints));
             }
+            if !selected.chosen.contains(&true) && named.contains(&selected.scenario.name) {
+                return Err(self.why_emptied(&selected.scenario));
+            }
         }
         selected.retain(|selected| selected.chosen.contains(&true));
         if selected.is_empty() && problems.is_empty() {
             return Err(SelectionError("no selected case has all of those values".into()));
         }
         Ok((selected, problems))
+    }
+
+    /// Why a scenario that the user named has no case left.
+    fn why_emptied(&self, scenario: &Scenario) -> SelectionError {
+        let lacking = self.pairs().find(|(axis, _)| find_axis(scenario, axis).is_none());
+        let why = match lacking {
+            Some((axis, _)) => format!("has no axis `{axis}`; run it separately"),
+            None if self.pairs().next().is_some() => "has no case with all of those values".into(),
+            None => "omits every case that is selected".into(),
+        };
+        SelectionError(format!("`{}` {why}", scenario.name))
     }
 
     fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -151,6 +177,8 @@ struct Gathered<'a> {
     catalogue: &'a Catalogue,
     selection: &'a Selection,
     selected: IndexMap<String, Selected>,
+    /// The scenarios that a term names by itself, rather than through a glob or a folder.
+    named: HashSet<String>,
     problems: Vec<FileError>,
 }
 
@@ -196,13 +224,19 @@ impl Gathered<'_> {
         let whole = [Selected { scenario: self.extended(scenario)?, chosen: Vec::new() }];
         pairs.iter().try_for_each(|(axis, value)| check_exists(&whole, axis, value))?;
         let constraints = constraints(&whole[0].scenario, pairs.into_iter()).unwrap_or_default();
+        self.named.insert(scenario.name.clone());
         self.add(scenario, |case| meets(case, &constraints))
     }
 
     fn glob(&mut self, term: &str) -> Result<(), SelectionError> {
         let pattern = glob::Pattern::new(term)
             .map_err(|error| SelectionError(format!("{term}: {}", error.msg)))?;
-        let mut found = false;
+        let name = glob::Pattern::new(term.split('/').next().unwrap_or(term)).unwrap_or_default();
+        let broken = self.catalogue.problems.iter().filter(|problem| {
+            problem.path.file_stem().is_some_and(|stem| name.matches_path(Path::new(stem)))
+        });
+        self.problems.extend(broken.clone().cloned());
+        let mut found = broken.count() > 0;
         for scenario in self
             .catalogue
             .scenarios
@@ -234,25 +268,35 @@ impl Gathered<'_> {
                 is_code && !(has_scenario && kernels.is_empty() && is_source(path))
             })
         {
-            return self
-                .add(&Scenario::of_code(path, kernels).map_err(|why| refuse(&why))?, |_| true);
+            let scenario = Scenario::of_code(path, kernels).map_err(|why| refuse(&why))?;
+            self.named.insert(scenario.name.clone());
+            return self.add(&scenario, |_| true);
         }
-        let files = match () {
-            () if path.is_dir() => Catalogue::files_in(path).map_err(|error| refuse(&error))?,
-            () if has_scenario => vec![path.with_extension("toml")],
-            () if is_source(path) => {
-                return Err(refuse(
-                    &"a kernel needs a scenario beside it; `hipscope new` writes one to start from",
-                ));
-            }
-            () => vec![path.to_owned()],
+        let files = if path.is_dir() {
+            Catalogue::files_in(path).map_err(|error| refuse(&error))?
+        } else if has_scenario {
+            vec![path.with_extension("toml")]
+        } else if is_source(path) {
+            return Err(refuse(
+                &"a kernel needs a scenario beside it; `hipscope new` writes one to start from",
+            ));
+        } else {
+            vec![path.to_owned()]
         };
         if files.is_empty() {
             return Err(refuse(&"this folder has no scenario files"));
         }
         for file in files {
             match Scenario::load(&file, Origin::Path) {
-                Ok(scenario) => self.add(&scenario, |_| true)?,
+                Ok(loaded) => {
+                    // The catalogue's reading of the same file may have more values.
+                    let known =
+                        self.catalogue.get(&loaded.name).filter(|it| it.is_same_file(&loaded));
+                    self.add(known.unwrap_or(&loaded), |_| true)?;
+                    if !path.is_dir() {
+                        self.named.insert(loaded.name.clone());
+                    }
+                }
                 Err(problem) => self.problems.push(problem),
             }
         }
@@ -281,16 +325,13 @@ impl Gathered<'_> {
             chosen: vec![false; scenario.case_count()],
         };
         let selected = self.selected.entry(scenario.name.clone()).or_insert_with(fresh);
-        let identity = |scenario: &Scenario| {
-            (scenario.origin != Origin::BuiltIn).then(|| scenario.document.path.canonicalize().ok())
-        };
-        if identity(&selected.scenario) != identity(&scenario) {
+        if !selected.scenario.is_same_file(&scenario) {
             self.problems.push(name_clash(&scenario, &selected.scenario));
             return Ok(());
         }
-        selected.scenario.cases().for_each(|case| {
-            selected.chosen[case.index] |= wanted(&case) && !case.is_omitted(None)
-        });
+        for case in selected.scenario.cases() {
+            selected.chosen[case.index] |= wanted(&case) && !case.is_omitted(None);
+        }
         Ok(())
     }
 }
@@ -341,74 +382,4 @@ fn check_exists(selected: &[Selected], name: &str, value: &str) -> Result<(), Se
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn ids(terms: &[&str], with: &[&str], set: &[&str]) -> Result<Vec<String>, String> {
-        let parse = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
-        let selection = Selection {
-            terms: terms.iter().map(ToString::to_string).collect(),
-            with: parse(with),
-            set: parse(set),
-            bare_kernels: None,
-        };
-        let (selected, _) = selection.resolve(&Catalogue::built_in()).map_err(|error| error.0)?;
-        Ok(selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect())
-    }
-
-    #[test]
-    fn names_globs_and_ids_select_each_case_once() {
-        assert_eq!(ids(&["ldg", "l?g", "ldg/dtype=int"], &[], &[]).unwrap().len(), 27);
-        assert_eq!(
-            ids(&["ldg/dtype=float*"], &[], &[]).unwrap(),
-            ["ldg/dtype=float", "ldg/dtype=float2", "ldg/dtype=float4"]
-        );
-    }
-
-    #[test]
-    fn values_of_one_axis_are_alternatives_and_axes_all_apply() {
-        let ids = ids(
-            &["unsafe-atomic-add", "ldg"],
-            &["dtype=f32,double,flags=safe", "memory=device"],
-            &[],
-        )
-        .unwrap();
-        assert_eq!(
-            ids,
-            ["float", "double"]
-                .map(|dtype| format!("unsafe-atomic-add/dtype={dtype}/flags=safe/memory=device"))
-        );
-    }
-
-    #[test]
-    fn set_tries_unlisted_values() {
-        assert_eq!(
-            ids(&["ldg"], &[], &["dtype=half", "block=4x4"]).unwrap(),
-            ["ldg/dtype=half/launch.block=4x4"]
-        );
-    }
-
-    #[test]
-    fn a_typo_is_an_error_rather_than_an_empty_run() {
-        assert_eq!(
-            ids(&["lgd"], &[], &[]).unwrap_err(),
-            "unknown scenario `lgd`; did you mean `ldg`?"
-        );
-        assert_eq!(
-            ids(&["ldg"], &["dtyp=int"], &[]).unwrap_err(),
-            "unknown axis `dtyp`; did you mean `dtype`?"
-        );
-        assert!(
-            ids(&["ldg/dtype=flot"], &[], &[])
-                .unwrap_err()
-                .starts_with("unknown dtype `flot`; did you mean `float`?")
-        );
-    }
-
-    proptest::proptest! {
-        #[test]
-        fn any_term_selects_something_or_says_why(term in r"(ldg|dtype|int|é|[=*?\[\]!,-]|/d){1,8}") {
-            proptest::prop_assert!(ids(&[&term], &[], &[]).map_or_else(|why| !why.is_empty(), |ids| !ids.is_empty()));
-        }
-    }
-}
+mod tests;

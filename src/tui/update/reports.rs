@@ -7,12 +7,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::Value;
 use crate::engine::CaseResult;
-use crate::report::Report;
+use crate::report::{Problem, Report};
 use crate::scenario::{Catalogue, Origin, Scenario, Selected};
 use crate::tui::message::{Effect, Task};
 use crate::tui::state::{App, Sheet, Spot, Tab};
+use crate::{Value, text};
 
 impl App {
     /// Gives the report's devices columns of their own. It is data: its results are matched to
@@ -59,6 +59,11 @@ impl App {
         }
         self.board.set_filter("");
         self.tab = Tab::Scenarios;
+        if !report.problems.is_empty() {
+            let count = text::count(report.problems.len(), "problem");
+            let summaries = report.problems.iter().map(Problem::summary).join("; ");
+            self.complain(format!("this run had {count}: {summaries}"));
+        }
     }
 
     /// What the history tab has yet to read, with at most one question of each kind under way.
@@ -108,9 +113,10 @@ impl App {
         }
         let devices =
             places.iter().map(|place| (*self.fleet.members[*place].info).clone()).collect();
-        vec![
-            Task::Markdown(Box::new(Report { results: Some(results), ..Report::new(devices) }))
-                .into(),
-        ]
+        let bad_saves = self.board.sheets.iter().filter_map(|sheet| sheet.problem.as_ref());
+        let bad_files = self.board.broken.iter().chain(bad_saves);
+        let problems = bad_files.map(|error| Problem::bad_file(error, &[])).collect();
+        let report = Report { problems, results: Some(results), ..Report::new(devices) };
+        vec![Task::Markdown(Box::new(report)).into()]
     }
 }

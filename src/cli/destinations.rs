@@ -1,0 +1,108 @@
+//! The files that `hipscope run` writes its reports to, and what those must not replace.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use soft_canonicalize::soft_canonicalize;
+
+use super::args;
+use crate::export::MARKDOWN_OPENING;
+
+/// Where a path leads, whether or not a file is there yet.
+struct Location(PathBuf);
+
+impl Location {
+    fn of(path: &Path) -> Self {
+        // A path that leads nowhere is left for the write to complain of.
+        Self(soft_canonicalize(path).unwrap_or_else(|_| path.to_owned()))
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        // The comparison opens both, which could wait for ever on a pipe.
+        let are_files = self.0.is_file() && other.0.is_file();
+        self.0 == other.0
+            || (are_files && same_file::is_same_file(&self.0, &other.0).unwrap_or(false))
+    }
+
+    /// The start of the file. Empty if there is none, or it cannot be read.
+    fn opening(&self) -> String {
+        let mut opening = Vec::new();
+        if self.0.is_file() {
+            let _ = File::open(&self.0).and_then(|file| file.take(256).read_to_end(&mut opening));
+        }
+        String::from_utf8_lossy(&opening).into_owned()
+    }
+}
+
+/// Refuses two reports in one file, and a report over anything but one of its own kind.
+pub fn check(args: &args::Run) -> Result<()> {
+    let stdout = Some(Path::new("/dev/stdout")).filter(|path| args.json && path.is_file());
+    let outputs = [
+        ("--junit", args.junit.as_deref()),
+        ("--markdown", args.markdown.as_deref()),
+        ("--report-dir", args.report_dir.as_deref()),
+        ("--json", stdout),
+    ];
+    let outputs =
+        outputs.iter().filter_map(|(option, path)| Some((option, Location::of((*path)?))));
+    for pair in outputs.collect_vec().iter().combinations(2) {
+        let ((first, one), (second, other)) = (pair[0], pair[1]);
+        ensure!(!one.is(other), "{first} and {second} name the same file");
+    }
+    if let Some(path) = &args.junit {
+        check_kind(path, |opening| opening.starts_with('<') && opening.contains("<testsuite"))?;
+    }
+    if let Some(path) = &args.markdown {
+        check_kind(path, |opening| opening.starts_with(MARKDOWN_OPENING))?;
+    }
+    Ok(())
+}
+
+/// `--markdown mine.toml` is an easy slip.
+fn check_kind(path: &Path, is_own_kind: impl Fn(&str) -> bool) -> Result<()> {
+    let opening = Location::of(path).opening();
+    ensure!(
+        opening.is_empty() || is_own_kind(&opening),
+        "{} holds something other than such a report; name another file to write",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Refuses a report over a file that the run reads, even one that is empty.
+pub fn check_not_among<'a>(
+    args: &args::Run,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let outputs = files(args).map(Location::of).collect_vec();
+    for input in inputs {
+        ensure!(
+            !outputs.iter().any(|output| output.is(&Location::of(input))),
+            "{} is an input of this run; name another file to write",
+            input.display()
+        );
+    }
+    Ok(())
+}
+
+/// Empties the last run's reports, so that a run that is killed leaves no passes for CI to find.
+pub fn clear(args: &args::Run) {
+    for path in files(args).filter(|path| path.is_file()) {
+        // If this fails, so will the report, which says why.
+        let _ = File::create(path);
+    }
+}
+
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn files(args: &args::Run) -> impl Iterator<Item = &Path> {
+    args.junit.iter().chain(&args.markdown).map(PathBuf::as_path)
+}
