@@ -46,6 +46,7 @@ fn without_a_terminal_the_devices_are_listed() {
 fn every_listed_id_selects_its_case_alone() {
     let home = Home::without_gpus();
     let listed = home.run("list --json").exits(0).json()["cases"].as_array().unwrap().clone();
+    assert!(listed.len() > 500, "only {} cases are listed", listed.len());
     for case in listed.iter().step_by(97) {
         assert_eq!(shell_words::split(text(&case["id"])).unwrap(), [text(&case["id"])]);
         assert_eq!(

@@ -23,7 +23,10 @@ fn the_history_is_bounded_and_spares_what_it_cannot_read() {
     }
     let files = home.files("data/hipscope/runs");
     assert!(spared.iter().zip(&files).all(|((name, _), file)| file.ends_with(name)), "{files:?}");
-    assert!((5..11).contains(&files.len()), "{files:?}");
+    // The history is trimmed as a run starts, so it may hold one run more than fits.
+    let kept = &files[spared.len()..];
+    let fitting = (5 << 10) / kept[0].metadata().unwrap().len() as usize;
+    assert!(fitting < 7 && (fitting..=fitting + 1).contains(&kept.len()), "{fitting}: {kept:?}");
     home.run("compare data/hipscope/runs")
         .exits(2)
         .says("_damaged.json: damaged")

@@ -68,6 +68,10 @@ fn a_typo_is_an_error_rather_than_an_empty_run() {
 proptest::proptest! {
     #[test]
     fn any_term_selects_something_or_says_why(term in r"(ldg|dtype|int|é|[=*?\[\]!,-]|/d){1,8}") {
-        proptest::prop_assert!(ids(&[&term], &[], &[]).map_or_else(|why| !why.is_empty(), |ids| !ids.is_empty()));
+        let quotes_a_part = |why: &str| term.split(['/', '=']).any(|part| why.contains(&format!("`{part}")));
+        match ids(&[&term], &[], &[]) {
+            Ok(ids) => proptest::prop_assert!(!ids.is_empty() && ids.iter().all_unique()),
+            Err(why) => proptest::prop_assert!(why.starts_with(&term) || quotes_a_part(&why), "{}", why),
+        }
     }
 }
