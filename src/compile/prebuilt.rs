@@ -26,7 +26,8 @@ pub fn read(
 ) -> Result<Program, BuildError> {
     let unsupported = |reason| BuildError::Unsupported { reason, log: String::new() };
     let objects = objects(file);
-    let Some((_, elf)) = objects.iter().find(|(built, _)| runs_on(built, target)) else {
+    let usable = objects.iter().filter(|(built, _)| built.runs_on(target));
+    let Some((_, elf)) = usable.min_by_key(|(built, _)| built.is_generic()) else {
         return match opaque_backend(file) {
             _ if !objects.is_empty() => {
                 let built = objects.iter().map(|(target, _)| target).join(", ");
@@ -64,23 +65,6 @@ pub fn read(
         String::new(),
         if kernels.is_empty() { found } else { picked },
     ))
-}
-
-/// Whether code built for one target can load on another, leaving the last word to the runtime.
-fn runs_on(built: &Target, target: &Target) -> bool {
-    let generation = |target: &Target| {
-        target
-            .name
-            .trim_start_matches("sm_")
-            .trim_end_matches(char::is_alphabetic)
-            .parse::<u32>()
-            .ok()
-    };
-    let agrees = |feature| !target.name.contains(':') || target.name.contains(feature);
-    match (generation(built), generation(target)) {
-        (Some(built), Some(target)) => built / 10 == target / 10 && built <= target,
-        _ => built.arch() == target.arch() && built.name.split(':').skip(1).all(agrees),
-    }
 }
 
 fn objects(file: &[u8]) -> Vec<(Target, Elf<'_>)> {
@@ -130,17 +114,6 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn code_runs_only_on_a_matching_target() {
-        let runs = |built, target| runs_on(&Target::named(built), &Target::named(target));
-        assert!(
-            runs("gfx90a", "gfx90a:sramecc+:xnack-")
-                && runs("gfx90a:xnack-", "gfx90a:sramecc+:xnack-")
-        );
-        assert!(!runs("gfx90a:xnack+", "gfx90a:sramecc+:xnack-") && !runs("gfx942", "gfx90a"));
-        assert!(runs("sm_80", "sm_86") && !runs("sm_86", "sm_80") && !runs("sm_80", "sm_90"));
-    }
-
     /// The kernel of `dynamic-shared/static_floats=37`, as `inspect --save-code` writes it.
     const SAMPLES: [(&str, &[u8]); 2] = [
         ("gfx90a", include_bytes!("../../tests/code/gfx90a.hsaco")),
@@ -164,6 +137,51 @@ mod tests {
         }
     }
 
+    /// The layout that Clang's guide to its offload bundler gives.
+    fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
+        const PAGE: usize = 4096;
+        let mut header = [BUNDLE, &(entries.len() as u64).to_le_bytes()].concat();
+        let mut contents = Vec::new();
+        for (name, code) in entries {
+            for number in [PAGE + contents.len(), code.len(), name.len()] {
+                header.extend((number as u64).to_le_bytes());
+            }
+            header.extend(name.bytes());
+            contents.extend(*code);
+            contents.resize(contents.len().next_multiple_of(PAGE), 0);
+        }
+        header.resize(PAGE, 0);
+        [header, contents].concat()
+    }
+
+    /// The gfx90a sample, with a note that names another target of the same length.
+    fn retargeted(target: &str) -> Vec<u8> {
+        let (_, file) = SAMPLES[0];
+        let name = regex::bytes::Regex::new("amdhsa--gfx90a[-+:a-z]*").unwrap();
+        let renamed = name.replace(file, format!("amdhsa--{target}").as_bytes());
+        assert_eq!(renamed.len(), file.len());
+        renamed.into_owned()
+    }
+
+    #[test]
+    fn a_bundle_gives_each_target_its_own_code() {
+        let gfx90a = SAMPLES[0].1;
+        let gfx942 = retargeted("gfx942");
+        let file = bundle(&[
+            ("host-x86_64-unknown-linux-gnu-", &[]),
+            ("hipv4-amdgcn-amd-amdhsa--gfx90a", gfx90a),
+            ("hipv4-amdgcn-amd-amdhsa--gfx942", &gfx942),
+        ]);
+        assert_eq!(targets(&file), ["gfx90a", "gfx942"].map(Target::named));
+        let code = |target| read(&file, &Target::named(target), &[], None).map(|it| it.code);
+        assert_eq!(code("gfx90a:sramecc+:xnack-").unwrap(), gfx90a);
+        assert_eq!(code("gfx942").unwrap(), gfx942);
+        assert_eq!(
+            code("gfx1100").unwrap_err().to_string(),
+            "the code object is for gfx90a, gfx942, not gfx1100"
+        );
+    }
+
     proptest::proptest! {
         #[test]
         fn a_damaged_code_object_is_read_or_refused(
@@ -172,7 +190,9 @@ mod tests {
             cut in proptest::option::weighted(0.1, proptest::arbitrary::any::<Index>()),
         ) {
             let mut file = file.to_vec();
-            damage.iter().for_each(|(at, byte)| *at.get_mut(&mut file) = *byte);
+            for (at, byte) in damage {
+                *at.get_mut(&mut file) = byte;
+            }
             file.truncate(cut.map_or(file.len(), |cut| cut.index(file.len())));
             match read(&file, &Target::named(target), &[], None) {
                 Ok(program) => proptest::prop_assert_eq!(&program.code, &file),

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BuildError, Digest, Parameter};
+use super::digest::{Digest, digest_of};
+use super::{BuildError, Parameter};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Program {
@@ -28,7 +29,7 @@ impl Program {
     pub(super) fn with_ptx(code: Vec<u8>, ptx: &str, log: String, kernels: Vec<Kernel>) -> Self {
         let stateful = super::elf::has_variables(&code, ptx);
         Self {
-            id: super::digest_of(&(blake3::hash(&code), &kernels)),
+            id: digest_of(&(blake3::hash(&code), &kernels)),
             code,
             log,
             kernels,

@@ -1,46 +1,25 @@
 //! One backend's compiler, loaded into a compiler process.
 
 use std::cell::OnceCell;
-use std::env;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 
 use super::comgr::Comgr;
 use super::cxx::Cxx;
 use super::elf::{self, Elf};
 use super::rtc::{Compiled, Rtc};
 use super::{
-    BuildError, Code, Digest, Kernel, Program, Target, Unit, amdgpu, assemble, cubin, prebuilt,
+    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin,
+    prebuilt,
 };
-use crate::vendor::{Backend, Library, Paths, locate};
-
-/// Environment variables that change what a compiler emits.
-pub const INFLUENTIAL_VARIABLES: &[&str] = &[
-    "HIPRTC_COMPILE_OPTIONS_APPEND",
-    "HIPRTC_LINK_OPTIONS_APPEND",
-    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
-    "GPU_ENABLE_WGP_MODE",
-    "GPU_ENABLE_WAVE32_MODE",
-    "CCC_OVERRIDE_OPTIONS",
-    "CPATH",
-    "CPLUS_INCLUDE_PATH",
-];
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ToolchainInfo {
-    pub version: String,
-    pub path: PathBuf,
-    /// Changes with the compiler's build, its environment, and hipscope's own part in the result.
-    pub fingerprint: Digest,
-}
+use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
 pub struct Toolchain {
     backend: Backend,
     /// Prebuilt code needs no compiler, so a missing one matters only when there is source.
     compiler: Result<Compiler, String>,
-    comgr: OnceCell<Option<Comgr>>,
+    /// The comgr that hipRTC uses.
+    comgr_file: Option<PathBuf>,
+    comgr: OnceCell<Result<Comgr, LoadError>>,
 }
 
 enum Compiler {
@@ -54,12 +33,16 @@ impl Toolchain {
         let rtc = |library: Library| {
             Compiler::Rtc(Box::new(Rtc::resolve(&library, backend)), library.path().to_owned())
         };
+        let mut comgr_file = None;
         let compiler = match backend {
-            Backend::Hip => hiprtc(paths, runtime).map(rtc),
+            Backend::Hip => hiprtc(paths, runtime).and_then(|library| {
+                comgr_file = Some(vendor::comgr::used_by(&library).map_err(comgr_problem)?);
+                Ok(rtc(library))
+            }),
             Backend::Cuda => nvrtc(paths).map(rtc),
             Backend::Host => Cxx::find(paths.cxx.as_deref()).map(Compiler::Cxx),
         };
-        Self { backend, compiler, comgr: OnceCell::new() }
+        Self { backend, compiler, comgr_file, comgr: OnceCell::new() }
     }
 
     pub fn info(&self) -> Result<ToolchainInfo, String> {
@@ -82,17 +65,7 @@ impl Toolchain {
                 (path, format!("hipRTC {release}").trim_end().to_owned())
             }
         };
-        let files = [path.clone(), env::current_exe().unwrap_or_default()]
-            .into_iter()
-            .chain(self.comgr_files());
-        let builds: Vec<_> = files
-            .map(|file| {
-                file.metadata().ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
-            })
-            .collect();
-        let variables: Vec<_> = INFLUENTIAL_VARIABLES.iter().map(env::var_os).collect();
-        let fingerprint = super::digest_of(&(&version, builds, variables));
-        Ok(ToolchainInfo { version, path: path.clone(), fingerprint })
+        Ok(ToolchainInfo::new(version, path.clone(), self.comgr_file.clone()))
     }
 
     /// The targets that the compiler knows.
@@ -163,7 +136,12 @@ impl Toolchain {
 
     fn check_target(&self, target: &Target) -> Result<(), BuildError> {
         let known = match self.backend {
-            Backend::Hip => self.comgr().is_none_or(|comgr| comgr.knows(&target.name)),
+            Backend::Hip => {
+                let comgr = self
+                    .load_comgr()
+                    .map_err(|error| BuildError::Toolchain(comgr_problem(error)))?;
+                comgr.knows(&target.name)
+            }
             _ => self.targets().iter().any(|name| name == target.name.trim_end_matches(['a', 'f'])),
         };
         let refusal = || {
@@ -203,23 +181,22 @@ impl Toolchain {
         Ok(Program::with_ptx(code, &ptx, log, kernels))
     }
 
-    fn comgr_files(&self) -> Vec<PathBuf> {
-        match &self.compiler {
-            Ok(Compiler::Rtc(_, path)) if self.backend == Backend::Hip => {
-                locate::COMGR.files_in(path.parent().unwrap_or(path))
-            }
-            _ => Vec::new(),
-        }
+    /// Loaded on first use, since it is large. hipRTC then finds this copy when it asks by soname.
+    fn load_comgr(&self) -> Result<&Comgr, LoadError> {
+        let load = || Ok(Comgr::new(&locate::COMGR.load(self.comgr_file.as_deref())?));
+        self.comgr.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
-    /// Loaded on first use, since it is large. hipRTC then finds this copy when it asks by soname.
+    /// Prebuilt code runs without comgr, and then has no listing.
     fn comgr(&self) -> Option<&Comgr> {
-        let load = || {
-            let library = locate::COMGR.load(self.comgr_files().first().map(PathBuf::as_path));
-            Some(Comgr::new(&library.ok()?))
-        };
-        self.comgr.get_or_init(|| (self.backend == Backend::Hip).then(load).flatten()).as_ref()
+        (self.backend == Backend::Hip).then(|| self.load_comgr().ok())?
     }
+}
+
+fn comgr_problem(error: LoadError) -> String {
+    format!(
+        "hipRTC needs comgr: {error}. Install the comgr of the same ROCm release, or add its folder to LD_LIBRARY_PATH"
+    )
 }
 
 /// `k.hip:3:7: error: …` or `k.hip(3): error: …`.
@@ -262,6 +239,8 @@ fn cuda_headers(nvrtc: &Path) -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+    use std::env;
+
     use super::*;
     use crate::compile::{Files, Input, Source};
 

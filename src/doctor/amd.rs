@@ -4,9 +4,10 @@ use std::io::ErrorKind;
 
 use itertools::Itertools;
 
-use super::system::Node;
 use super::{Link, State, System, devices_link, runtime_link};
+use crate::Value;
 use crate::device::Discovery;
+use crate::vendor::topology::GpuNode;
 
 const KFD: &str = "dev/kfd";
 const FILTERS: [&str; 3] = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
@@ -29,6 +30,7 @@ pub fn links(discovery: &Discovery, system: &System) -> Vec<Link> {
     links.push(devices_link(discovery, system, nodes.len(), &FILTERS, too_new));
     links.extend(stale_override(discovery, system, &nodes));
     links.extend(integrated_first(discovery));
+    links.extend(missing_atomics(discovery));
     links
 }
 
@@ -73,7 +75,7 @@ fn driver(system: &System) -> Link {
     }
 }
 
-fn access(system: &System, nodes: &[Node]) -> Link {
+fn access(system: &System, nodes: &[GpuNode]) -> Link {
     const NAME: &str = "access";
     // A scheduler may grant only some of the GPUs, so one render node that opens is enough.
     let mut render = nodes
@@ -100,7 +102,7 @@ fn access(system: &System, nodes: &[Node]) -> Link {
     Link::broken(NAME, format!("/{path} does not open: {error}"), fix)
 }
 
-fn stale_override(discovery: &Discovery, system: &System, nodes: &[Node]) -> Option<Link> {
+fn stale_override(discovery: &Discovery, system: &System, nodes: &[GpuNode]) -> Option<Link> {
     let value = system.variable("HSA_OVERRIDE_GFX_VERSION")?;
     let posing = discovery
         .devices
@@ -129,12 +131,27 @@ fn integrated_first(discovery: &Discovery) -> Option<Link> {
     )
 }
 
+fn missing_atomics(discovery: &Discovery) -> Option<Link> {
+    let lacking = discovery
+        .devices
+        .iter()
+        .filter(|device| device.properties.get("host_native_atomics") == Some(&Value::Bool(false)))
+        .map(|device| device.id)
+        .join(", ");
+    let detail = format!(
+        "no PCIe atomics between the host and {lacking}. Kernels that use printf or assert, or are \
+         built with -O0, cannot launch, and atomics on fine-grained host memory can be lost"
+    );
+    let fix = "Use a slot that is wired to the CPU, not the chipset. In a virtual machine, use QEMU 8.1 \
+               or later and pass the GPU through as a single function, without its audio device";
+    (!lacking.is_empty()).then(|| Link::broken("atomics", detail, fix).warning())
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
 
     use super::*;
-    use crate::Value;
     use crate::compile::Target;
     use crate::device::{DeviceId, DeviceInfo, RuntimeInfo};
     use crate::doctor::Chain;

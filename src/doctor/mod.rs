@@ -81,11 +81,11 @@ impl Chain {
             return chain;
         }
         match engine.toolchain(backend).await {
-            Ok(compiler) => chain.links.push(Link::new(
-                "compiler",
-                State::Ok,
-                format!("{} at {}", compiler.version, compiler.path.display()),
-            )),
+            Ok(compiler) => {
+                let mut detail = format!("{} at {}", compiler.version, compiler.path.display());
+                detail.extend(compiler.comgr.map(|comgr| format!(", with {}", comgr.display())));
+                chain.links.push(Link::new("compiler", State::Ok, detail));
+            }
             Err(why) => {
                 let (detail, fix) =
                     why.split_once(". ").unwrap_or((&why, "Reinstall the run-time compiler"));

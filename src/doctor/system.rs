@@ -5,15 +5,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::vendor::topology::GpuNode;
+
 pub struct System {
     root: PathBuf,
     pub(super) variables: HashMap<String, String>,
-}
-
-/// A GPU in AMD's driver's topology.
-pub(super) struct Node {
-    pub arch: String,
-    pub render_node: String,
 }
 
 impl System {
@@ -63,25 +59,7 @@ impl System {
         })
     }
 
-    pub(super) fn amd_nodes(&self) -> Vec<Node> {
-        let describe = |node: PathBuf| {
-            let text = fs::read_to_string(node.join("properties")).ok()?;
-            let number = |key: &str| {
-                text.lines()
-                    .find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse::<u32>().ok())
-            };
-            let version =
-                number("gfx_target_version").filter(|_| number("simd_count") > Some(0))?;
-            let arch =
-                format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100);
-            Some(Node {
-                arch,
-                render_node: format!("dev/dri/renderD{}", number("drm_render_minor")?),
-            })
-        };
-        self.entries("sys/devices/virtual/kfd/kfd/topology/nodes")
-            .into_iter()
-            .filter_map(describe)
-            .collect()
+    pub(super) fn amd_nodes(&self) -> Vec<GpuNode> {
+        GpuNode::all(&self.root)
     }
 }

@@ -9,6 +9,8 @@ use serde::Deserialize;
 pub struct Architecture {
     prefixes: Vec<String>,
     pub unit: String,
+    /// How many compute units a work-group processor has.
+    compute_units: Option<u64>,
     pub wave_size: u64,
     pub simds: u64,
     pub waves: u64,
@@ -16,6 +18,7 @@ pub struct Architecture {
     pub register_granule: u64,
     pub scalar_registers: Option<u64>,
     pub blocks: Option<u64>,
+    pub barriers: Option<u64>,
     pub block_shared: u64,
     pub shared: u64,
     pub shared_granule: u64,
@@ -37,5 +40,18 @@ impl Architecture {
             .architecture
             .iter()
             .find(|entry| entry.prefixes.iter().any(|prefix| arch.starts_with(prefix)))
+    }
+
+    /// The part of a work-group processor that a block can use under `-mcumode`.
+    pub fn compute_unit(&self) -> Self {
+        let parts = self.compute_units.unwrap_or(1);
+        Self {
+            unit: "compute unit".into(),
+            compute_units: None,
+            simds: self.simds / parts,
+            barriers: self.barriers.map(|barriers| barriers / parts),
+            shared: self.shared / parts,
+            ..self.clone()
+        }
     }
 }

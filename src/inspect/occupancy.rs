@@ -39,6 +39,10 @@ impl Occupancy {
         dynamic_shared: u32,
         runtime: &[(u32, u32)],
     ) -> Option<Self> {
+        let architecture = match kernel.work_group_processor_mode {
+            Some(false) => &architecture.compute_unit(),
+            _ => architecture,
+        };
         let wave = kernel
             .wave_size
             .filter(|size| matches!(size, 32 | 64))
@@ -80,7 +84,7 @@ struct Demand<'a> {
 /// A way in which a runtime's formula is known to depart from the hardware.
 type Departure = (&'static str, fn(&mut Architecture));
 
-const DEPARTURES: [Departure; 6] = [
+const DEPARTURES: [Departure; 7] = [
     ("HIP does not round shared memory up to the size that the hardware allocates in", |it| {
         it.shared_granule = 1
     }),
@@ -91,6 +95,13 @@ const DEPARTURES: [Departure; 6] = [
     (
         "up to 6.3 HIP counts the SIMDs of one compute unit, where a work-group processor has two",
         |it| it.simds = it.wave_size / 16,
+    ),
+    (
+        "HIP 5 can count the SIMDs of a work-group processor for a kernel that uses one compute unit",
+        |it| {
+            it.simds = 4;
+            it.barriers = None;
+        },
     ),
     ("HIP rounds registers up less than the hardware does", |it| {
         it.register_granule = 256 / it.wave_size
@@ -121,6 +132,7 @@ impl Demand<'_> {
         let limits = [
             ("wave slots", Some(blocks_of(architecture.waves))),
             ("block slots", architecture.blocks),
+            ("barriers", architecture.barriers.filter(|_| waves_per_block > 1)),
             ("vector registers", Some(blocks_of(architecture.registers / scale / registers))),
             (
                 "scalar registers",
@@ -149,7 +161,9 @@ impl Demand<'_> {
     fn explain(&self, architecture: &Architecture, fits: &[Fit]) -> Option<String> {
         let reproduces = |departures: &Vec<&Departure>| {
             let mut assumed = architecture.clone();
-            departures.iter().for_each(|(_, apply)| apply(&mut assumed));
+            for (_, apply) in departures {
+                apply(&mut assumed);
+            }
             fits.iter().all(|fit| {
                 fit.runtime_blocks.is_none_or(|blocks| {
                     self.fit(&assumed, fit.threads).blocks == u64::from(blocks)
@@ -186,6 +200,13 @@ mod tests {
             ("gfx90a", 65, 0, 7, "vector registers"),
             ("gfx1100", 97, 0, 6, "vector registers"),
             ("gfx942", 8, 32769, 1, "shared memory"),
+            ("gfx940", 65, 0, 7, "vector registers"),
+            ("gfx9-4-generic", 65, 0, 7, "vector registers"),
+            ("gfx11-generic", 97, 0, 4, "vector registers"),
+            // 25,601 bytes take 26,112 before gfx10.3, and 26,624 from then on.
+            ("gfx1010", 8, 25_601, 5, "shared memory"),
+            ("gfx1030", 8, 25_601, 4, "shared memory"),
+            ("gfx1201", 8, 25_601, 4, "shared memory"),
             ("sm_90", 33, 0, 6, "vector registers"),
             ("sm_90", 8, 49152, 4, "shared memory"),
         ] {
@@ -196,6 +217,27 @@ mod tests {
                 "{arch} {registers} {shared}"
             );
         }
+    }
+
+    #[test]
+    fn only_blocks_of_several_waves_need_a_barrier() {
+        for (arch, expected) in [("gfx908", [40, 16, 13]), ("gfx1010", [80, 32, 26])] {
+            let fits = occupancy(arch, 8, 0, &[]).by_block_size;
+            assert_eq!([0, 1, 2].map(|index| fits[index].blocks), expected, "{arch}");
+            assert_eq!(fits[1].limited_by, "barriers");
+        }
+    }
+
+    #[test]
+    fn in_compute_unit_mode_a_block_has_half_a_work_group_processor() {
+        let kernel = Metadata {
+            registers: Some(8),
+            work_group_processor_mode: Some(false),
+            ..Metadata::default()
+        };
+        let gfx1100 = Architecture::of("gfx1100").unwrap();
+        let found = Occupancy::new(gfx1100, &kernel, 256, 20_000, &[]).unwrap();
+        assert_eq!((&*found.unit, found.max_waves, found.fit.blocks), ("compute unit", 32, 3));
     }
 
     #[test]

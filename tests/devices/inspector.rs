@@ -12,8 +12,13 @@ tests! {
     Gpu an_unknown_target_lists_the_known_ones,
     Amd other_targets_are_compile_only,
     Amd a_kernel_that_prints_needs_host_calls,
+    Amd compute_unit_mode_is_read_from_the_code,
+    Amd generic_code_runs_on_its_family,
+    Amd the_atomics_property_matches_the_link,
     Amd spills_are_pointed_out,
 }
+
+const SEVENS: &str = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
 
 fn inspect(on: &On, arguments: &str) -> Vec<Value> {
     on.home.run(&format!("inspect {arguments} --json")).exits(0).json()["kernels"]
@@ -79,7 +84,7 @@ fn occupancy_agrees_with_the_runtime_or_says_why_not(on: &On) {
 }
 
 fn a_prebuilt_code_object_runs_and_is_inspected(on: &On) {
-    on.home.kernel("k", "", "__global__ void k(int* out) { out[threadIdx.x] = 7; }");
+    on.home.kernel("k", "", SEVENS);
     on.home.run(&format!("inspect k.toml --device {} --save-code built.bin", on.id())).exits(0);
     std::fs::remove_file(on.home.path("k.hip")).unwrap();
     on.home.edit("k.toml", "[launch]", "code_object = 'built.bin'\n[launch]");
@@ -94,6 +99,9 @@ fn a_prebuilt_code_object_runs_and_is_inspected(on: &On) {
     on.home
         .write("k.toml", on.home.read("k.toml") + "[[arg]]\nname = 'n'\ntype = 'int'\nvalue = 1\n");
     on.run("k.toml").exits(1).says("the kernel takes 1 argument");
+    on.home.edit("k.toml", "[[arg]]\nname = 'n'\ntype = 'int'\nvalue = 1\n", "");
+    on.home.edit("k.toml", "\"int\"", "\"float\"");
+    on.run("k.toml").exits(1).says("pointer to 32-bit integer");
 }
 
 fn an_unknown_target_lists_the_known_ones(on: &On) {
@@ -129,6 +137,45 @@ fn a_kernel_that_prints_needs_host_calls(on: &On) {
         on.home.write("k.hip", format!("__global__ void k(int* out) {{ {body}; }}"));
         assert_eq!(inspect(on, "k.hip --arch gfx90a")[0]["host_calls"], host_calls, "{body}");
     }
+}
+
+fn compute_unit_mode_is_read_from_the_code(on: &On) {
+    for (flags, unit) in [("-mno-cumode", "work-group processor"), ("-mcumode", "compute unit")] {
+        on.home.kernel("k", &format!("options = ['{flags}']"), SEVENS);
+        assert_eq!(inspect(on, "k.toml --arch gfx1100")[0]["occupancy"]["unit"], unit);
+        if on.arch() == "gfx1100" {
+            let kernels = inspect(on, &format!("k.toml --set shared=1100 --device {}", on.id()));
+            let difference = text(&kernels[0]["occupancy"]["difference"]);
+            assert!(!difference.contains("no known reason"), "{}", kernels[0]["occupancy"]);
+        }
+    }
+}
+
+fn generic_code_runs_on_its_family(on: &On) {
+    // hipRTC does not find its device library for a generic target, and `threadIdx` needs that.
+    let source = SEVENS.replace("threadIdx.x", "__builtin_amdgcn_workitem_id_x()");
+    on.home.kernel("k", "options = ['-nogpulib']", &source);
+    let built = on.home.run("inspect k.toml --arch gfx11-generic --save-code built.bin");
+    if text(&on.device["runtime"]["version"]) < "6.4" {
+        // These releases make code objects of version 5, and generic targets need version 6.
+        assert_ne!(built.code, 0);
+        return;
+    }
+    built.exits(0).says("work-group processor");
+    on.home.edit("k.toml", "options = ['-nogpulib']", "code_object = 'built.bin'");
+    let is_covered = ["gfx110", "gfx115"].iter().any(|family| on.arch().starts_with(family));
+    assert_eq!(on.run("k.toml").statuses(), [if is_covered { "pass" } else { "skip" }]);
+}
+
+/// HIP launches a kernel that prints only if the link has atomics.
+fn the_atomics_property_matches_the_link(on: &On) {
+    let has_atomics = on.property("host_native_atomics").as_bool().unwrap();
+    on.home.kernel("k", "", &SEVENS.replace('{', "{ printf(\"%d\", *out);"));
+    assert_eq!(on.run("k.toml").statuses() == ["pass"], has_atomics);
+
+    let doctor = on.home.run("doctor").exits(0).stdout;
+    let warning = doctor.lines().find(|line| line.contains("no PCIe atomics"));
+    assert_eq!(warning.is_some_and(|line| line.contains(on.id())), !has_atomics, "{doctor}");
 }
 
 fn spills_are_pointed_out(on: &On) {

@@ -13,6 +13,7 @@ use crate::Value;
 use crate::compile::Target;
 use crate::device::properties::{PROPERTIES, Property};
 use crate::device::{DeviceId, DeviceInfo, Result, RuntimeInfo};
+use crate::vendor::topology::GpuNode;
 use crate::vendor::{Backend, CallError, LoadError, Paths, locate};
 
 /// Where `gcnArchName` lies in the two layouts of `hipDeviceProp_t`.
@@ -92,8 +93,13 @@ impl Runtime {
         };
         let mut total = 0;
         self.api.total_memory(&mut total, ordinal)?;
-        let value = |name: &str, property| {
-            if name == "total_memory" { Some(Value::from(total as u64)) } else { read(property) }
+        let pci = self.text(Api::pci_address, ordinal).ok().map(|address| address.to_lowercase());
+        let value = |name: &str, property| match name {
+            "total_memory" => Some(Value::from(total as u64)),
+            "host_native_atomics" if self.backend == Backend::Hip => {
+                read(property).or_else(|| host_atomics_in_topology(pci.as_ref()?))
+            }
+            _ => read(property),
         };
         let properties: indexmap::IndexMap<_, _> = PROPERTIES
             .iter()
@@ -117,7 +123,7 @@ impl Runtime {
         let id = DeviceId { backend: self.backend, index: ordinal as u16 };
         let name = self.text(Api::device_name, ordinal)?;
         Ok(DeviceInfo {
-            pci: self.text(Api::pci_address, ordinal).ok().map(|address| address.to_lowercase()),
+            pci,
             uuid: self.uuid(ordinal),
             runtime: Some(self.info.clone()),
             properties,
@@ -156,6 +162,12 @@ impl Runtime {
         };
         (!text.is_empty()).then(|| format!("GPU-{text}"))
     }
+}
+
+/// HIP 5 has no attribute for this, though it reads the same files and acts on them.
+fn host_atomics_in_topology(pci_address: &str) -> Option<Value> {
+    let node = GpuNode::all("/".as_ref()).into_iter().find(|node| node.is_at(pci_address))?;
+    Some(Value::Bool(node.has_host_atomics))
 }
 
 fn until_nul(bytes: &[u8]) -> String {
