@@ -16,6 +16,7 @@ mod inspect;
 mod present;
 mod report;
 mod scenario;
+mod search;
 mod signals;
 pub mod text;
 mod tui;

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::contents::BuiltFile;
 use super::{Context, Exit, NoDevice, args, output, select};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Inspection, Subject};
@@ -17,6 +18,8 @@ use crate::scenario::{Selected, Selection};
 
 #[derive(Default, Serialize)]
 struct Inspected {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<BuiltFile>,
     kernels: Vec<Inspection>,
     /// What could not be compiled, or has no meaning on a target.
     problems: Vec<Problem>,
@@ -37,10 +40,19 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
         ..args.selection.clone()
     })
     .await?;
-    let cases = selected.iter().flat_map(Selected::cases).collect_vec();
     let subjects = subjects(context, &args, &selected).await?;
-
     let mut found = Inspected::default();
+    let mut cases = Vec::new();
+    for selected in &selected {
+        match BuiltFile::read(context, &args, &selected.scenario).await? {
+            Some(file) => {
+                cases.extend_from_slice(&file.cases);
+                found.files.push(file);
+            }
+            None => cases.extend(selected.cases()),
+        }
+    }
+
     let results =
         join_all(subjects.iter().map(|subject| inspect::inspect(&context.engine, subject, &cases)))
             .await;
@@ -91,11 +103,14 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
         side_by_side(&mut found.kernels, subjects.len())
             .iter()
             .try_for_each(|kernels| output::print(describe(kernels)))?;
+        output::print(found.files.iter().flat_map(BuiltFile::describe))?;
     }
-    let verdict = match () {
-        () if found.problems.iter().any(|problem| !problem.skipped) => Exit::Failed,
-        () if found.kernels.is_empty() => Exit::NothingRan,
-        () => Exit::Fine,
+    let verdict = if found.problems.iter().any(|problem| !problem.skipped) {
+        Exit::Failed
+    } else if found.kernels.is_empty() && !found.files.iter().any(BuiltFile::is_listed) {
+        Exit::NothingRan
+    } else {
+        Exit::Fine
     };
     Ok(bad_files.or(verdict))
 }

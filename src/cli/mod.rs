@@ -2,6 +2,7 @@
 
 mod args;
 mod compare;
+mod contents;
 mod destinations;
 mod devices;
 mod doctor;

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::{Context, Exit, args, compare, resolve};
-use crate::compile::Target;
+use crate::compile::{Binary, Target};
 use crate::report::{Report, is_report, reports_in};
 use crate::scenario::{Catalogue, Selection};
 use crate::tui::{self, App, Start};
@@ -29,18 +29,15 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     };
 
     let named = !terms.is_empty();
+    let kernel_search = args.targets.kernels.join(" ");
     let selection = Selection { terms, bare_kernels: Some(args.targets.kernels), ..args.selection };
     // A report alone lists its own cases, and no others.
     let (selected, problems) =
         if report.is_some() && !named { Default::default() } else { resolve(selection).await? };
     let mut targets = args.targets.archs.iter().map(|name| Target::named(name)).collect_vec();
     if targets.is_empty() {
-        targets = selected
-            .iter()
-            .filter(|it| it.scenario.is_bare())
-            .flat_map(|it| it.scenario.built_for())
-            .unique()
-            .collect();
+        let files = selected.iter().filter_map(|it| it.scenario.bare_binary());
+        targets = files.flat_map(Binary::targets).unique().collect();
     }
     let options = args.limits.options(&context.config);
     let mut app = App::new(Start {
@@ -49,6 +46,7 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
         named,
         devices: args.on.devices,
         targets,
+        kernel_search,
         reports,
         options,
     });

@@ -68,6 +68,7 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
         result,
         unit: &unit,
         symbol,
+        code: &program.code,
         capture: &capture,
         expect_output,
     }

@@ -1,5 +1,6 @@
 //! AMD's code objects, as LLVM's AMDGPU guide describes them.
 
+use std::cell::LazyCell;
 use std::fmt::Write as _;
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKi
 use serde::Deserialize;
 
 use super::comgr::Comgr;
-use super::elf::{self, Elf};
+use super::elf::{self, Elf, Symbols};
 use super::{Class, Kernel, Metadata, Parameter};
 
 const METADATA_NOTE: u32 = 32;
@@ -94,42 +95,48 @@ pub fn pointee(elf: &Elf<'_>, pointer: &str) -> Option<String> {
     Some(symbol.name().ok()?.to_owned())
 }
 
-/// Every kernel in a code object, named by its symbol. Listings need `comgr`.
-pub fn kernels(elf: &Elf<'_>, comgr: Option<&Comgr>) -> Option<Vec<Kernel>> {
+/// Every kernel in a code object, named by its symbol and with no listing.
+pub fn kernels(elf: &Elf<'_>) -> Option<Vec<Kernel>> {
     let Note { target, kernels } = note(elf)?;
-    let disassembler = comgr.and_then(|comgr| comgr.disassembler(&target).ok());
-    let list = |symbol: elf::Symbol<'_, '_>, label: &str| {
-        Some(listing(&disassembler.as_ref()?.decode(elf::contents(elf, &symbol)?), label))
-    };
-    let is_kernel = |name: &str| kernels.iter().any(|kernel| kernel.name == name);
-    let functions: String = (elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text))
-        .filter_map(|symbol| Some((symbol.name().ok().filter(|name| !is_kernel(name))?, symbol)))
-        .enumerate()
-        .filter_map(|(index, (name, symbol))| {
-            Some(format!("{name}:\n{}", list(symbol, &format!("F{index}_L"))?))
-        })
-        .collect();
+    let symbols = Symbols::of(elf);
     let is_rdna = target.contains("--gfx1");
-    let describe = |note: KernelNote| {
-        let mut listing =
-            elf::symbol(elf, &note.name).and_then(|symbol| list(symbol, "L")).unwrap_or_default();
-        let modes = Modes::read(elf, &note.name);
-        if modes.is_some_and(Modes::flushes_denormals) {
+    let describe = |note: KernelNote| Kernel {
+        parameters: Some(note.parameters()),
+        metadata: note.metadata(Modes::read(&symbols, &note.name).filter(|_| is_rdna)),
+        name: note.name.clone(),
+        symbol: note.name,
+        listing: String::new(),
+    };
+    Some(kernels.into_iter().map(describe).collect())
+}
+
+/// Gives each kernel its instructions and labels.
+pub fn add_listings(elf: &Elf<'_>, comgr: &Comgr, kernels: &mut [Kernel]) {
+    let Some(Ok(disassembler)) = note(elf).map(|note| comgr.disassembler(&note.target)) else {
+        return;
+    };
+    let symbols = Symbols::of(elf);
+    let list = |name: &str, label: &str| {
+        Some(listing(&disassembler.decode(symbols.contents(name)?), label))
+    };
+    let functions = LazyCell::new(|| {
+        let code = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let names = code.filter_map(|symbol| symbol.name().ok());
+        let functions = names.filter(|name| Modes::read(&symbols, name).is_none()).enumerate();
+        let labelled =
+            |(index, name)| Some(format!("{name}:\n{}", list(name, &format!("F{index}_L"))?));
+        functions.filter_map(labelled).collect::<String>()
+    });
+    for Kernel { symbol, listing, .. } in kernels {
+        *listing = list(symbol, "L").unwrap_or_default();
+        if Modes::read(&symbols, symbol).is_some_and(Modes::flushes_denormals) {
             listing.insert_str(0, ".amdhsa_float_denorm_mode_32 0\n");
         }
         // A call's target is computed at run time, so any function that was not inlined may be it.
         if listing.contains("s_swappc") || listing.contains("s_swap_pc") {
             listing.push_str(&functions);
         }
-        Kernel {
-            name: note.name.clone(),
-            symbol: note.name.clone(),
-            parameters: Some(note.parameters()),
-            metadata: note.metadata(modes.filter(|_| is_rdna)),
-            listing,
-        }
-    };
-    Some(kernels.into_iter().map(describe).collect())
+    }
 }
 
 /// One instruction to a line, with a numbered `label` in place of each branch's distance.
@@ -157,9 +164,9 @@ fn listing(instructions: &[(u64, String)], label: &str) -> String {
 struct Modes(u32);
 
 impl Modes {
-    fn read(elf: &Elf<'_>, kernel: &str) -> Option<Self> {
+    fn read(symbols: &Symbols<'_, '_>, kernel: &str) -> Option<Self> {
         const OFFSET: usize = 48;
-        let descriptor = elf::contents(elf, &elf::symbol(elf, &format!("{kernel}.kd"))?)?;
+        let descriptor = symbols.contents(&format!("{kernel}.kd"))?;
         Some(Self(u32::from_le_bytes(*descriptor.get(OFFSET..)?.first_chunk()?)))
     }
 

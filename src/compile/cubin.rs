@@ -1,9 +1,14 @@
-//! NVIDIA's compiled code: a cubin's `.nv.info` records, and PTX.
+//! NVIDIA's compiled code: a cubin's `.nv.info` records.
 
+use std::collections::HashMap;
+
+use object::elf::Machine;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::elf::Elf;
+use super::elf::{Elf, Section, Symbol};
 use super::{Class, Kernel, Metadata, Parameter};
+
+pub const MACHINE: Machine = Machine(190);
 
 // The attributes that `cuobjdump --dump-elf` prints as `EIATTR_…`.
 const MAX_THREADS: u8 = 0x05;
@@ -17,7 +22,7 @@ const ENTRY: u8 = 0x10;
 /// The `sm_` target that a cubin was built for.
 pub fn target(elf: &Elf<'_>) -> Option<String> {
     let header = elf.elf_header();
-    if header.e_machine.get(elf.endian()).0 != 190 {
+    if header.e_machine.get(elf.endian()) != MACHINE {
         return None;
     }
     // The number moved up a byte in version 8 of the format.
@@ -25,33 +30,37 @@ pub fn target(elf: &Elf<'_>) -> Option<String> {
     Some(format!("sm_{}", flags[usize::from(header.e_ident.abi_version >= 8)]))
 }
 
-/// Every kernel in a cubin, named by its symbol, with its listing if `ptx` holds one.
-pub fn kernels(elf: &Elf<'_>, ptx: &str) -> Vec<Kernel> {
-    let shared_records = records(elf, ".nv.info");
+/// Every kernel in a cubin, named by its symbol and with no listing.
+pub fn kernels(elf: &Elf<'_>) -> Option<Vec<Kernel>> {
+    target(elf)?;
+    let sections: HashMap<_, _> =
+        elf.sections().filter_map(|section| Some((section.name().ok()?, section))).collect();
+    let of_symbols: HashMap<_, _> = records(sections.get(".nv.info"))
+        .into_iter()
+        .filter_map(|(attribute, words)| match words[..] {
+            [symbol, value] => Some(((attribute, symbol), value)),
+            _ => None,
+        })
+        .collect();
+    let reserved_shared = reserved_shared(elf);
     let entries = elf.symbols().filter(|symbol| {
         symbol.kind() == SymbolKind::Text && symbol.elf_symbol().st_other.0 & ENTRY != 0
     });
-    let describe = |symbol: super::elf::Symbol<'_, '_>| {
+    let describe = |symbol: Symbol<'_, '_>| {
         let name = symbol.name().ok()?;
-        let own = records(elf, &format!(".nv.info.{name}"));
-        let of_symbol = |wanted| {
-            shared_records.iter().find_map(|(attribute, words)| match words[..] {
-                [index, value] if *attribute == wanted && index == symbol.index().0 as u64 => {
-                    Some(value)
-                }
-                _ => None,
-            })
-        };
+        let own_section = |prefix| sections.get(format!("{prefix}.{name}").as_str());
+        let own = records(own_section(".nv.info"));
+        let of_symbol = |attribute| of_symbols.get(&(attribute, symbol.index().0 as u64)).copied();
         let triple = |wanted| {
             own.iter()
                 .find(|record| record.0 == wanted)
                 .and_then(|record| <[u64; 3]>::try_from(&record.1[..]).ok())
         };
-        let listing = listing(ptx, name);
+        let shared = own_section(".nv.shared").map_or(0, ObjectSection::size);
         let metadata = Metadata {
             registers: of_symbol(REGISTER_COUNT),
             scratch: of_symbol(FRAME_SIZE),
-            static_shared: Some(static_shared(elf, name)),
+            static_shared: Some(shared.saturating_sub(reserved_shared)),
             wave_size: Some(32),
             max_threads: triple(MAX_THREADS)
                 .map(|sizes| sizes.into_iter().fold(1, u64::saturating_mul)),
@@ -63,20 +72,16 @@ pub fn kernels(elf: &Elf<'_>, ptx: &str) -> Vec<Kernel> {
             symbol: name.to_owned(),
             parameters: Some(parameters(&own)),
             metadata,
-            listing,
+            listing: String::new(),
         })
     };
-    entries.filter_map(describe).collect()
+    Some(entries.filter_map(describe).collect())
 }
 
-fn static_shared(elf: &Elf<'_>, kernel: &str) -> u64 {
-    let size =
-        elf.section_by_name(&format!(".nv.shared.{kernel}")).map_or(0, |section| section.size());
-    // From Hopper on, the section begins with a kibibyte that the driver keeps for itself.
-    let reserved = elf
-        .symbols()
-        .any(|symbol| symbol.name().is_ok_and(|name| name.starts_with(".nv.reservedSmem")));
-    size.saturating_sub(if reserved { 1024 } else { 0 })
+/// From Hopper on, a kernel's shared memory begins with a kibibyte that the driver keeps for itself.
+fn reserved_shared(elf: &Elf<'_>) -> u64 {
+    let mut names = elf.symbols().filter_map(|symbol| symbol.name().ok());
+    if names.any(|name| name.starts_with(".nv.reservedSmem")) { 1024 } else { 0 }
 }
 
 fn parameters(records: &[(u8, Vec<u64>)]) -> Vec<Parameter> {
@@ -92,10 +97,9 @@ fn parameters(records: &[(u8, Vec<u64>)]) -> Vec<Parameter> {
 }
 
 /// The records of a section that carry a payload, as each one's attribute and 32-bit words.
-fn records(elf: &Elf<'_>, section: &str) -> Vec<(u8, Vec<u64>)> {
+fn records(section: Option<&Section<'_, '_>>) -> Vec<(u8, Vec<u64>)> {
     const WITH_PAYLOAD: u8 = 4;
-    let mut rest =
-        elf.section_by_name(section).and_then(|section| section.data().ok()).unwrap_or_default();
+    let mut rest = section.and_then(|section| section.data().ok()).unwrap_or_default();
     let mut records = Vec::new();
     while let Some((&[format, attribute, low, high], after)) = rest.split_first_chunk() {
         let length = if format == WITH_PAYLOAD { u16::from_le_bytes([low, high]) } else { 0 };
@@ -107,17 +111,4 @@ fn records(elf: &Elf<'_>, section: &str) -> Vec<(u8, Vec<u64>)> {
         rest = after;
     }
     records
-}
-
-/// The instructions and labels of one kernel.
-fn listing(ptx: &str, symbol: &str) -> String {
-    let body = ptx.split_once(&format!(".entry {symbol}(")).map_or("", |(_, rest)| rest);
-    let lines = body
-        .lines()
-        .skip_while(|line| *line != "{")
-        .skip(1)
-        .take_while(|line| *line != "}")
-        .map(str::trim);
-    let code = lines.filter(|line| !line.is_empty() && !line.starts_with(['.', '/']));
-    code.map(|line| itertools::join(line.split_whitespace(), " ") + "\n").collect()
 }

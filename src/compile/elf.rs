@@ -1,5 +1,7 @@
 //! What AMD's, NVIDIA's and the host's object files have in common.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use object::elf::SHF_WRITE;
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
@@ -8,11 +10,29 @@ use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use super::{Parameter, signature};
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;
-type Section<'a, 'file> = ElfSection64<'a, 'file, Endianness>;
+pub type Section<'a, 'file> = ElfSection64<'a, 'file, Endianness>;
 pub type Symbol<'a, 'file> = ElfSymbol64<'a, 'file, Endianness>;
 
 pub fn symbol<'a, 'file>(elf: &'file Elf<'a>, name: &str) -> Option<Symbol<'a, 'file>> {
     elf.symbols().chain(elf.dynamic_symbols()).find(|symbol| symbol.name() == Ok(name))
+}
+
+/// Finds symbols by name, for a code object that has thousands.
+pub struct Symbols<'a, 'file> {
+    elf: &'file Elf<'a>,
+    by_name: HashMap<&'a [u8], Symbol<'a, 'file>>,
+}
+
+impl<'a, 'file> Symbols<'a, 'file> {
+    pub fn of(elf: &'file Elf<'a>) -> Self {
+        let symbols = elf.dynamic_symbols().chain(elf.symbols());
+        let by_name = symbols.filter_map(|it| Some((it.name_bytes().ok()?, it))).collect();
+        Self { elf, by_name }
+    }
+
+    pub fn contents(&self, name: &str) -> Option<&'a [u8]> {
+        contents(self.elf, self.by_name.get(name.as_bytes())?)
+    }
 }
 
 /// The bytes that a symbol covers.

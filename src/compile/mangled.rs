@@ -1,5 +1,7 @@
 //! What a mangled C++ name says of a prebuilt kernel.
 
+use std::fmt;
+
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::parameter::{Class, Number, Parameter};
@@ -24,7 +26,20 @@ pub fn add_types(symbol: &str, parameters: &mut Vec<Parameter>) {
 fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     // Without the prefix, a kernel called `f` would be read as the type `float`.
     let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
-    parsed.demangle_with_options(&options.no_return_type()).ok()
+    let mut name = Bounded(String::new());
+    parsed.structured_demangle(&mut name, &options.no_return_type()).ok()?;
+    Some(name.0)
+}
+
+/// Takes no more text than a real name has. A short symbol can stand for gigabytes.
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const MAX_NAME: usize = 1 << 15;
+        self.0.push_str(text);
+        if self.0.len() > MAX_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 /// Splits the list in parentheses that ends a declaration. Empty if there is no such list.

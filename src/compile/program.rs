@@ -59,7 +59,7 @@ pub struct Kernel {
     pub name: String,
     /// As the code object names it.
     pub symbol: String,
-    /// Unknown only for prebuilt code in a container that hipscope cannot read.
+    /// Unknown only for PTX that declares a parameter of a kind that hipscope does not know.
     pub parameters: Option<Vec<Parameter>>,
     pub metadata: Metadata,
     /// Machine instructions on AMD and PTX on NVIDIA, one to a line.

@@ -8,8 +8,7 @@ use super::cxx::Cxx;
 use super::elf::{self, Elf};
 use super::rtc::{Compiled, Rtc};
 use super::{
-    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin,
-    prebuilt,
+    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin, ptx,
 };
 use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
@@ -100,7 +99,7 @@ impl Toolchain {
         let source = match &unit.input.code {
             Code::Source(source) => assemble::with_signatures(source, self.backend, unit),
             Code::Prebuilt(file) => {
-                return prebuilt::read(file, target, &unit.kernels, self.comgr());
+                return file.program(target, &unit.kernels, self.comgr());
             }
         };
         match self.compiler.as_ref().map_err(|problem| BuildError::Toolchain(problem.clone()))? {
@@ -160,8 +159,7 @@ impl Toolchain {
         };
         let elf =
             Elf::parse(&code[..]).map_err(|_| rejected("the compiler produced no code object"))?;
-        let found =
-            amdgpu::kernels(&elf, self.comgr()).unwrap_or_else(|| cubin::kernels(&elf, &ptx));
+        let found = amdgpu::kernels(&elf).or_else(|| cubin::kernels(&elf)).unwrap_or_default();
         let pick = |(index, name): (usize, &String)| {
             let symbol = symbols
                 .get(index)
@@ -177,7 +175,12 @@ impl Toolchain {
                 ..kernel
             })
         };
-        let kernels = names.iter().enumerate().map(pick).collect::<Result<_, BuildError>>()?;
+        let mut kernels =
+            names.iter().enumerate().map(pick).collect::<Result<Vec<_>, BuildError>>()?;
+        match self.comgr() {
+            Some(comgr) => amdgpu::add_listings(&elf, comgr, &mut kernels),
+            None => ptx::add_listings(&ptx, &mut kernels),
+        }
         Ok(Program::with_ptx(code, &ptx, log, kernels))
     }
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Digest, digest_of};
-use super::{Source, Target, ToolchainInfo};
+use super::{Binary, Source, Target, ToolchainInfo};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Code {
     Source(Source),
     /// What hipcc or nvcc built.
-    Prebuilt(#[serde(with = "serde_bytes")] Vec<u8>),
+    Prebuilt(Binary),
 }
 
 /// Code, hashed once so that the many cases that share it compare cheaply.
@@ -27,7 +27,7 @@ impl Input {
             Code::Source(source) => {
                 digest_of(&(&source.text, &source.header_starts, source.prelude))
             }
-            Code::Prebuilt(bytes) => blake3::hash(bytes),
+            Code::Prebuilt(binary) => digest_of(binary),
         };
         Arc::new(Self { code, digest })
     }
@@ -36,6 +36,13 @@ impl Input {
         match &self.code {
             Code::Source(source) => Some(source),
             Code::Prebuilt(_) => None,
+        }
+    }
+
+    pub fn binary(&self) -> Option<&Binary> {
+        match &self.code {
+            Code::Source(_) => None,
+            Code::Prebuilt(binary) => Some(binary),
         }
     }
 }

@@ -25,6 +25,8 @@ pub struct Reproducer<'a> {
     /// With its options as HIP spells them.
     pub unit: &'a Unit,
     pub symbol: &'a str,
+    /// What the device loaded.
+    pub code: &'a [u8],
     pub capture: &'a Capture,
     pub expect_output: &'a [String],
 }
@@ -110,8 +112,11 @@ impl Reproducer<'_> {
                     ),
                 )
             }
-            Code::Prebuilt(bytes) => (
-                format!("alignas(8) const unsigned char code[] = {};", list(Scalar::Uchar, bytes)),
+            Code::Prebuilt(_) => (
+                format!(
+                    "alignas(8) const unsigned char code[] = {};",
+                    list(Scalar::Uchar, self.code)
+                ),
                 format!("load(code, {})", literal(self.symbol)),
             ),
         };

@@ -1,6 +1,7 @@
 //! What the compiler made of a kernel, with or without a device to run it on.
 
 mod architecture;
+mod contents;
 mod diff;
 mod findings;
 mod occupancy;
@@ -10,11 +11,12 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde::Serialize;
 
+pub use contents::{Contents, Coverage};
 pub use diff::{Change, diff};
 pub use occupancy::Occupancy;
 
 use self::architecture::Architecture;
-use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit};
+use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit, demangle};
 use crate::device::{DeviceId, DeviceInfo, KernelAttributes};
 use crate::engine::Engine;
 use crate::execute::Probe;
@@ -158,7 +160,7 @@ impl Inspection {
         let (threads, dynamic_shared) = launch_of(case, &subject.info, kernel);
         let resident = probe.as_ref().map_or(&[][..], |probe| &probe.resident_blocks);
         Self {
-            name: kernel.name.clone(),
+            name: demangle(&kernel.name),
             symbol: kernel.symbol.clone(),
             case: case.id(),
             arch: subject.info.arch.clone(),

@@ -2,6 +2,7 @@
 //! line alike.
 
 pub mod comparison;
+pub mod contents;
 pub mod device;
 pub mod doctor;
 pub mod highlight;

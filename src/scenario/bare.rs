@@ -7,12 +7,11 @@ use itertools::Itertools;
 
 use super::axis::Template;
 use super::expr::{Constant, Expr};
-use super::load::MAX_CODE_OBJECT;
 use super::recipe::{Recipe, Rule};
-use super::{Axis, Origin, Scenario};
-use crate::compile::{Code, Files, Input, Source};
+use super::{Axis, Case, Origin, Scenario};
+use crate::Value;
+use crate::compile::{Binary, BuiltKernel, Code, Files, Input, Source};
 use crate::document::{Document, FileError};
-use crate::{Value, text};
 
 pub(super) fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| {
@@ -25,7 +24,7 @@ impl Scenario {
     pub fn of_code(path: &Path, kernels: &[String]) -> Result<Arc<Self>, String> {
         let code = match is_source(path) {
             true => Source::load(Files::Disk, path, &[], true).map(Code::Source),
-            false => text::read_bytes(path, MAX_CODE_OBJECT).map(Code::Prebuilt),
+            false => Binary::open(path).map(Code::Prebuilt),
         };
         let input = Input::new(code.map_err(|error| error.to_string())?);
         let kernels = match input.source().filter(|_| kernels.is_empty()) {
@@ -88,6 +87,22 @@ impl Scenario {
 
     pub fn is_bare(&self) -> bool {
         self.code_path.as_ref() == Some(&self.document.path)
+    }
+
+    /// The built file, if this scenario stands for nothing else.
+    pub fn bare_binary(&self) -> Option<&Binary> {
+        self.input.as_ref().filter(|_| self.is_bare())?.binary()
+    }
+
+    /// A case that stands for one kernel of [`Self::bare_binary`].
+    pub fn built_kernel(&self, kernel: &BuiltKernel) -> Case {
+        let narrow = |binary: &Binary| Input::new(Code::Prebuilt(binary.narrowed_to(kernel)));
+        let scenario = Self {
+            input: self.bare_binary().map(narrow),
+            kernels: vec![Template { text: kernel.symbol.clone(), span: 0..0 }],
+            ..self.clone()
+        };
+        Arc::new(scenario).case(0)
     }
 
     /// Reads the same files again.

@@ -35,7 +35,7 @@ use self::axis::Template;
 use self::expr::Expr;
 use self::recipe::Recipe;
 use self::stamp::Stamp;
-use crate::compile::{self, Code, Files, Input, Target};
+use crate::compile::{Binary, Files, Input, Target};
 use crate::document::Document;
 
 /// The most cases that one scenario may have.
@@ -116,10 +116,7 @@ impl Scenario {
 
     /// The targets that a prebuilt code object holds code for.
     pub fn built_for(&self) -> Vec<Target> {
-        match self.input.as_ref().map(|input| &input.code) {
-            Some(Code::Prebuilt(file)) => compile::prebuilt_targets(file),
-            _ => Vec::new(),
-        }
+        self.input.iter().filter_map(|input| input.binary()).flat_map(Binary::targets).collect()
     }
 
     /// Every file whose contents can change this scenario.

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{Message, RunId, Task};
-use super::state::{Inspected, Wanted, archive};
+use super::state::{Inspected, KernelList, Wanted, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
 use crate::config;
@@ -119,6 +119,9 @@ impl Effects {
             })),
             Task::Cancel(id) => drop(self.runs.remove(&id)),
             Task::Inspect(wanted) => drop(tokio::spawn(inspect(engine, *wanted, send))),
+            Task::ListKernels(scenario, target) => in_background(send, || {
+                Message::KernelsListed(Box::new(KernelList::read(scenario, target)))
+            }),
             Task::WatchFiles(files) => self.watcher.watch(&files).unwrap_or_else(|error| {
                 send(Message::Failed(format!("cannot watch for saves: {error}")))
             }),

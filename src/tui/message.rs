@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::state::{Captions, Inspected, Reading, Wanted};
+use super::state::{Captions, Inspected, KernelList, Reading, Wanted};
+use crate::compile::Target;
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
@@ -25,6 +26,7 @@ pub enum Message {
     /// The history has one more run.
     RunKept,
     Inspected(Box<Inspected>),
+    KernelsListed(Box<KernelList>),
     /// Watched files were saved.
     Saved(Vec<PathBuf>),
     /// A scenario has been read, again or for the first time.
@@ -65,6 +67,7 @@ pub enum Task {
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),
     Cancel(RunId),
     Inspect(Box<Wanted>),
+    ListKernels(Arc<Scenario>, Target),
     /// Watches these files from now on, and no others.
     WatchFiles(Vec<PathBuf>),
     Reload(Arc<Scenario>),

@@ -38,6 +38,7 @@ fn explorer(terms: &[&str]) -> App {
         named: false,
         devices: Vec::new(),
         targets: Vec::new(),
+        kernel_search: String::new(),
         reports: Vec::new(),
         options,
     })

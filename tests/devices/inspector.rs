@@ -9,6 +9,7 @@ tests! {
     Gpu the_code_object_agrees_with_the_runtime,
     Gpu occupancy_agrees_with_the_runtime_or_says_why_not,
     Gpu a_prebuilt_code_object_runs_and_is_inspected,
+    Gpu fatbins_and_ptx_run_where_they_have_code,
     Gpu an_unknown_target_lists_the_known_ones,
     Amd other_targets_are_compile_only,
     Amd a_kernel_that_prints_needs_host_calls,
@@ -102,6 +103,24 @@ fn a_prebuilt_code_object_runs_and_is_inspected(on: &On) {
     on.home.edit("k.toml", "[[arg]]\nname = 'n'\ntype = 'int'\nvalue = 1\n", "");
     on.home.edit("k.toml", "\"int\"", "\"float\"");
     on.run("k.toml").exits(1).says("pointer to 32-bit integer");
+}
+
+fn fatbins_and_ptx_run_where_they_have_code(on: &On) {
+    for (name, oldest) in [("sevens.ptx", 80), ("lz4.fatbin", 80), ("zstd.fatbin", 90)] {
+        let path = format!("{}/tests/code/{name}", env!("CARGO_MANIFEST_DIR"));
+        on.home.write("built", std::fs::read(path).unwrap());
+        on.home.kernel("k", "code_object = 'built'", "");
+        let number = on.arch().strip_prefix("sm_").map(|number| number.parse::<u32>().unwrap());
+        let has_code = number >= Some(oldest);
+        assert_eq!(on.run("k.toml").statuses(), [if has_code { "pass" } else { "skip" }], "{name}");
+
+        let found = on.home.run(&format!("inspect built --device {} --json", on.id())).json();
+        assert_eq!(found["files"][0]["gpus"][0]["missing_kernels"], if has_code { 0 } else { 2 });
+        if has_code {
+            on.home.edit("k.toml", "\"int\"", "\"float\"");
+            on.run("k.toml").exits(1).says("pointer to 32-bit integer");
+        }
+    }
 }
 
 fn an_unknown_target_lists_the_known_ones(on: &On) {

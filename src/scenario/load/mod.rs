@@ -11,11 +11,9 @@ use super::axis::Template;
 use super::expr::{Constant, Expr, Fault};
 use super::format::{At, AxisValues, File, OneOrMany};
 use super::{Axis, MAX_CASES, Origin, Scenario, Type, validate};
-use crate::compile::{Code, Input, Source};
+use crate::Value;
+use crate::compile::{Binary, Code, Input, Source};
 use crate::document::{Document, FileError, Mistake, Span};
-use crate::{Value, text};
-
-pub(super) const MAX_CODE_OBJECT: u64 = 256 << 20;
 
 type Result<T> = std::result::Result<T, Mistake>;
 
@@ -173,7 +171,7 @@ impl Loader<'_> {
                     "a code object is already compiled, so it takes no `source`, `options` or `defines`",
                 ));
             }
-            Some(_) => text::read_bytes(&path, MAX_CODE_OBJECT).map(Code::Prebuilt),
+            Some(_) => Binary::open(&path).map(Code::Prebuilt),
             None => Source::load(self.origin.files(), &path, folders, file.prelude.unwrap_or(true))
                 .map(Code::Source),
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Filter, Pane, Scroll};
+use super::{Filter, KernelList, Pane, Scroll};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
 use crate::present::highlight;
@@ -105,6 +105,11 @@ pub struct Inspector {
     /// Whether the pane with the focus is the only one in view.
     pub is_zoomed: bool,
 
+    /// The kernels of the built file that was last looked at.
+    pub list: Option<Box<KernelList>>,
+    pub kernel_filter: Filter,
+    pub targets_scroll: Scroll,
+
     pub search: Filter,
     /// The pane that was searched, and the rows found in it.
     pub found: Option<(Pane, Vec<usize>)>,
@@ -115,12 +120,13 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    /// Two targets or more start out side by side.
-    pub fn new(targets: &[Target]) -> Self {
+    /// Two targets start out side by side.
+    pub fn new(targets: &[Target], kernel_search: &str) -> Self {
         let targets: Vec<_> = targets.iter().map(Subject::target).collect();
-        let pin = (targets.len() > 1).then(|| (targets[0].clone(), None));
+        let pin = (targets.len() == 2).then(|| (targets[0].clone(), None));
         Self {
-            subject: targets.get(1).or(targets.first()).cloned(),
+            subject: targets.get(usize::from(pin.is_some())).cloned(),
+            kernel_filter: Filter::new(kernel_search),
             pin,
             targets,
             ..Self::default()
@@ -132,6 +138,7 @@ impl Inspector {
             _ if *pinned != subject => Some((pinned.clone(), case.clone())),
             Some(other)
                 if other.id() != case.id()
+                    || other.kernels() != case.kernels()
                     || !Arc::ptr_eq(&other.scenario.recipe, &case.scenario.recipe) =>
             {
                 Some((pinned.clone(), other.clone()))
@@ -141,9 +148,19 @@ impl Inspector {
         Wanted { current: (subject, case), pinned, kernel: self.kernel }
     }
 
+    /// Applies the filter to `list`, or else to the present one. The cursor stays on its kernel.
+    pub fn arrange_list(&mut self, list: Option<Box<KernelList>>) {
+        let symbol = self.list.as_ref().and_then(|list| Some(list.current()?.symbol.clone()));
+        self.list = list.or(self.list.take());
+        if let Some(list) = &mut self.list {
+            list.narrow(&self.kernel_filter, symbol.as_deref());
+        }
+    }
+
     pub fn scroll(&mut self, pane: Pane) -> &mut Scroll {
         match pane {
             Pane::Facts => &mut self.facts,
+            Pane::Targets => &mut self.targets_scroll,
             Pane::Source => &mut self.source,
             _ => &mut self.instructions,
         }
@@ -158,6 +175,16 @@ impl Inspector {
         self.found_index = rows.partition_point(|row| *row < top);
         self.found = (!self.search.is_empty()).then_some((pane, rows));
         self.advance(0);
+    }
+
+    /// Where the search stands.
+    pub fn matches(&self) -> String {
+        match &self.found {
+            Some((_, rows)) if !rows.is_empty() => {
+                format!("{} of {}", self.found_index + 1, rows.len())
+            }
+            _ => "no match".into(),
+        }
     }
 
     /// Moves on by some matches, round the end.

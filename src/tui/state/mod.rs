@@ -6,22 +6,25 @@ mod filter;
 mod fleet;
 mod grid;
 mod inspector;
+mod kernel_list;
 mod runs;
 mod scroll;
 mod sheet;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 use tui_input::Input;
 
+pub use crate::search::Filter;
 pub use archive::{Archive, Captions, Reading};
 pub use board::{Board, Entry};
-pub use filter::Filter;
 pub use fleet::{Fleet, Member};
 pub use grid::{Dimension, Grid, Row, Spot};
 pub use inspector::{Inspected, Inspector, Wanted};
+pub use kernel_list::KernelList;
 pub use runs::{Cause, Runs, Scope};
 pub use scroll::{Motion, Scroll};
 pub use sheet::{Activity, Cell, Sheet};
@@ -32,7 +35,7 @@ use crate::document::FileError;
 use crate::engine::RunOptions;
 use crate::execute::Status;
 use crate::present::styled::Line;
-use crate::scenario::Selected;
+use crate::scenario::{Case, Scenario, Selected};
 
 /// What the command line asked the explorer to show.
 pub struct Start {
@@ -42,6 +45,8 @@ pub struct Start {
     pub named: bool,
     pub devices: Vec<DeviceId>,
     pub targets: Vec<Target>,
+    /// What to search a built file's kernels for.
+    pub kernel_search: String,
     /// Reports to list in place of the history.
     pub reports: Vec<PathBuf>,
     pub options: RunOptions,
@@ -62,6 +67,8 @@ pub enum Pane {
     Scenarios,
     Grid,
     Result,
+    Kernels,
+    Targets,
     Instructions,
     Facts,
     Source,
@@ -70,7 +77,7 @@ pub enum Pane {
 }
 
 impl Tab {
-    pub fn panes(self) -> &'static [Pane] {
+    fn panes(self) -> &'static [Pane] {
         match self {
             Self::Devices => &[Pane::Devices, Pane::Properties],
             Self::Scenarios => &[Pane::Scenarios, Pane::Grid, Pane::Result],
@@ -136,7 +143,7 @@ impl App {
             focus: [
                 Pane::Devices,
                 if is_single { Pane::Grid } else { Pane::Scenarios },
-                Pane::Instructions,
+                Pane::Kernels,
                 Pane::Runs,
             ],
             mode: Mode::Browsing,
@@ -144,14 +151,43 @@ impl App {
             fleet: Fleet::new(start.devices),
             board: Board::new(start.selected, start.problems),
             runs: Runs::new(start.options),
-            inspector: Inspector::new(&start.targets),
+            inspector: Inspector::new(&start.targets, &start.kernel_search),
             archive: Archive::new(start.reports),
             hits: RefCell::default(),
         }
     }
 
     pub(super) fn pane(&self) -> Pane {
-        self.focus[self.tab as usize]
+        let focus = self.focus[self.tab as usize];
+        if self.panes().contains(&focus) { focus } else { Pane::Instructions }
+    }
+
+    pub(super) fn panes(&self) -> &'static [Pane] {
+        if self.tab == Tab::Kernel && self.built_file().is_some() {
+            &[Pane::Kernels, Pane::Targets, Pane::Facts, Pane::Instructions]
+        } else {
+            self.tab.panes()
+        }
+    }
+
+    /// The scenario under the cursor, if it stands for a built file.
+    pub(super) fn built_file(&self) -> Option<&Arc<Scenario>> {
+        let scenario = &self.board.sheet()?.scenario;
+        scenario.bare_binary().map(|_| scenario)
+    }
+
+    /// That file's kernels, once they have been read.
+    pub(super) fn kernel_list(&self) -> Option<&KernelList> {
+        let scenario = self.built_file()?;
+        self.inspector.list.as_deref().filter(|list| Arc::ptr_eq(&list.scenario, scenario))
+    }
+
+    /// The case whose kernel the kernel tab shows.
+    pub(super) fn inspected_case(&self) -> Option<Case> {
+        match self.built_file() {
+            Some(_) => self.kernel_list()?.case.clone(),
+            None => self.board.case(),
+        }
     }
 
     /// The devices in use that can run something, as a report's cannot.

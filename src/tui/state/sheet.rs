@@ -156,7 +156,7 @@ impl Sheet {
 
     pub fn filter(&mut self, filter: &Filter) {
         self.listed.clone_from(&self.chosen);
-        filter.narrow(&mut self.listed, &self.ids);
+        self.ids.narrow(&mut self.listed, filter);
         self.listed_count = self.listed.iter().filter(|listed| **listed).count();
     }
 

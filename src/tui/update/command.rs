@@ -57,6 +57,7 @@ impl App {
             Command::NextDevice if self.tab == Tab::Kernel => self.next_subject(),
             Command::NextDevice => self.fleet.cycle(),
             Command::AddTarget => self.ask(Question::Target, String::new()),
+            Command::NextKernel if self.built_file().is_some() => self.neighbour(true),
             Command::NextKernel => self.inspector.kernel += 1,
             Command::Zoom => self.inspector.is_zoomed ^= true,
             Command::Pin => self.pin(),
@@ -76,7 +77,7 @@ impl App {
     }
 
     fn turn_focus(&mut self, by: isize) {
-        let panes = self.tab.panes();
+        let panes = self.panes();
         let current = panes.iter().position(|pane| *pane == self.pane()).unwrap_or(0);
         self.focus(panes[(current + panes.len()).saturating_add_signed(by) % panes.len()]);
     }
@@ -93,7 +94,7 @@ impl App {
                 self.board.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
             }
             Tab::Scenarios if self.board.failures_only => drop(self.obey(Command::Failures)),
-            tab if self.pane() != tab.panes()[0] => self.turn_focus(-1),
+            _ if self.pane() != self.panes()[0] => self.turn_focus(-1),
             _ => {}
         }
     }
@@ -118,7 +119,11 @@ impl App {
             }
             Pane::Report => return self.archive.detail.pan(motion),
             Pane::Result => return board.detail.pan(motion),
-            Pane::Facts | Pane::Instructions | Pane::Source => {
+            Pane::Kernels => {
+                let list = self.inspector.list.as_ref();
+                list.map_or(0, |list| list.scroll.moved(list.cursor, motion, list.rows.len()))
+            }
+            Pane::Targets | Pane::Facts | Pane::Instructions | Pane::Source => {
                 return self.inspector.scroll(pane).pan(motion);
             }
         };
@@ -134,13 +139,18 @@ impl App {
             Pane::Properties => self.fleet.row = index,
             Pane::Scenarios => self.board.select(index),
             Pane::Runs => self.archive.cursor = index,
+            Pane::Kernels => {
+                if let Some(list) = &mut self.inspector.list {
+                    list.select(index);
+                }
+            }
             _ => {}
         }
     }
 
     /// Along the grid's row, and from pane to pane where that ends.
     fn sideways(&mut self, rightwards: bool) {
-        let panes = self.tab.panes();
+        let panes = self.panes();
         match (self.pane(), rightwards) {
             (Pane::Grid, _)
                 if self.board.with_grid(|grid, shows| grid.step(rightwards, shows))
@@ -153,8 +163,12 @@ impl App {
     }
 
     fn neighbour(&mut self, forwards: bool) {
+        let motion = if forwards { Motion::Down } else { Motion::Up };
         if self.tab != Tab::Kernel {
-            return self.travel(Pane::Scenarios, if forwards { Motion::Down } else { Motion::Up });
+            return self.travel(Pane::Scenarios, motion);
+        }
+        if self.built_file().is_some() {
+            return self.travel(Pane::Kernels, motion);
         }
         // Cases that differ only in their data have the same kernel, and are passed over.
         let Some(((sheet, case), subject)) =
@@ -270,7 +284,7 @@ impl App {
                 .inspector
                 .pin
                 .take()
-                .xor(self.subject().map(|subject| (subject, self.board.case())));
+                .xor(self.subject().map(|subject| (subject, self.inspected_case())));
             self.notice = self.inspector.pin.as_ref().map(|_| {
                 Line::of(
                     Tone::Accent,

@@ -80,6 +80,7 @@ impl App {
         match self.tab {
             Tab::Devices => self.fleet.filter.text(),
             Tab::Scenarios => self.board.filter.text(),
+            Tab::Kernel if self.pane() == Pane::Kernels => self.inspector.kernel_filter.text(),
             Tab::Kernel => self.inspector.search.text(),
             Tab::History => "",
         }
@@ -93,6 +94,10 @@ impl App {
             }
             Tab::Scenarios => self.board.set_filter(text),
             Tab::History => {}
+            Tab::Kernel if self.pane() == Pane::Kernels => {
+                self.inspector.kernel_filter = Filter::new(text);
+                self.inspector.arrange_list(None);
+            }
             Tab::Kernel => {
                 self.inspector.search = Filter::new(text);
                 self.inspector.find(self.pane());
@@ -150,7 +155,8 @@ impl App {
     }
 
     fn wheel(&mut self, pane: Pane, motion: Motion) {
-        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios | Pane::Runs) {
+        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios | Pane::Kernels | Pane::Runs)
+        {
             1
         } else {
             WHEEL_LINES

@@ -6,6 +6,8 @@ mod input;
 mod reports;
 mod runs;
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use strum::VariantArray;
 
@@ -57,6 +59,10 @@ impl App {
                 self.inspector.shown = Some(inspected);
                 self.inspector.find(self.focus[Tab::Kernel as usize]);
             }
+            Message::KernelsListed(list) => {
+                self.inspector.is_waiting = false;
+                self.inspector.arrange_list(Some(list));
+            }
             Message::Saved(files) => return self.saved(&files),
             Message::Loaded(loaded) => return self.loaded(loaded),
             Message::Copied(scenario) => return self.copied(scenario),
@@ -92,21 +98,28 @@ impl App {
             tasks.push(Task::WatchMemory(polled));
         }
         // One question at a time, and always the newest.
-        if let Some((subject, case)) = self
-            .subject()
-            .zip(self.board.case())
-            .filter(|_| self.tab == Tab::Kernel && !self.inspector.is_waiting)
+        if self.tab == Tab::Kernel
+            && !self.inspector.is_waiting
+            && let Some(task) = self.kernel_task()
         {
-            let wanted = self.inspector.wanted(subject, case);
-            if self.inspector.shown.as_ref().is_none_or(|shown| shown.wanted != wanted) {
-                self.inspector.is_waiting = true;
-                tasks.push(Task::Inspect(Box::new(wanted)));
-            }
+            self.inspector.is_waiting = true;
+            tasks.push(task);
         }
         if self.tab == Tab::History {
             tasks.extend(self.history_tasks());
         }
         tasks.into_iter().map(Effect::from).collect()
+    }
+
+    /// What the kernel tab is missing.
+    fn kernel_task(&self) -> Option<Task> {
+        let subject = self.subject()?;
+        if let Some(file) = self.built_file().filter(|_| self.kernel_list().is_none()) {
+            return Some(Task::ListKernels(Arc::clone(file), subject.info.target()));
+        }
+        let wanted = self.inspector.wanted(subject, self.inspected_case()?);
+        let is_shown = self.inspector.shown.as_ref().is_some_and(|shown| shown.wanted == wanted);
+        (!is_shown).then(|| Task::Inspect(Box::new(wanted)))
     }
 
     fn arrange(&mut self) {

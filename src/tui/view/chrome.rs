@@ -9,7 +9,7 @@ use crate::present::styled::{Line, Tone};
 use crate::report::Tally;
 use crate::text;
 use crate::tui::keys::{self, Command};
-use crate::tui::state::{App, Hit, Mode, Question, Scroll, Tab};
+use crate::tui::state::{App, Hit, Mode, Pane, Question, Scroll, Tab};
 
 pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
@@ -121,12 +121,10 @@ pub fn found(app: &App) -> String {
             text::count(app.board.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
         }
         Tab::History => String::new(),
-        Tab::Kernel => match &app.inspector.found {
-            Some((_, rows)) if !rows.is_empty() => {
-                format!("{} of {}", app.inspector.found_index + 1, rows.len())
-            }
-            _ => "no match".into(),
-        },
+        Tab::Kernel if app.pane() == Pane::Kernels => {
+            text::count(app.kernel_list().map_or(0, |list| list.rows.len()), "kernel")
+        }
+        Tab::Kernel => app.inspector.matches(),
     }
 }
 

@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
-use super::chrome;
+use super::kernel_list;
 use crate::compile::BuildError;
 use crate::inspect::{Change, Inspection};
 use crate::present::styled::{Line, Tone, paragraph};
@@ -13,12 +13,17 @@ use crate::tui::state::{Inspected, Pane, Scroll};
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
-    let Some(shown) = app.inspector.shown.as_deref().filter(|_| app.board.case().is_some()) else {
+    let area = app.kernel_list().map_or(area, |list| kernel_list::draw(canvas, area, list));
+    let shown = app.inspector.shown.as_deref().filter(|_| app.inspected_case().is_some());
+    let Some(shown) = shown else {
         let inner = canvas.pane(area, None, Line::of(Tone::Strong, "Kernel"), Line::default());
         return canvas.empty(
             inner,
             if app.is_animated() {
-                format!("{} compiling", spinner())
+                let work = if app.built_file().is_some() { "reading" } else { "compiling" };
+                format!("{} {work}", spinner())
+            } else if app.built_file().is_some() {
+                "Choose a kernel above.".into()
             } else {
                 "Choose a case under 2 Scenarios.".into()
             },
@@ -183,9 +188,13 @@ fn draw_source(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
 }
 
 fn note(canvas: &Canvas<'_, '_>, pane: Pane, otherwise: String) -> Line {
-    let is_searched =
-        canvas.app.inspector.found.as_ref().is_some_and(|(searched, _)| *searched == pane);
-    if is_searched { chrome::filter_note(canvas.app) } else { Line::of(Tone::Dim, otherwise) }
+    let inspector = &canvas.app.inspector;
+    if inspector.found.as_ref().is_some_and(|(searched, _)| *searched == pane) {
+        Line::of(Tone::Accent, format!("/{}", inspector.search.text()))
+            .and(Tone::Dim, format!(" {}", inspector.matches()))
+    } else {
+        Line::of(Tone::Dim, otherwise)
+    }
 }
 
 fn gutter(len: usize) -> usize {

@@ -7,6 +7,7 @@ mod grid;
 mod help;
 mod history;
 mod kernel;
+mod kernel_list;
 mod result;
 mod scenarios;
 
