@@ -151,7 +151,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::Mistake;
+    use crate::document::Diagnostic;
 
     #[test]
     fn a_file_changes_only_the_keys_it_names() {
@@ -165,10 +165,10 @@ mod tests {
 
     #[test]
     fn a_mistake_points_into_the_users_file() {
-        let mistake = Mistake::from(Config::parse("[run]\ntimeot = '1s'").unwrap_err());
+        let diagnostic = Diagnostic::from(Config::parse("[run]\ntimeot = '1s'").unwrap_err());
         assert_eq!(
-            mistake,
-            Mistake::new(&(6..12), "unknown key `timeot`; did you mean `timeout`?")
+            diagnostic,
+            Diagnostic::new(&(6..12), "unknown key `timeot`; did you mean `timeout`?")
         );
     }
 }

@@ -14,18 +14,18 @@ pub type Span = Range<usize>;
 /// Something wrong at one place in a document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
-pub struct Mistake {
+pub struct Diagnostic {
     pub span: Span,
     pub message: String,
 }
 
-impl Mistake {
+impl Diagnostic {
     pub fn new(span: &Span, message: impl Into<String>) -> Self {
         Self { span: span.clone(), message: message.into() }
     }
 }
 
-impl From<toml::de::Error> for Mistake {
+impl From<toml::de::Error> for Diagnostic {
     fn from(error: toml::de::Error) -> Self {
         // serde lists every key that it knows; the nearest one helps more.
         let message = match error.message().strip_prefix("unknown field ") {
@@ -72,9 +72,9 @@ impl Document {
         Ok(Self { path: path.to_owned(), text })
     }
 
-    pub fn explain(&self, mistake: &Mistake) -> FileError {
-        let start = self.text.floor_char_boundary(mistake.span.start);
-        let end = self.text.floor_char_boundary(mistake.span.end).max(start);
+    pub fn explain(&self, diagnostic: &Diagnostic) -> FileError {
+        let start = self.text.floor_char_boundary(diagnostic.span.start);
+        let end = self.text.floor_char_boundary(diagnostic.span.end).max(start);
         let before = &self.text[..start];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
@@ -83,7 +83,7 @@ impl Document {
         FileError {
             path: self.path.clone(),
             summary: format!(
-                "{}:{line}:{column}: {mistake}{}",
+                "{}:{line}:{column}: {diagnostic}{}",
                 self.path.display(),
                 impostor(&self.text, start..end)
             ),

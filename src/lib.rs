@@ -15,6 +15,7 @@ mod export;
 mod inspect;
 mod present;
 mod report;
+mod reproducer;
 mod scenario;
 mod search;
 mod signals;

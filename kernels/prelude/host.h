@@ -22,7 +22,7 @@
 #define __global__
 #define __device__
 #define __host__
-#define __constant__
+#define __constant__ __attribute__((used))  // Steps can change it, so it is never folded.
 #define __managed__
 #define __shared__ thread_local
 #define __grid_constant__

@@ -18,6 +18,7 @@ const HOST: &str = prelude!(
     "host_lanes.h",
     "host_atomics.h",
     "host_math.h",
+    "host_groups.h",
     "vector_operators.h",
     "aliases.h"
 );

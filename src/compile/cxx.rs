@@ -35,7 +35,11 @@ const OPTIONS: &[&str] = &[
     "-ffp-contract=off",
     "-fsigned-char",
     "-Wno-attributes",
+    "-Iinclude",
 ];
+
+/// The prelude has what these declare.
+const GROUPS_HEADERS: [&str; 2] = ["hip/hip_cooperative_groups.h", "cooperative_groups.h"];
 
 /// A function that is called but never defined is an error here, rather than a crash on loading.
 const LINK_OPTIONS: &[&str] = &["-shared", "-Wl,--no-undefined,--gc-sections"];
@@ -82,6 +86,10 @@ impl Cxx {
         for header in headers {
             fs::write(folder.join(&header.name), header.text)?;
         }
+        fs::create_dir_all(folder.join("include/hip"))?;
+        for header in GROUPS_HEADERS {
+            fs::write(folder.join("include").join(header), "")?;
+        }
         let arguments =
             OPTIONS.iter().copied().chain(options.iter().map(String::as_str)).chain(["unit.cpp"]);
         let log = self.run(folder, arguments)?;
@@ -92,7 +100,9 @@ impl Cxx {
         fs::write(folder.join("shared.s"), dynamic_shared(&object))?;
         fs::write(folder.join("first.s"), format!("{SHARED_SECTION}{}", label(STATIC_START)))?;
         let inputs = ["first.s", "unit.o", "shared.s", "-lm", "-o", "unit.so"];
-        self.run(folder, LINK_OPTIONS.iter().copied().chain(inputs))?;
+        let kept = keep_variables(&object);
+        let options = LINK_OPTIONS.iter().copied().chain(kept.iter().map(String::as_str));
+        self.run(folder, options.chain(inputs))?;
 
         let describe = |(index, name): (usize, &String)| {
             let symbol = assemble::entry_symbol(index);
@@ -133,6 +143,13 @@ impl Cxx {
 
         if child.wait()?.success() { Ok(log) } else { Err(cxx_errors::classify(log)) }
     }
+}
+
+/// Options that keep the variables which no kernel uses, since a step still may.
+fn keep_variables(object: &Elf<'_>) -> Vec<String> {
+    let variables =
+        object.symbols().filter(|symbol| symbol.is_global() && symbol.kind() == SymbolKind::Data);
+    variables.filter_map(|symbol| Some(format!("-u{}", symbol.name().ok()?))).collect()
 }
 
 /// Assembly that puts every `extern __shared__` array at one address, as a GPU does. Each also gets

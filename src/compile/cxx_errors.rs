@@ -17,8 +17,6 @@ static GPU_ONLY: LazyLock<Regex> = LazyLock::new(|| {
             "(?:use of undeclared identifier |use of unknown builtin |there are no arguments to )?'{VENDOR_NAME}"
         ),
         "attempt to use poisoned \"ext_vector_type\"",
-        "'cooperative_groups' has not been declared",
-        "use of undeclared identifier 'cooperative_groups'",
         "impossible constraint in 'asm'",
         "inconsistent operand constraints in an 'asm'",
         "'asm' operand has impossible constraints",

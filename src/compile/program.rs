@@ -48,8 +48,9 @@ impl Program {
         self.code.is_empty().then(|| BuildError::lacking(self.log.clone()))
     }
 
-    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
-        self.kernels.iter().find(|kernel| kernel.name == name)
+    /// A kernel's place in [`Self::kernels`].
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        self.kernels.iter().position(|kernel| kernel.name == name)
     }
 }
 

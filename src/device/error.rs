@@ -27,6 +27,12 @@ pub enum DeviceError {
 }
 
 impl DeviceError {
+    /// Whether the device or its runtime simply lacks something, which makes a case a skip.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Unsupported(_) | Self::Call(CallError::Missing(_)))
+            || self.code() == Some(ErrorCode::NOT_SUPPORTED)
+    }
+
     /// The status with which a call was turned down.
     pub fn code(&self) -> Option<ErrorCode> {
         match self {
@@ -45,13 +51,25 @@ pub(super) const NAMES: &[(i32, &str)] = &[
     (1, "InvalidValue"),
     (2, "OutOfMemory"),
     (9, "InvalidConfiguration"),
+    (12, "InvalidPitchValue"),
     (98, "InvalidDeviceFunction"),
     (101, "InvalidDevice"),
     (400, "InvalidHandle"),
     (401, "IllegalState"),
+    (500, "NotFound"),
+    (600, "NotReady"),
     (701, "LaunchOutOfResources"),
     (719, "LaunchFailure"),
+    (720, "CooperativeLaunchTooLarge"),
     (801, "NotSupported"),
+    (900, "StreamCaptureUnsupported"),
+    (901, "StreamCaptureInvalidated"),
+    (902, "StreamCaptureMerge"),
+    (903, "StreamCaptureUnmatched"),
+    (904, "StreamCaptureUnjoined"),
+    (905, "StreamCaptureIsolation"),
+    (906, "StreamCaptureImplicit"),
+    (907, "CapturedEvent"),
     (912, "InvalidClusterSize"),
     (1054, "InvalidClusterSize"),
 ];
@@ -59,6 +77,9 @@ pub(super) const NAMES: &[(i32, &str)] = &[
 impl ErrorCode {
     pub const INVALID_VALUE: Self = Self(1);
     pub const INVALID_HANDLE: Self = Self(400);
+    pub const NOT_FOUND: Self = Self(500);
+    pub const NOT_READY: Self = Self(600);
+    pub const NOT_SUPPORTED: Self = Self(801);
 
     /// Whether both mean the same, on whichever runtime.
     pub fn is(self, other: Self) -> bool {

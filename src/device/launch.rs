@@ -45,12 +45,6 @@ pub struct Launch {
     pub shared: u32,
 }
 
-impl Launch {
-    pub fn linear(blocks: u32, threads: u32, shared: u32) -> Self {
-        Self { grid: Dim::linear(blocks), block: Dim::linear(threads), shared }
-    }
-}
-
 /// As the runtime reports them when the kernel is loaded. Sizes are in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct KernelAttributes {
@@ -63,4 +57,19 @@ pub struct KernelAttributes {
     pub static_shared: u64,
     pub max_dynamic_shared: u64,
     pub max_threads: u64,
+}
+
+/// A `hipFunction_attribute`, which CUDA numbers alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attribute(pub i32);
+
+impl Attribute {
+    pub const MAX_THREADS: Self = Self(0); // HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+    pub const STATIC_SHARED: Self = Self(1); // HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
+    pub const SCRATCH: Self = Self(3); // HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+    pub const REGISTERS: Self = Self(4); // HIP_FUNC_ATTRIBUTE_NUM_REGS
+    pub const PTX_VERSION: Self = Self(5); // HIP_FUNC_ATTRIBUTE_PTX_VERSION
+    pub const BINARY_VERSION: Self = Self(6); // HIP_FUNC_ATTRIBUTE_BINARY_VERSION
+    pub const CACHE_MODE: Self = Self(7); // HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA
+    pub const MAX_DYNAMIC_SHARED: Self = Self(8); // HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 }

@@ -1,10 +1,6 @@
-//! Memory that a kernel can reach.
-
-use std::ops::DerefMut;
+//! The kinds of memory that a buffer can lie in.
 
 use serde::{Deserialize, Serialize};
-
-use super::Result;
 
 /// Fills memory that nothing has written. It is far from zero in every type, so no tolerance lets it pass.
 pub const POISON: u8 = 0xdb;
@@ -31,6 +27,12 @@ pub enum MemoryKind {
     HostNoncoherent,
     Managed,
     ManagedCoarse,
+    /// The process's ordinary memory.
+    Pageable,
+    /// Device memory from the stream-ordered allocator.
+    Pool,
+    /// A range of addresses, behind which steps map device memory.
+    Virtual,
 }
 
 impl MemoryKind {
@@ -39,33 +41,35 @@ impl MemoryKind {
         matches!(self, Self::DeviceFine | Self::HostCoherent | Self::Managed)
     }
 
+    /// Whether asking for this kind is asking for a grain, which the runtime may not grant.
+    pub fn chooses_grain(self) -> bool {
+        !matches!(self, Self::Device | Self::Pageable | Self::Pool | Self::Virtual)
+    }
+
+    /// The HIP calls that allocate and free it.
+    pub fn hip_calls(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Device => ("hipMalloc", "hipFree"),
+            Self::DeviceFine => ("hipExtMallocWithFlags", "hipFree"),
+            Self::HostCoherent | Self::HostNoncoherent => ("hipHostMalloc", "hipHostFree"),
+            Self::Managed | Self::ManagedCoarse => ("hipMallocManaged", "hipFree"),
+            Self::Pageable => ("malloc", "free"),
+            Self::Pool => ("hipMallocAsync", "hipFreeAsync"),
+            Self::Virtual => ("hipMemAddressReserve", "hipMemAddressFree"),
+        }
+    }
+
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::ManagedCoarse)
+    }
+
+    /// Whether the CPU reads and writes it directly.
+    pub fn cpu_can_reach(self) -> bool {
+        !matches!(self, Self::Device | Self::DeviceFine | Self::Pool | Self::Virtual)
+    }
+
     /// Whether this kind only chooses a grain, which is something that only AMD's memory has.
     pub fn is_amd_only(self) -> bool {
         matches!(self, Self::DeviceFine | Self::ManagedCoarse)
-    }
-}
-
-/// An allocation. Reading or writing past its end panics.
-pub trait Memory {
-    /// Where kernels find it.
-    fn address(&self) -> u64;
-    fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()>;
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
-}
-
-/// The process's own memory.
-impl<T: DerefMut<Target = [u8]>> Memory for T {
-    fn address(&self) -> u64 {
-        self.as_ptr() as u64
-    }
-
-    fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
-        self[offset..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(&self[offset..][..bytes.len()]);
-        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! Everything here that touches a runtime belongs in a worker process. A kernel is arbitrary code,
 //! so no signature can make launching one safe; the process boundary is what contains it.
 
+pub mod command;
 mod error;
 pub mod gpu;
 pub mod host;
@@ -11,47 +12,39 @@ mod launch;
 mod memory;
 pub mod properties;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 pub use error::{DeviceError, ErrorCode};
 pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
-pub use launch::{Dim, KernelAttributes, Launch};
-pub use memory::{Memory, MemoryKind, POISON};
+pub use launch::{Attribute, Dim, KernelAttributes, Launch};
+pub use memory::{MemoryKind, POISON};
 
-use crate::compile::{Kernel, Program};
+use self::command::{Accessor, Call, KernelId, Place, Question};
+use crate::Value;
+use crate::compile::Program;
 
 pub type Result<T> = std::result::Result<T, DeviceError>;
 
+/// The one way to a back end. A case loads its program, issues calls, and resets the device.
 pub trait Device {
     fn info(&self) -> &DeviceInfo;
 
-    /// Memory aligned to at least 256 bytes.
-    fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// Makes the program's kernels usable, with its variables as the compiler left them.
+    fn load(&mut self, program: &Arc<Program>) -> Result<()>;
 
-    /// A kernel whose variables and attributes are as the compiler left them.
-    fn load(&self, program: &Program, kernel: &Kernel) -> Result<Box<dyn Function>>;
+    /// As they are before any launch has opted in to more shared memory.
+    fn attributes(&mut self, kernel: KernelId) -> Result<KernelAttributes>;
 
-    /// The runtime itself, for scenarios that ask it questions.
-    fn gpu(&self) -> Option<&gpu::Gpu> {
-        None
-    }
-}
+    /// Makes one call, which may return before its work is done.
+    fn issue(&mut self, call: &Call) -> Result<()>;
 
-/// A loaded kernel.
-pub trait Function {
-    fn attributes(&self) -> Result<KernelAttributes>;
+    fn ask(&mut self, question: &Question) -> Result<Value>;
 
-    /// Opts in to this much dynamic shared memory.
-    fn allow_dynamic_shared(&self, bytes: u32) -> Result<()>;
+    fn write(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()>;
 
-    /// Runs the kernel to its end on packed `arguments`, and says how long it took.
-    fn launch(&self, launch: &Launch, arguments: &[u8]) -> Result<Duration>;
+    fn read(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()>;
 
-    /// Whether the last launch had to guess which lanes of a diverged wave go together.
-    fn guessed(&self) -> bool {
-        false
-    }
-
-    /// How many such blocks the runtime expects one multiprocessor to hold.
-    fn resident_blocks(&self, threads: u32, dynamic_shared: u32) -> Result<u32>;
+    /// Waits for all work, and then releases every buffer, stream, event and graph.
+    /// It fails with [`DeviceError::Fault`] if a kernel has left the runtime unusable.
+    fn reset(&mut self) -> Result<()>;
 }

@@ -1,9 +1,11 @@
 //! Hints for the common slips in a kernel of one's own.
 
 use crate::compile::BuildError;
+use crate::device::DeviceInfo;
 use crate::execute::{Check, Mismatches, Outcome, Status};
 use crate::scenario::Case;
 use crate::text;
+use crate::vendor::Backend;
 
 fn mentions(case: &Case, signs: &[&str]) -> bool {
     let source = case.scenario.input.as_ref().and_then(|input| input.source());
@@ -38,9 +40,18 @@ fn unreached(outcome: &Outcome, threads: u64) -> Option<usize> {
     wrong.find(is_short).map(|it| it.len)
 }
 
-pub fn on_outcome(case: &Case, outcome: &Outcome) -> Option<String> {
+pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option<String> {
+    let lacks_atomics = device.backend == Backend::Hip && !device.has("host_native_atomics");
+    if outcome.status == Status::Timeout && lacks_atomics && mentions(case, &["atomic"]) {
+        return Some(
+            "this GPU's link has no PCIe atomics, so on fine-grained host memory a compare-and-swap loop, \
+             such as a float atomic, never ends"
+                .into(),
+        );
+    }
     let recipe = &case.scenario.recipe;
-    let is_plain = recipe.procedure.is_none() && recipe.expect_error.is_none();
+    let is_plain =
+        recipe.launch.is_some() && recipe.steps.iter().all(|step| step.expect_error.is_none());
     let launch = outcome.launch.filter(|_| is_plain && outcome.status.is_failure())?;
     let (threads, most) = (launch.block.volume(), outcome.kernel.as_ref()?.max_threads);
     let excess = outcome.shared.filter(|shared| shared.fixed + shared.dynamic > shared.limit);

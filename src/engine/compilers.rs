@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::helper::{Helper, Lost};
+use super::helper::{Helper, HelperError};
 use super::protocol::{CompilerRequest, Role};
 use super::{Build, Settings, lock};
 use crate::compile::{BuildError, Program, Target, ToolchainInfo, Unit};
@@ -42,7 +42,7 @@ impl Compilers {
         let describe = || async {
             self.ask(backend, &CompilerRequest::Describe)
                 .await
-                .unwrap_or_else(|lost| Err(complaint(&lost)))
+                .unwrap_or_else(|error| Err(complaint(&error)))
         };
         self.toolchains[backend.backend as usize].get_or_init(describe).await.clone()
     }
@@ -54,9 +54,9 @@ impl Compilers {
         {
             Ok(built) => built.map(Arc::new),
             // Splitting a batch that hangs would only wait many times over.
-            Err(lost) if lost.timed_out => Err(BuildError::Toolchain(complaint(&lost))),
-            Err(lost) => Err(BuildError::Rejected {
-                log: format!("error: {}\n{}", complaint(&lost), lost.output),
+            Err(error) if error.timed_out => Err(BuildError::Toolchain(complaint(&error))),
+            Err(error) => Err(BuildError::Rejected {
+                log: format!("error: {}\n{}", complaint(&error), error.output),
             }),
         }
     }
@@ -65,7 +65,7 @@ impl Compilers {
         &self,
         backend: &Discovery,
         request: &CompilerRequest,
-    ) -> Result<R, Lost> {
+    ) -> Result<R, HelperError> {
         let permit = self.permits.acquire().await;
         let warm = lock(&self.idle)[backend.backend as usize]
             .pop()
@@ -95,6 +95,6 @@ impl Compilers {
     }
 }
 
-fn complaint(lost: &Lost) -> String {
-    format!("the compiler {}", lost.with_output())
+fn complaint(error: &HelperError) -> String {
+    format!("the compiler {}", error.with_output())
 }

@@ -1,6 +1,5 @@
 //! A helper process, from its parent's side.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -17,23 +16,20 @@ use tokio::process::{Child, Command};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 use super::Settings;
+use super::output::{Capture, Printed};
 use super::protocol::{self, HELPER_FLAG, MAX_MESSAGE, Role, Setup};
-use crate::text;
 use crate::vendor::Backend;
-
-/// How much of a flood is kept. The end is what explains a crash.
-const KEPT_OUTPUT: usize = 64 << 10;
 
 /// A helper that is of no more use. It reads as a predicate: "the worker …".
 #[derive(Debug, thiserror::Error)]
 #[error("{what}")]
-pub struct Lost {
+pub struct HelperError {
     what: String,
     pub timed_out: bool,
     pub output: String,
 }
 
-impl Lost {
+impl HelperError {
     pub fn with_output(&self) -> String {
         // A runtime's message is its last line, but for a closing remark on core dumps.
         let is_remark = |line: &str| {
@@ -52,15 +48,18 @@ pub struct Helper {
     child: Child,
     socket: FramedRead<UnixStream, LengthDelimitedCodec>,
     output: pipe::Receiver,
-    captured: VecDeque<u8>,
-    dropped: usize,
+    pub capture: Capture,
     /// The helper's temporary folder, so that killing it leaves no files behind.
     _scratch: tempfile::TempDir,
 }
 
 impl Helper {
-    pub async fn start(settings: &Settings, role: Role, backend: Backend) -> Result<Self, Lost> {
-        let unstarted = |error| Lost {
+    pub async fn start(
+        settings: &Settings,
+        role: Role,
+        backend: Backend,
+    ) -> Result<Self, HelperError> {
+        let unstarted = |error| HelperError {
             what: format!("could not be started: {error}"),
             timed_out: false,
             output: String::new(),
@@ -87,7 +86,7 @@ impl Helper {
             .max_frame_length(MAX_MESSAGE)
             .new_read(UnixStream::from_std(ours)?);
         let output = pipe::Receiver::from_owned_fd(output.into())?;
-        Ok(Self { child, socket, output, captured: VecDeque::new(), dropped: 0, _scratch: scratch })
+        Ok(Self { child, socket, output, capture: Capture::default(), _scratch: scratch })
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -99,7 +98,7 @@ impl Helper {
         &mut self,
         request: &impl Serialize,
         limit: Duration,
-    ) -> Result<R, Lost> {
+    ) -> Result<R, HelperError> {
         let exchange = async {
             self.send(request).await?;
             self.receive().await
@@ -111,26 +110,26 @@ impl Helper {
         Ok(reply)
     }
 
-    pub async fn send(&mut self, request: &impl Serialize) -> Result<(), Lost> {
+    pub async fn send(&mut self, request: &impl Serialize) -> Result<(), HelperError> {
         let frame = protocol::encode(request)
-            .map_err(|error| self.lost(format!("could not be sent its work: {error}")))?;
+            .map_err(|error| self.give_up(format!("could not be sent its work: {error}")))?;
         match self.socket.get_mut().write_all(&frame).await {
             Ok(()) => Ok(()),
             Err(_) => Err(self.died().await),
         }
     }
 
-    pub async fn receive<R: DeserializeOwned>(&mut self) -> Result<R, Lost> {
+    pub async fn receive<R: DeserializeOwned>(&mut self) -> Result<R, HelperError> {
         let (mut chunk, mut open) = ([0; 4096], true);
         loop {
             tokio::select! {
                 biased;
                 frame = self.socket.next() => return match frame {
-                    Some(Ok(frame)) => rmp_serde::from_slice(&frame).map_err(|error| self.lost(format!("sent a damaged reply: {error}"))),
+                    Some(Ok(frame)) => rmp_serde::from_slice(&frame).map_err(|error| self.give_up(format!("sent a damaged reply: {error}"))),
                     _ => Err(self.died().await),
                 },
                 read = tokio::io::AsyncReadExt::read(&mut self.output, &mut chunk), if open => match read {
-                    Ok(length @ 1..) => self.capture(&chunk[..length]),
+                    Ok(length @ 1..) => self.capture.push(&chunk[..length]),
                     _ => open = false,
                 },
             }
@@ -138,43 +137,29 @@ impl Helper {
     }
 
     /// What the helper has printed since the last call. All that it wrote before replying is in the pipe.
-    pub fn take_output(&mut self) -> String {
+    pub fn take_output(&mut self) -> Printed {
         let mut chunk = [0; 4096];
         // Bounded, in case something is still writing.
         for _ in 0..256 {
             let Ok(length @ 1..) = rustix::io::read(&self.output, &mut chunk) else { break };
-            self.capture(&chunk[..length]);
+            self.capture.push(&chunk[..length]);
         }
-        let bytes = Vec::from(std::mem::take(&mut self.captured));
-        let text = String::from_utf8_lossy(&bytes);
-        match std::mem::take(&mut self.dropped) {
-            0 => text.into_owned(),
-            dropped => {
-                format!("[{} of earlier output left out]\n{text}", text::size(dropped as u64))
-            }
-        }
+        std::mem::take(&mut self.capture).finish()
     }
 
-    fn capture(&mut self, bytes: &[u8]) {
-        self.captured.extend(bytes);
-        let excess = self.captured.len().saturating_sub(KEPT_OUTPUT);
-        self.captured.drain(..excess);
-        self.dropped += excess;
-    }
-
-    pub fn timed_out(&mut self, limit: Duration) -> Lost {
-        Lost {
+    pub fn timed_out(&mut self, limit: Duration) -> HelperError {
+        HelperError {
             timed_out: true,
-            ..self.lost(format!("did not finish within {}", humantime::format_duration(limit)))
+            ..self.give_up(format!("did not finish within {}", humantime::format_duration(limit)))
         }
     }
 
-    fn lost(&mut self, what: String) -> Lost {
+    fn give_up(&mut self, what: String) -> HelperError {
         self.kill();
-        Lost { what, timed_out: false, output: self.take_output() }
+        HelperError { what, timed_out: false, output: self.take_output().text }
     }
 
-    async fn died(&mut self) -> Lost {
+    async fn died(&mut self) -> HelperError {
         // A process that has already begun to die keeps the status that it is dying with.
         self.kill();
         let status = tokio::time::timeout(Duration::from_secs(2), self.child.wait())
@@ -190,7 +175,7 @@ impl Helper {
             other => format!("died of signal {other}"),
         };
         let exited = |code| format!("exited with status {code}");
-        self.lost(
+        self.give_up(
             status
                 .and_then(|status| status.signal().map(name).or(status.code().map(exited)))
                 .unwrap_or_else(|| "stopped answering".into()),

@@ -7,7 +7,9 @@ mod advice;
 mod builder;
 mod compilers;
 mod helper;
+mod output;
 mod protocol;
+mod repeat;
 mod run;
 mod serve;
 mod worker;
@@ -100,8 +102,8 @@ impl Engine {
                 *state.spare.lock().await = Some(worker).filter(|_| !discovery.devices.is_empty());
                 Ok(discovery)
             };
-            asked.await.unwrap_or_else(|lost: helper::Lost| Discovery {
-                failure: Some(format!("while listing its devices it {}", lost.with_output())),
+            asked.await.unwrap_or_else(|error: helper::HelperError| Discovery {
+                failure: Some(format!("while listing its devices it {}", error.with_output())),
                 ..nothing
             })
         };
@@ -133,7 +135,7 @@ impl Engine {
         kernel: String,
         dynamic_shared: u32,
     ) -> Result<Probe, String> {
-        self.consult(device, &WorkerRequest::Probe { program, kernel, dynamic_shared }).await
+        self.consult(device, &WorkerRequest::Probe { program, kernel, dynamic_shared }).await?
     }
 
     async fn consult<R: DeserializeOwned>(
@@ -147,9 +149,9 @@ impl Engine {
         let reply = worker
             .ask(request)
             .await
-            .map_err(|lost| format!("the worker {}", lost.with_output()))?;
+            .map_err(|error| format!("the worker {}", error.with_output()))?;
         *slot = Some(worker);
-        reply
+        Ok(reply)
     }
 
     /// Each device's free memory. This starts no context on any of them.
@@ -199,18 +201,26 @@ impl Engine {
             .await
             .take()
             .and_then(Worker::if_alive);
+        let targets = self
+            .discover(device.backend)
+            .await
+            .devices
+            .iter()
+            .map(|gpu| gpu.target.clone())
+            .collect();
         let opened = async {
             let mut worker = match spare {
                 Some(worker) => worker,
                 None => Worker::start(&self.settings, device.backend).await?,
             };
-            let opened: Result<(), String> =
-                worker.ask(&WorkerRequest::Open(Box::new(device.clone()))).await?;
+            let opened: Result<(), String> = worker
+                .ask(&WorkerRequest::Open { device: Box::new(device.clone()), targets })
+                .await?;
             Ok(opened.map(|()| worker))
         };
-        let opened = opened
-            .await
-            .unwrap_or_else(|lost: helper::Lost| Err(format!("the worker {}", lost.with_output())));
+        let opened = opened.await.unwrap_or_else(|error: helper::HelperError| {
+            Err(format!("the worker {}", error.with_output()))
+        });
         opened.map_err(|why| format!("cannot open {}: {why}", device.id))
     }
 }

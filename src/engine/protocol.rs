@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Program, Target, Unit};
 use crate::device::DeviceInfo;
-use crate::execute::{Finish, Job, Programs, Progress};
+use crate::execute::{Finish, Programs, Progress};
+use crate::reproducer;
 use crate::scenario::Variant;
 use crate::scenario::recipe::Recipe;
 use crate::vendor::{Backend, Paths};
@@ -41,17 +42,18 @@ pub enum WorkerRequest {
     Discover,
     /// `Vec<Option<u64>>`
     FreeMemory,
-    /// `Result<(), String>`
-    Open(Box<DeviceInfo>),
+    /// `Result<(), String>`. The targets are those of all the runtime's GPUs.
+    Open { device: Box<DeviceInfo>, targets: Vec<String> },
     /// [`Update`]s. The recipe and the programs are left out when they are those of the last job.
     Run {
         variant: Variant,
         kernels: Vec<String>,
+        runs_twice: bool,
         recipe: Option<Arc<Recipe>>,
         programs: Option<Programs>,
     },
-    /// `Result<Capture, String>`
-    Capture(Job, Programs),
+    /// `Result<String, Stop>`
+    Reproduce(Box<reproducer::Request>),
     /// `Result<Probe, String>`
     Probe { program: Arc<Program>, kernel: String, dynamic_shared: u32 },
 }

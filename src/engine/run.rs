@@ -1,5 +1,7 @@
 //! Running cases on a device, and the events that every front end feeds on.
 
+use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,14 +13,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::protocol::WorkerRequest;
+use super::repeat::Repetition;
 use super::{Engine, advice};
 use crate::compile::{BuildError, Unit};
-use crate::device::{DeviceId, DeviceInfo, host};
-use crate::execute::{
-    Capture, Finish, Job, Outcome, Programs, Progress, Repeats, SharedUse, Status, Timing,
-};
-use crate::scenario::expr::Fault;
-use crate::scenario::{Case, Plan, Variant};
+use crate::device::{DeviceId, DeviceInfo, MemoryKind, host};
+use crate::execute::{Job, Outcome, Programs, Repeats, SharedUse, Status, Stop};
+use crate::reproducer;
+use crate::scenario::expr::EvalError;
+use crate::scenario::{Case, Origin, Preparation, Variant};
 use crate::vendor::Backend;
 
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +77,7 @@ pub enum Event {
 /// The code that a case needs: for its device, and for the host if it compares with that.
 type Needs = (Option<Unit>, Option<Unit>);
 
-struct Run<'a> {
+struct DeviceRun<'a> {
     engine: &'a Engine,
     device: &'a DeviceInfo,
     options: RunOptions,
@@ -92,12 +94,20 @@ impl Engine {
         options: RunOptions,
         emit: &(dyn Fn(Event) + Sync),
     ) {
-        Run { engine: self, device, options, emit }.all(cases).await;
+        DeviceRun { engine: self, device, options, emit }.all(cases).await;
     }
 
-    /// Reduces a case to plain data, as it would be launched on `device`.
-    pub async fn capture(&self, device: &DeviceInfo, case: &Case) -> Result<Capture, String> {
-        let run = Run {
+    /// A HIP program that does what `case` does on `device`, where it gave `outcome`.
+    pub async fn reproduce(
+        &self,
+        device: &DeviceInfo,
+        case: &Case,
+        outcome: &Outcome,
+    ) -> Result<String, String> {
+        if outcome.status == Status::Skip {
+            return Err(format!("it is skipped, because {}", outcome.reason));
+        }
+        let run = DeviceRun {
             engine: self,
             device,
             options: RunOptions::once(self.settings.limits.timeout),
@@ -107,11 +117,32 @@ impl Engine {
             IndexMap::from([(run.needs(case).map_err(|outcome| outcome.reason)?, Vec::new())]);
         let programs =
             run.build(&groups).await.remove(0).await.map_err(|error| error.to_string())?;
-        self.consult(device, &WorkerRequest::Capture(job(case), programs)).await
+        let as_hip = DeviceInfo { backend: Backend::Hip, ..device.clone() };
+        let unit = match case
+            .unit(&as_hip, Backend::Hip)
+            .map_err(|error| case.scenario.explain(&error))?
+        {
+            Preparation::Compile(unit) => Some(unit),
+            Preparation::Skip(_) | Preparation::Nothing => None,
+        };
+        let ordinal = if device.backend == Backend::Hip { device.id.index } else { 0 };
+        let request = reproducer::Request {
+            job: job(case),
+            programs,
+            unit,
+            outcome: outcome.clone(),
+            device: ordinal,
+        };
+        let written: Result<String, Stop> =
+            self.consult(device, &WorkerRequest::Reproduce(Box::new(request))).await?;
+        written.map_err(|stop| match stop {
+            Stop::Invalid(diagnostic) => case.scenario.document.explain(&diagnostic).summary,
+            other => other.to_string(),
+        })
     }
 }
 
-impl Run<'_> {
+impl DeviceRun<'_> {
     async fn all(&self, cases: Vec<Case>) {
         let mut groups = IndexMap::<Needs, Vec<Case>>::new();
         // The worker starts while the cases are planned and compiled.
@@ -132,21 +163,36 @@ impl Run<'_> {
             .zip(groups.into_values())
             .map(|(programs, cases)| programs.map(|programs| (programs, cases)));
         let mut ready: FuturesUnordered<_> = ready.collect();
+        // The memory kinds on which a built-in case has hung, each with that case.
+        let mut hung = HashMap::new();
         while let Some((programs, cases)) = ready.next().await {
             for case in cases {
-                let outcome = match (&programs, &opened) {
-                    (Err(error), _) => {
+                let memory = built_in_memory(&case);
+                let outcome = match (
+                    &programs,
+                    &opened,
+                    memory.as_ref().and_then(|kind| hung.get_key_value(kind)),
+                ) {
+                    (Err(error), ..) => {
                         Outcome { hint: advice::on_build(&case, error), ..unbuilt(error) }
                     }
                     // A device that will not open is not waited for again and again.
-                    (_, Err(why)) => Outcome::new(Status::Error, why),
-                    (Ok(programs), Ok(())) => {
-                        self.repeat(&case, programs).await.unwrap_or_else(|why| {
-                            opened = Err(why.clone());
-                            Outcome::new(Status::Error, why)
-                        })
+                    (_, Err(why), _) => Outcome::new(Status::Error, why),
+                    (.., Some((kind, culprit))) => Outcome::new(
+                        Status::Skip,
+                        format!(
+                            "{culprit} timed out on {kind} memory, and hanging this device again could freeze a screen that it drives"
+                        ),
+                    ),
+                    (Ok(programs), Ok(()), None) => {
+                        let outcome;
+                        (outcome, opened) = self.repeat(&case, programs).await;
+                        outcome
                     }
                 };
+                if outcome.status == Status::Timeout {
+                    hung.extend(memory.map(|kind| (kind, case.id())));
+                }
                 self.finish(case, outcome);
                 tokio::task::coop::consume_budget().await;
             }
@@ -155,18 +201,18 @@ impl Run<'_> {
 
     fn needs(&self, case: &Case) -> Result<Needs, Box<Outcome>> {
         let unit = |plan| match plan {
-            Ok(Plan::Compile(unit)) => Ok(Some(unit)),
-            Ok(Plan::Nothing) => Ok(None),
-            Ok(Plan::Skip(reason)) => Err(Box::new(Outcome::new(Status::Skip, reason))),
-            Err(absent @ Fault::Absent(_)) => {
+            Ok(Preparation::Compile(unit)) => Ok(Some(unit)),
+            Ok(Preparation::Nothing) => Ok(None),
+            Ok(Preparation::Skip(reason)) => Err(Box::new(Outcome::new(Status::Skip, reason))),
+            Err(absent @ EvalError::Absent(_)) => {
                 Err(Box::new(Outcome::new(Status::Skip, absent.to_string())))
             }
-            Err(fault) => Err(Box::new(Outcome::new(Status::Error, case.scenario.explain(&fault)))),
+            Err(error) => Err(Box::new(Outcome::new(Status::Error, case.scenario.explain(&error)))),
         };
         let compares =
             case.scenario.recipe.compares_with_host() && self.device.backend != Backend::Host;
         Ok((
-            unit(case.plan(self.device))?,
+            unit(case.preparation(self.device))?,
             if compares { unit(case.unit(self.device, Backend::Host))? } else { None },
         ))
     }
@@ -216,30 +262,23 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Runs the case as often as asked. The outcome is the first failure's, or else the last run's.
-    async fn repeat(&self, case: &Case, programs: &Programs) -> Result<Outcome, String> {
+    /// Runs the case as often as asked. Also says whether the device can still be opened.
+    async fn repeat(&self, case: &Case, programs: &Programs) -> (Outcome, Result<(), String>) {
         let job = job(case);
-        let (mut repeats, mut times, mut first_failure) = (Repeats::default(), Vec::new(), None);
+        let mut repetition = Repetition::new(self.options);
         loop {
-            (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Running(repeats)));
-            let outcome = self.once(case, &job, programs).await?;
-            let failed = outcome.status.is_failure();
-            repeats =
-                Repeats { runs: repeats.runs + 1, failures: repeats.failures + u32::from(failed) };
-            times.extend(outcome.time.map(|time| time.median_ns));
-            // Nothing is learned by skipping again, and hanging a GPU again is unkind.
-            let hopeless = matches!(outcome.status, Status::Skip | Status::Timeout)
-                || (failed && self.options.until_failure);
-            if hopeless || repeats.runs >= self.options.repeat {
-                let repeats = Some(repeats)
-                    .filter(|_| self.options.repeat > 1 && outcome.status != Status::Skip);
-                return Ok(Outcome {
-                    repeats,
-                    time: Timing::of(&mut times),
-                    ..first_failure.unwrap_or(outcome)
-                });
+            (self.emit)(Event::Reached(
+                case.clone(),
+                self.device.id,
+                Stage::Running(repetition.repeats()),
+            ));
+            match self.once(case, &job, programs).await {
+                Ok(outcome) => match repetition.add(outcome) {
+                    ControlFlow::Break(outcome) => return (outcome, Ok(())),
+                    ControlFlow::Continue(()) => {}
+                },
+                Err(why) => return (repetition.abandon(&why), Err(why)),
             }
-            first_failure = first_failure.or(failed.then_some(outcome));
         }
     }
 
@@ -250,21 +289,24 @@ impl Run<'_> {
             slot.take_if(|worker| worker.is_used());
         }
         let mut worker = self.engine.take_worker(&mut slot, self.device).await?;
-        let report = |progress| {
-            if let Progress::Trying(shared) = progress {
-                (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Trying(shared)));
-            }
+        let report = |shared| {
+            (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Trying(shared)))
         };
-        let Finish { mut outcome, mistake, tainted } =
-            worker.run(job, programs, self.options.timeout, report).await;
-        *slot = Some(worker).filter(|_| !tainted);
+        let (finish, output) = worker.run(job, programs, self.options.timeout, report).await;
+        *slot = Some(worker).filter(|_| !finish.tainted);
 
-        outcome.check_output(&job.recipe.expect_output);
-        outcome.hint = outcome.hint.take().or_else(|| advice::on_outcome(case, &outcome));
-        outcome.log =
+        let explained = match &finish.observations.stop {
+            Some(Stop::Invalid(diagnostic)) => Some(case.scenario.document.explain(diagnostic)),
+            _ => None,
+        };
+        let log =
             programs.device.as_ref().map(|program| program.short_log().into()).unwrap_or_default();
-        if let Some(explained) = mistake.map(|mistake| case.scenario.document.explain(&mistake)) {
-            (outcome.reason, outcome.log) = (explained.summary, explained.excerpt);
+        let mut outcome = Outcome { output, log, ..finish.outcome() };
+        outcome.hint =
+            outcome.hint.take().or_else(|| advice::on_outcome(case, self.device, &outcome));
+        if let Some(explained) = explained {
+            outcome.reason = explained.summary;
+            outcome.log = explained.excerpt;
         }
         Ok(outcome)
     }
@@ -305,7 +347,16 @@ fn job(case: &Case) -> Job {
         recipe: Arc::clone(&case.scenario.recipe),
         variant: case.variant(),
         kernels: case.kernels(),
+        // The tests hold the built-in kernels to their buffers' bounds.
+        runs_twice: case.scenario.origin != Origin::BuiltIn,
     }
+}
+
+/// The kind of memory that a built-in case is about.
+fn built_in_memory(case: &Case) -> Option<String> {
+    let kind =
+        || case.variant().get("memory").map_or(MemoryKind::Device.to_string(), ToString::to_string);
+    (case.scenario.origin == Origin::BuiltIn).then(kind)
 }
 
 fn unbuilt(error: &BuildError) -> Outcome {

@@ -18,9 +18,9 @@ use crate::compile::Toolchain;
 use crate::device::gpu::Runtime;
 use crate::device::host::Host;
 use crate::device::{Device, DeviceInfo, Discovery};
-use crate::execute::{self, Job, Programs, Progress};
-use crate::signals;
+use crate::execute::{Executor, Job, Programs};
 use crate::vendor::{Backend, Paths, process};
+use crate::{reproducer, signals};
 
 /// If the engine started this process as a helper, serves it until it hangs up.
 pub fn serve_if_helper() -> Option<ExitCode> {
@@ -29,7 +29,7 @@ pub fn serve_if_helper() -> Option<ExitCode> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
     // Only a socket can have come from the engine, and only then is the folder ours to remove.
     socket.local_addr().ok()?;
-    // Faults are results here, and a runtime's core file can be as large as the GPU's memory.
+    // EvalErrors are results here, and a runtime's core file can be as large as the GPU's memory.
     let _ =
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     // Not through TMPDIR, which is part of the key of comgr's cache and would make every start a cold one.
@@ -77,12 +77,6 @@ impl Channel {
         (&self.0).write_all(&protocol::encode(reply).map_err(io::Error::other)?)
     }
 
-    /// Before the device's turn, waits for the parent to set the host's output aside.
-    fn report(&self, progress: Progress) -> io::Result<()> {
-        self.send(&Update::Progress(progress))?;
-        if progress == Progress::Device { self.receive() } else { Ok(()) }
-    }
-
     fn serve(&self) -> io::Result<()> {
         let Setup { role, backend, paths } = self.receive()?;
         match role {
@@ -107,18 +101,20 @@ impl Channel {
         let loaded = (backend != Backend::Host).then(|| Runtime::load(backend, paths));
         let runtime = loaded.as_ref().and_then(|loaded| loaded.as_ref().ok());
         let devices = std::cell::LazyCell::new(|| runtime.map_or(Ok(Vec::new()), Runtime::devices));
-        let open = |info: DeviceInfo| -> Result<Box<dyn Device>, String> {
+        let open = |info: DeviceInfo, targets| -> Result<Box<dyn Device>, String> {
             match &loaded {
                 Some(Ok(runtime)) => {
-                    Ok(Box::new(runtime.open(info).map_err(|error| error.to_string())?))
+                    Ok(Box::new(runtime.open(info, targets).map_err(|error| error.to_string())?))
                 }
                 Some(Err(error)) => Err(error.to_string()),
                 None => Ok(Box::new(Host::new(info))),
             }
         };
-        let (mut device, mut job, mut programs) = (None, Job::default(), Programs::default());
+        let mut executor = None;
+        let mut job = Job::default();
+        let mut programs = Programs::default();
         loop {
-            match (self.receive()?, device.as_deref()) {
+            match (self.receive()?, executor.as_mut()) {
                 (WorkerRequest::Discover, _) => self.send(&Discovery {
                     backend,
                     runtime: loaded.as_ref().map(|loaded| {
@@ -134,23 +130,30 @@ impl Channel {
                         .map(|info| runtime?.free_memory(info))
                         .collect::<Vec<_>>(),
                 ),
-                (WorkerRequest::Open(info), _) => {
-                    self.send(&open(*info).map(|opened| device = Some(opened)))
-                }
-                (WorkerRequest::Run { variant, kernels, recipe, programs: sent }, Some(device)) => {
-                    job = Job { recipe: recipe.unwrap_or(job.recipe), variant, kernels };
+                (WorkerRequest::Open { device, targets }, _) => self.send(
+                    &open(*device, targets).map(|opened| executor = Some(Executor::new(opened))),
+                ),
+                (
+                    WorkerRequest::Run { variant, kernels, runs_twice, recipe, programs: sent },
+                    Some(executor),
+                ) => {
+                    job =
+                        Job { recipe: recipe.unwrap_or(job.recipe), variant, kernels, runs_twice };
                     programs = sent.unwrap_or(programs);
-                    let finish = execute::run(device, &job, &programs, &|progress| {
-                        drop(self.report(progress))
+                    let finish = executor.run(&job, &programs, &|progress| {
+                        drop(self.send(&Update::Progress(progress)))
                     });
                     self.send(&Update::Finished(Box::new(finish)))
                 }
-                (WorkerRequest::Capture(job, programs), Some(device)) => {
-                    self.send(&execute::capture(device, &job, &programs))
+                (WorkerRequest::Reproduce(request), Some(executor)) => {
+                    self.send(&reproducer::write(executor, &request))
                 }
-                (WorkerRequest::Probe { program, kernel, dynamic_shared }, Some(device)) => {
-                    self.send(&execute::probe(device, &program, &kernel, dynamic_shared))
-                }
+                (WorkerRequest::Probe { program, kernel, dynamic_shared }, Some(executor)) => self
+                    .send(
+                        &executor
+                            .probe(&program, &kernel, dynamic_shared)
+                            .map_err(|error| error.to_string()),
+                    ),
                 (_, None) => Err(io::Error::other("no device is open")),
             }?;
         }

@@ -4,30 +4,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 
 use super::Settings;
-use super::helper::{Helper, Lost};
+use super::helper::{Helper, HelperError};
+use super::output::Printed;
 use super::protocol::{Role, Update, WorkerRequest};
 use crate::compile::Digest;
-use crate::execute::{Finish, Job, Outcome, Programs, Progress, Status};
+use crate::execute::{
+    Details, Finish, Job, Observation, Programs, Progress, Run, SharedUse, StepResult, StepStatus,
+    Stop,
+};
 use crate::scenario::recipe::Recipe;
 use crate::vendor::Backend;
 
 pub struct Worker {
     helper: Helper,
     /// The limit on everything but a case.
-    patience: Duration,
+    request_timeout: Duration,
     /// What the process still has from its last job, if it has had one.
     recipe: Option<Arc<Recipe>>,
     programs: [Option<Digest>; 2],
 }
 
 impl Worker {
-    pub async fn start(settings: &Settings, backend: Backend) -> Result<Self, Lost> {
+    pub async fn start(settings: &Settings, backend: Backend) -> Result<Self, HelperError> {
         let helper = Helper::start(settings, Role::Worker, backend).await?;
         Ok(Self {
             helper,
-            patience: settings.limits.start_timeout,
+            request_timeout: settings.limits.start_timeout,
             recipe: None,
             programs: [None; 2],
         })
@@ -42,8 +47,11 @@ impl Worker {
         self.recipe.is_some()
     }
 
-    pub async fn ask<R: DeserializeOwned>(&mut self, request: &WorkerRequest) -> Result<R, Lost> {
-        self.helper.ask(request, self.patience).await
+    pub async fn ask<R: DeserializeOwned>(
+        &mut self,
+        request: &WorkerRequest,
+    ) -> Result<R, HelperError> {
+        self.helper.ask(request, self.request_timeout).await
     }
 
     /// Sending a recipe or a program again would cost a small case more than running it does.
@@ -55,60 +63,122 @@ impl Worker {
         WorkerRequest::Run {
             variant: job.variant.clone(),
             kernels: job.kernels.clone(),
+            runs_twice: job.runs_twice,
             recipe: (!has_recipe).then(|| Arc::clone(&job.recipe)),
             programs: (!has_programs).then(|| programs.clone()),
         }
     }
 
-    /// Always gives an outcome. If the worker was lost on the way, the finish is tainted.
+    /// All that was observed of a case. If the worker was lost on the way, the finish is tainted.
     pub async fn run(
         &mut self,
         job: &Job,
         programs: &Programs,
         limit: Duration,
-        report: impl Fn(Progress),
-    ) -> Finish {
+        report: impl Fn(SharedUse),
+    ) -> (Finish, String) {
         let request = self.request(job, programs);
-        let mut subject = "the worker";
+        self.helper.capture.look_for(&job.recipe.expect_output);
+        let mut watch = Watch::new(limit);
         let exchange = async {
-            self.helper.send(&request).await?;
+            let mut sent = timeout_at(watch.deadline, self.helper.send(&request))
+                .await
+                .map(|sent| sent.map(|()| None));
             loop {
-                match self.helper.receive().await? {
-                    Update::Finished(finish) => return Ok(finish),
-                    Update::Progress(Progress::Reference) => {
-                        subject = "the comparison run on the host"
-                    }
-                    Update::Progress(Progress::Device) => {
-                        subject = "the worker";
-                        // What the kernel printed there is not what it printed on the device.
-                        self.helper.take_output();
-                        self.helper.send(&()).await?;
-                    }
-                    Update::Progress(progress) => report(progress),
+                match sent.unwrap_or_else(|_| Err(self.helper.timed_out(watch.limit())))? {
+                    Some(Update::Finished(finish)) => return Ok(*finish),
+                    Some(Update::Progress(Progress::Trying(shared))) => report(shared),
+                    Some(Update::Progress(progress)) => watch.follow(progress),
+                    None => {}
                 }
+                sent = timeout_at(watch.deadline, self.helper.receive())
+                    .await
+                    .map(|update| update.map(Some));
             }
         };
-        let ended = tokio::time::timeout(limit, exchange).await;
-        match ended.unwrap_or_else(|_| Err(self.helper.timed_out(limit))) {
+        match exchange.await {
             Ok(mut finish) => {
-                finish.outcome.output = self.helper.take_output();
-                *finish
-            }
-            Err(lost) => {
-                let outcome = if lost.timed_out {
-                    Outcome::new(
-                        Status::Timeout,
-                        format!("{} {lost}", subject.replace("worker", "case")),
-                    )
-                } else {
-                    Outcome::new(Status::Crash, format!("{subject} {}", lost.with_output()))
-                };
-                Finish {
-                    outcome: Outcome { output: lost.output, ..outcome },
-                    mistake: None,
-                    tainted: true,
+                let Printed { text, check } = self.helper.take_output();
+                if finish.observations.stop.is_none() {
+                    finish.observations.checks.extend(check.map(Observation::from));
                 }
+                (finish, text)
             }
+            Err(error) => (watch.cut_short(&error), error.output),
         }
     }
+}
+
+/// How far a case has come, and by when the worker must be heard from again.
+struct Watch {
+    limit: Duration,
+    deadline: Instant,
+    /// What is left of the limit, while the clock is stopped.
+    paused: Option<Duration>,
+    run: Run,
+    steps: Vec<StepResult>,
+}
+
+impl Watch {
+    /// Evaluating is bounded by the limit on operations. This is only for a worker that has stopped.
+    const EVALUATION_LIMIT: Duration = Duration::from_secs(3600);
+
+    fn new(limit: Duration) -> Self {
+        Self { limit, deadline: after(limit), paused: None, run: Run::First, steps: Vec::new() }
+    }
+
+    fn limit(&self) -> Duration {
+        if self.paused.is_some() { Self::EVALUATION_LIMIT } else { self.limit }
+    }
+
+    fn follow(&mut self, progress: Progress) {
+        match progress {
+            Progress::Starting(run) => {
+                self.run = run;
+                self.deadline = after(self.limit);
+            }
+            Progress::Evaluating => {
+                self.paused = Some(self.deadline - Instant::now());
+                self.deadline = after(Self::EVALUATION_LIMIT);
+            }
+            Progress::Resuming => self.deadline = after(self.paused.take().unwrap_or(self.limit)),
+            Progress::Steps(steps) => self.steps = steps,
+            Progress::Reached(row) => {
+                if let Some(step) = self.steps.get_mut(row) {
+                    step.status = StepStatus::Done;
+                }
+            }
+            Progress::Trying(_) => {}
+        }
+    }
+
+    fn cut_short(mut self, error: &HelperError) -> Finish {
+        let subject = match self.run {
+            Run::Reference => "the comparison run on the host",
+            Run::Second => "the second run, which has other values just outside the buffers,",
+            Run::First if error.timed_out => "the case",
+            Run::First => "the worker",
+        };
+        let stop = if error.timed_out {
+            Stop::Timeout(format!("{subject} {error}"))
+        } else {
+            Stop::Crash(format!("{subject} {}", error.with_output()))
+        };
+        let last_begun = self.steps.iter_mut().rfind(|step| step.status == StepStatus::Done);
+        if let Some(step) = last_begun.filter(|_| self.run == Run::First) {
+            step.stop(StepStatus::Failed, format!("{stop}. This was the last step to have begun"));
+        }
+        let details = Details {
+            steps: self.steps,
+            second_run: self.run == Run::Second,
+            ..Details::default()
+        };
+        Finish { observations: stop.into(), details, tainted: true, ..Finish::default() }
+    }
+}
+
+/// A limit that is too far off to be a time means no limit.
+fn after(duration: Duration) -> Instant {
+    const A_YEAR: Duration = Duration::from_hours(365 * 24);
+    Instant::now() + duration.min(A_YEAR)
 }

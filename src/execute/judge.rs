@@ -1,100 +1,305 @@
-//! From checks to a status, by way of the scenario's quirks and hints.
+//! From what was observed to a verdict. Every status that a case gets by running is decided here.
 
-use std::sync::LazyLock;
+use serde::{Deserialize, Serialize};
 
-use serde::Deserialize;
+use super::{Check, Outcome, Status};
+use crate::device::DeviceError;
+use crate::document::Diagnostic;
+use crate::scenario::expr::EvalError;
 
-use super::{Execution, Status, Stop};
-use crate::scenario::expr::{Constant, Expr, Scope};
-use crate::scenario::recipe::{Quirk, Rule};
-use crate::scenario::{Argument, Instance};
+/// The scenario's quirks and hints whose conditions hold for this case, in the order of the file.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Rules {
+    pub quirks: Vec<QuirkRule>,
+    pub hints: Vec<Hint>,
+}
 
-/// Known ways in which any kernel goes wrong, from `assets/hazards.toml`.
-static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct File {
-        hazard: Vec<Hazard>,
-    }
-    #[derive(Deserialize)]
-    struct Hazard {
-        when: String,
-        why: String,
-        source: String,
-    }
-    let file: File =
-        toml::from_str(include_str!("../../assets/hazards.toml")).expect("the hazards are valid");
-    let rule = |Hazard { when, why, source }| Rule {
-        when: Expr::parse(&when, 0).expect("the hazards are valid"),
-        says: why,
-        source: Some(source),
-    };
-    file.hazard.into_iter().map(rule).collect()
-});
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct QuirkRule {
+    pub why: String,
+    pub source: Option<String>,
+    /// Whether the portable result is a failure.
+    pub required: bool,
+    pub is_bug: bool,
+    pub fixed_in: Option<String>,
+}
 
-impl Execution<'_> {
-    /// Sets the status. `explains` says whether what was observed is exactly what a quirk describes.
-    pub(super) fn judge(
-        &mut self,
-        scope: &Scope<'_>,
-        explains: impl Fn(&Quirk) -> Result<bool, Stop>,
-    ) -> Result<(), Stop> {
-        let complaint =
-            self.outcome.checks.iter().find(|check| !check.passed).map(|check| check.complaint());
-        for quirk in
-            self.job.recipe.quirks.iter().filter(|quirk| quirk.required || complaint.is_some())
-        {
-            let verdict = match &complaint {
-                _ if !quirk.applies(scope)? => continue,
-                Some(_) if !explains(quirk)? => continue,
-                Some(_) => (Status::Quirk, quirk.rule.says.clone()),
-                None => (
-                    Status::Fail,
-                    format!(
-                        "the result is the portable one, but this device is documented to differ: {}",
-                        quirk.rule.says
-                    ),
-                ),
-            };
-            (self.outcome.status, self.outcome.reason) = verdict;
-            self.outcome.source.clone_from(&quirk.rule.source);
-            return Ok(());
-        }
-        match complaint {
-            Some(complaint) => {
-                (self.outcome.status, self.outcome.reason) = (Status::Fail, complaint);
-                self.add_hint(scope);
-            }
-            None => self.outcome.status = Status::Pass,
-        }
-        Ok(())
-    }
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hint {
+    pub why: String,
+    pub source: Option<String>,
+}
 
-    pub(super) fn add_hint(&mut self, scope: &Scope<'_>) {
-        self.hint_from(&self.job.recipe.hints, scope);
-    }
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Observations {
+    pub checks: Vec<Observation>,
+    /// For each check that cannot be decided here, the reason.
+    pub undecided: Vec<String>,
+    pub stop: Option<Stop>,
+}
 
-    /// Looks for a hazard of the memory that each wrong buffer lies in.
-    pub(super) fn add_hazard(&mut self, mut instance: Instance<'_>) {
-        if self.outcome.status != Status::Fail {
-            return;
-        }
-        for (arg, argument) in instance.recipe.args.iter().zip(&instance.arguments) {
-            let is_wrong =
-                self.outcome.checks.iter().any(|check| !check.passed && check.name == arg.name);
-            if let (Argument::Buffer { memory, .. }, true) = (argument, is_wrong) {
-                instance.scope.define("memory".into(), Constant::Text(memory.to_string()));
-                self.hint_from(&HAZARDS, &instance.scope);
-            }
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Observation {
+    /// Held to what is portable.
+    pub check: Check,
+    /// For each quirk that expects something else here, its place among the [`Rules`] and whether
+    /// that is what was observed.
+    pub under_quirks: Vec<(usize, bool)>,
+}
+
+/// Why a case ended before all its checks were made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum Stop {
+    /// The device lacks something that the case needs.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A step's call was refused. That is also the last check, so that a quirk can describe it.
+    #[error("{0}")]
+    CallFailed(String),
+    /// A kernel was caught breaking a rule.
+    #[error("{0}")]
+    Violation(String),
+    /// The scenario has a mistake.
+    #[error(transparent)]
+    Invalid(#[from] Diagnostic),
+    #[error("{0}")]
+    Error(String),
+    #[error("{0}")]
+    Crash(String),
+    #[error("{0}")]
+    Timeout(String),
+}
+
+impl From<DeviceError> for Stop {
+    fn from(error: DeviceError) -> Self {
+        match error {
+            DeviceError::Violation(what) => Self::Violation(what),
+            DeviceError::Fault(_) => Self::Crash(error.to_string()),
+            _ if error.is_unsupported() => Self::Unsupported(error.to_string()),
+            _ => Self::Error(error.to_string()),
         }
     }
+}
 
-    fn hint_from(&mut self, rules: &[Rule], scope: &Scope<'_>) {
-        if let Some(rule) = rules
+impl From<EvalError> for Stop {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Invalid(diagnostic) => Self::Invalid(diagnostic),
+            EvalError::Absent(why) => Self::Unsupported(why),
+            EvalError::Pending => Self::Error(
+                "an expression needs a kernel or a launch that this case does not have".into(),
+            ),
+        }
+    }
+}
+
+impl From<Check> for Observation {
+    fn from(check: Check) -> Self {
+        Self { check, under_quirks: Vec::new() }
+    }
+}
+
+impl From<Stop> for Observations {
+    fn from(stop: Stop) -> Self {
+        Self { stop: Some(stop), ..Self::default() }
+    }
+}
+
+impl Observation {
+    /// Whether this is what the quirk expects, if the quirk speaks of it at all.
+    fn under_quirk(&self, quirk: usize) -> Option<bool> {
+        self.under_quirks.iter().find(|(index, _)| *index == quirk).map(|(_, matches)| *matches)
+    }
+}
+
+impl Observations {
+    pub fn first_failure(&self) -> Option<&Check> {
+        self.checks.iter().map(|observation| &observation.check).find(|check| !check.passed)
+    }
+
+    /// Whether all that the quirk names is as it says, and all else is portable.
+    fn match_quirk(&self, quirk: usize) -> bool {
+        self.checks
             .iter()
-            .find(|rule| self.outcome.hint.is_none() && scope.holds(&rule.when) == Ok(true))
-        {
-            self.outcome.hint = Some(rule.says.clone());
-            self.outcome.source.clone_from(&rule.source);
+            .all(|observation| observation.under_quirk(quirk).unwrap_or(observation.check.passed))
+    }
+}
+
+/// The status, with its reason, its source and a hint. The rest of the outcome is left empty.
+pub fn judge(rules: &Rules, observed: &Observations) -> Outcome {
+    let verdict = decide(rules, observed);
+    match rules.hints.first().filter(|_| verdict.status.is_failure() && verdict.source.is_none()) {
+        Some(hint) => {
+            Outcome { hint: Some(hint.why.clone()), source: hint.source.clone(), ..verdict }
         }
+        None => verdict,
+    }
+}
+
+fn decide(rules: &Rules, observed: &Observations) -> Outcome {
+    match &observed.stop {
+        Some(Stop::Timeout(why)) => return Outcome::new(Status::Timeout, why),
+        Some(Stop::Crash(why)) => return Outcome::new(Status::Crash, why),
+        Some(stop @ (Stop::Error(_) | Stop::Invalid(_))) => {
+            return Outcome::new(Status::Error, stop.to_string());
+        }
+        Some(Stop::Violation(what)) => return Outcome::new(Status::Fail, what),
+        Some(Stop::Unsupported(_) | Stop::CallFailed(_)) | None => {}
+    }
+    let mut quirks = rules.quirks.iter().enumerate();
+    if let Some(failed) = observed.first_failure() {
+        let failures =
+            observed.checks.iter().filter(|observation| !observation.check.passed).count();
+        return match (quirks.find(|(index, _)| observed.match_quirk(*index)), &observed.stop) {
+            (Some((_, quirk)), _) => quirk_verdict(quirk),
+            (None, Some(Stop::CallFailed(why))) if failures == 1 => {
+                Outcome::new(Status::Error, why)
+            }
+            (None, _) => Outcome::new(Status::Fail, failed.complaint()),
+        };
+    }
+    let was_checked =
+        |quirk| observed.checks.iter().any(|observation| observation.under_quirk(quirk).is_some());
+    if let Some((_, quirk)) = quirks.find(|(index, quirk)| quirk.required && was_checked(*index)) {
+        let reason = format!(
+            "the result is the portable one, but this device is documented to differ: {}",
+            quirk.why
+        );
+        return Outcome { source: quirk.source.clone(), ..Outcome::new(Status::Fail, reason) };
+    }
+    match observed.stop.iter().map(Stop::to_string).chain(observed.undecided.iter().cloned()).next()
+    {
+        Some(why) => Outcome::new(Status::Skip, why),
+        None if observed.checks.is_empty() => {
+            Outcome::new(Status::Error, "the case checks nothing")
+        }
+        None => Outcome::new(Status::Pass, ""),
+    }
+}
+
+fn quirk_verdict(quirk: &QuirkRule) -> Outcome {
+    let reason = match (quirk.is_bug, &quirk.fixed_in) {
+        (false, _) => quirk.why.clone(),
+        (true, None) => format!("known bug: {}", quirk.why),
+        (true, Some(release)) => format!("known bug, fixed in {release}: {}", quirk.why),
+    };
+    Outcome {
+        source: quirk.source.clone(),
+        bug: quirk.is_bug,
+        ..Outcome::new(Status::Quirk, reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Status::{Crash, Error, Fail, Pass, Quirk, Skip, Timeout};
+
+    use super::*;
+
+    /// Each word is one observation. `ok` and `bad` are checks, and a suffix such as `+0` or `-1`
+    /// says that the quirk with that number names the check and does or does not match.
+    fn observe(words: &str) -> Observations {
+        let mut observed = Observations::default();
+        for word in words.split_whitespace() {
+            let (kind, quirks) = word.split_at(word.find(['+', '-']).unwrap_or(word.len()));
+            let under_quirks = quirks
+                .as_bytes()
+                .chunks(2)
+                .map(|it| (usize::from(it[1] - b'0'), it[0] == b'+'))
+                .collect();
+            let why = kind.to_owned();
+            if ["ok", "bad", "refused"].contains(&kind) {
+                observed.checks.push(Observation {
+                    check: Check::new(kind, kind == "ok", 1, 2),
+                    under_quirks,
+                });
+            }
+            match kind {
+                "ok" | "bad" => {}
+                "undecided" => observed.undecided.push(why),
+                "refused" => observed.stop = Some(Stop::CallFailed(why)),
+                "unsupported" => observed.stop = Some(Stop::Unsupported(why)),
+                "violation" => observed.stop = Some(Stop::Violation(why)),
+                "error" => observed.stop = Some(Stop::Error(why)),
+                "crash" => observed.stop = Some(Stop::Crash(why)),
+                "timeout" => observed.stop = Some(Stop::Timeout(why)),
+                other => panic!("{other}"),
+            }
+        }
+        observed
+    }
+
+    fn rules() -> Rules {
+        let quirk = |why: &str| QuirkRule {
+            why: why.into(),
+            source: Some("manual".into()),
+            ..QuirkRule::default()
+        };
+        let quirks = vec![
+            quirk("first"),
+            quirk("second"),
+            QuirkRule { required: true, ..quirk("demanded") },
+            QuirkRule { is_bug: true, fixed_in: Some("9.9".into()), ..quirk("oops") },
+        ];
+        Rules { quirks, hints: vec![Hint { why: "hint".into(), source: None }] }
+    }
+
+    #[test]
+    fn each_set_of_observations_has_its_verdict() {
+        const BAD: &str = "bad: expected 1, observed 2";
+        for (words, status, reason) in [
+            ("ok ok", Pass, ""),
+            ("", Error, "the case checks nothing"),
+            ("ok bad", Fail, BAD),
+            // What cannot be decided is never a pass, and never hides a failure.
+            ("ok undecided", Skip, "undecided"),
+            ("ok unsupported", Skip, "unsupported"),
+            ("undecided bad", Fail, BAD),
+            ("bad unsupported", Fail, BAD),
+            // A quirk must account for every failure, and all that it names must be as it says.
+            ("ok bad+0", Quirk, "first"),
+            ("bad-0+1", Quirk, "second"),
+            ("bad-0", Fail, BAD),
+            ("bad+0 bad", Fail, BAD),
+            ("bad+0 bad+1", Fail, BAD),
+            ("bad+0 ok-0", Fail, BAD),
+            ("ok-0", Pass, ""),
+            ("bad+3", Quirk, "known bug, fixed in 9.9: oops"),
+            ("bad+2", Quirk, "demanded"),
+            (
+                "ok-2",
+                Fail,
+                "the result is the portable one, but this device is documented to differ: demanded",
+            ),
+            (
+                "ok-2 undecided",
+                Fail,
+                "the result is the portable one, but this device is documented to differ: demanded",
+            ),
+            // A refused call is an error, unless a quirk describes it or a check failed before it.
+            ("ok refused", Error, "refused"),
+            ("ok refused+0", Quirk, "first"),
+            ("refused-0", Error, "refused"),
+            ("bad refused+0", Fail, BAD),
+            // Nothing excuses these.
+            ("bad+0 violation", Fail, "violation"),
+            ("bad+0 error", Error, "error"),
+            ("bad+0 crash", Crash, "crash"),
+            ("ok timeout", Timeout, "timeout"),
+        ] {
+            let verdict = judge(&rules(), &observe(words));
+            assert_eq!((verdict.status, verdict.reason.as_str()), (status, reason), "{words}");
+            assert_eq!(verdict.bug, words == "bad+3", "{words}");
+        }
+    }
+
+    #[test]
+    fn only_an_unexplained_failure_gets_the_hint() {
+        let hint = |words| judge(&rules(), &observe(words)).hint;
+        assert_eq!([hint("bad"), hint("refused")], [Some("hint".into()), Some("hint".into())]);
+        assert_eq!(
+            [hint("ok"), hint("undecided"), hint("bad+0"), hint("ok-2")],
+            [const { None }; 4]
+        );
     }
 }

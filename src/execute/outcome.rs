@@ -67,6 +67,9 @@ pub struct Outcome {
     pub status: Status,
     /// Empty only for a pass.
     pub reason: String,
+    /// Whether a quirk is a known bug in the runtime.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bug: bool,
     /// The likely cause of a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
@@ -75,13 +78,19 @@ pub struct Outcome {
     pub source: Option<String>,
     /// For a quirk, these still say what is portable.
     pub checks: Vec<Check>,
+    /// Whether the checks are those of the second run, which has other values just outside the buffers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub second_run: bool,
     pub measured: IndexMap<String, Value>,
     pub kernel: Option<KernelAttributes>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<Launch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared: Option<SharedUse>,
-    /// The kernel's own time, from device events.
+    /// For a scenario of steps, each one in the order in which it was first issued.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepResult>,
+    /// The time of the launch, or of all the steps, from device events.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Timing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,51 +108,21 @@ impl Outcome {
         Self {
             status,
             reason: reason.into(),
+            bug: false,
             hint: None,
             source: None,
             checks: Vec::new(),
+            second_run: false,
             measured: IndexMap::new(),
             kernel: None,
             launch: None,
             shared: None,
+            steps: Vec::new(),
             time: None,
             repeats: None,
             output: String::new(),
             log: String::new(),
         }
-    }
-
-    pub(super) fn measure(&mut self, name: &str, value: impl Into<Value>) {
-        self.measured.insert(name.to_owned(), value.into());
-    }
-
-    /// Checks the lines that a kernel printed, which only the worker's parent can see.
-    pub fn check_output(&mut self, expected: &[String]) {
-        if expected.is_empty() || self.time.is_none() || self.status.is_failure() {
-            return;
-        }
-        let mut printed: Vec<_> = self.output.lines().map(str::trim_end).collect();
-        let mut take = |line: &&String| {
-            printed
-                .iter()
-                .position(|it| *it == line.trim_end())
-                .map(|at| printed.swap_remove(at))
-                .is_none()
-        };
-        let check = match expected.iter().find(&mut take) {
-            Some(missing) => {
-                Check::new("output", false, format!("the line `{missing}`"), "no such line")
-            }
-            None => Check::equal(
-                "output",
-                crate::text::count(expected.len(), "line"),
-                crate::text::count(expected.len(), "line"),
-            ),
-        };
-        if !check.passed {
-            (self.status, self.reason) = (Status::Fail, check.complaint());
-        }
-        self.checks.push(check);
     }
 }
 
@@ -154,6 +133,9 @@ pub struct Check {
     /// For a buffer, the first wrong element, or else the first few.
     pub expected: String,
     pub observed: String,
+    /// More on a failure, such as the step and the round of a loop that it came in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mismatches: Option<Mismatches>,
 }
@@ -165,6 +147,7 @@ impl Check {
             passed,
             expected: expected.to_string(),
             observed: observed.to_string(),
+            context: None,
             mismatches: None,
         }
     }
@@ -176,18 +159,20 @@ impl Check {
     /// What is wrong, in a sentence.
     pub fn complaint(&self) -> String {
         let Self { name, expected, observed, .. } = self;
+        let context =
+            self.context.as_ref().map(|context| format!(" ({context})")).unwrap_or_default();
         let Some((all, first)) =
             self.mismatches.as_ref().and_then(|all| Some((all, all.first.first()?)))
         else {
-            return format!("{name}: expected {expected}, observed {observed}");
+            return format!("{name}: expected {expected}, observed {observed}{context}");
         };
-        let unwritten = if first.unwritten { " (never written)" } else { "" };
+        let origin = first.origin().map(|origin| format!(" ({origin})")).unwrap_or_default();
         let scale = if all.checked > 1 {
             format!("; {} of {} elements differ", all.count, all.checked)
         } else {
             String::new()
         };
-        format!("{}: expected {expected}, observed {observed}{unwritten}{scale}", first.place)
+        format!("{}: expected {expected}, observed {observed}{origin}{scale}{context}", first.place)
     }
 }
 
@@ -214,6 +199,85 @@ pub struct Mismatch {
     pub observed_bits: String,
     /// Whether the place still holds the poison that the buffer was filled with.
     pub unwritten: bool,
+    /// Where else the observed value must have been read from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<ValueSource>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ValueSource {
+    /// Memory that nothing had written.
+    Poison,
+    /// Just outside a buffer.
+    Guard,
+}
+
+impl Mismatch {
+    /// What the observed value tells of how it came to be there.
+    pub fn origin(&self) -> Option<&'static str> {
+        match self.from {
+            _ if self.unwritten => Some("never written"),
+            Some(ValueSource::Poison) => Some("poison, read from memory that nothing wrote"),
+            Some(ValueSource::Guard) => Some("a guard's value, read from outside a buffer"),
+            None => None,
+        }
+    }
+}
+
+/// One step of a scenario, over all the rounds of its loops.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepResult {
+    /// In the scenario's file.
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The stream that its work goes to. It is absent for what the CPU does itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stream: Option<String>,
+    /// The graph that it is captured into, rather than being run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph: Option<String>,
+    /// As HIP names it, or else a word such as `check`.
+    pub call: String,
+    /// What the call is made on, as in its first round.
+    pub subject: String,
+    /// The number of rounds in the plan.
+    pub count: u32,
+    pub status: StepStatus,
+    /// Why the case failed or stopped here.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StepStatus {
+    Done,
+    Failed,
+    /// The case stopped before it.
+    Unreached,
+}
+
+impl StepResult {
+    pub fn new(line: u32, call: &str, subject: String) -> Self {
+        Self {
+            line,
+            name: None,
+            stream: None,
+            graph: None,
+            call: call.to_owned(),
+            subject,
+            count: 0,
+            status: StepStatus::Unreached,
+            reason: String::new(),
+        }
+    }
+
+    pub fn stop(&mut self, status: StepStatus, reason: String) {
+        self.status = status;
+        self.reason = reason;
+    }
 }
 
 /// One block's shared memory, in bytes.

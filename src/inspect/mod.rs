@@ -21,7 +21,8 @@ use crate::device::{DeviceId, DeviceInfo, KernelAttributes};
 use crate::engine::Engine;
 use crate::execute::Probe;
 use crate::scenario::expr::{KernelFacts, Scope};
-use crate::scenario::{Case, Instance, Plan};
+use crate::scenario::plan::Plan;
+use crate::scenario::{Case, Preparation};
 
 /// The block size that occupancy is given for when no launch says otherwise.
 const USUAL_BLOCK: u32 = 256;
@@ -102,13 +103,13 @@ pub async fn inspect(
     let mut results = Vec::new();
     for case in cases {
         match case.unit(&subject.info, subject.info.backend) {
-            Ok(Plan::Compile(unit)) => drop(units.entry(unit).or_insert(case)),
-            Ok(Plan::Nothing) => {
+            Ok(Preparation::Compile(unit)) => drop(units.entry(unit).or_insert(case)),
+            Ok(Preparation::Nothing) => {
                 results.push((case.clone(), Err(unsupported("this scenario has no kernel".into()))))
             }
-            Ok(Plan::Skip(reason)) => results.push((case.clone(), Err(unsupported(reason)))),
-            Err(fault) => results
-                .push((case.clone(), Err(BuildError::Toolchain(case.scenario.explain(&fault))))),
+            Ok(Preparation::Skip(reason)) => results.push((case.clone(), Err(unsupported(reason)))),
+            Err(error) => results
+                .push((case.clone(), Err(BuildError::Toolchain(case.scenario.explain(&error))))),
         }
     }
     let builds =
@@ -198,8 +199,8 @@ fn launch_of(case: &Case, device: &DeviceInfo, kernel: &Kernel) -> (u32, u32) {
     let (recipe, variant) = (&case.scenario.recipe, case.variant());
     let mut scope = Scope::new(&variant, Some(device));
     scope.kernel = Some(KernelFacts { attributes: &attributes, listing: &kernel.listing });
-    match Instance::trial(recipe, &variant, scope) {
-        Ok(Instance { launch, .. }) if !recipe.args.is_empty() || !recipe.block.is_empty() => {
+    match Plan::trial(recipe, &variant, scope) {
+        Ok(Plan { launch: Some(launch), .. }) => {
             (launch.block.volume().clamp(1, u32::MAX.into()) as u32, launch.shared)
         }
         _ => (USUAL_BLOCK.min(attributes.max_threads.max(1) as u32), 0),

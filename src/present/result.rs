@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
-use crate::execute::{Check, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing};
+use crate::execute::{
+    Check, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing, ValueSource,
+};
 use crate::report::Tally;
 use crate::text;
 
@@ -143,6 +145,15 @@ fn heading<const N: usize>(titles: [&str; N]) -> Vec<Line> {
     titles.map(|title| Line::of(Tone::Dim, title)).into()
 }
 
+fn origin_in_a_word(mismatch: &Mismatch) -> &'static str {
+    match mismatch.from {
+        _ if mismatch.unwritten => " unwritten",
+        Some(ValueSource::Poison) => " poison",
+        Some(ValueSource::Guard) => " guard",
+        None => "",
+    }
+}
+
 fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
     // Two parts to a character keeps the map within a narrow pane.
     let parts = found
@@ -174,8 +185,7 @@ fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
         vec![Line::plain(&it.place), Line::plain(&it.expected), Line::of(Tone::BAD, &it.observed)]
     };
     let bits = |it: &Mismatch| {
-        let observed =
-            format!("{}{}", it.observed_bits, if it.unwritten { " unwritten" } else { "" });
+        let observed = format!("{}{}", it.observed_bits, origin_in_a_word(it));
         [it.expected_bits.clone(), observed].map(|bits| Line::of(Tone::Dim, bits))
     };
     let beside = found.first.iter().map(|it| [values(it), bits(it).into()].concat());

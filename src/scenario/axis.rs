@@ -1,5 +1,6 @@
 //! Axes, and text into which their values are filled.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -10,7 +11,7 @@ use strum::VariantNames;
 use super::expr::{Constant, Expr, Scope};
 use super::{MAX_CASES, Scenario, Type};
 use crate::device::{Dim, MemoryKind};
-use crate::document::{Mistake, Span};
+use crate::document::{Diagnostic, Span};
 use crate::{Value, text};
 
 /// One value of each axis.
@@ -25,6 +26,8 @@ const AS_DECLARED: &str = "declared";
 pub struct Axis {
     pub name: String,
     pub values: IndexSet<Value>,
+    /// The place of its name in the file.
+    pub(super) span: Span,
     /// How many of the values the file lists. The user typed in the rest.
     pub(super) declared: usize,
     /// The compiler options that each value stands for. Empty unless that is what the axis is.
@@ -58,7 +61,7 @@ impl Axis {
             }
             Some(Ok(Constant::Float(number))) => Ok(Value::Float(number)),
             _ if is_word => Ok(word.parse().map_or(Value::Text(word), Value::Bool)),
-            Some(Err(fault)) => Err(fault.to_string()),
+            Some(Err(error)) => Err(error.to_string()),
             _ => Err(format!(
                 "`{word}` cannot be part of a case id; use letters, digits and _ . + -"
             )),
@@ -105,7 +108,7 @@ impl Scenario {
     ) -> Result<(Arc<Self>, usize, usize), String> {
         let mut scenario = Self::clone(self);
         let launch = LAUNCH_AXES.into_iter().find(|axis| {
-            self.recipe.procedure.is_none()
+            self.recipe.launch.is_some()
                 && (*axis == name || axis.strip_prefix("launch.") == Some(name))
         });
         let find = |name: &str| self.axes.iter().position(|axis| axis.name == name);
@@ -115,6 +118,7 @@ impl Scenario {
                 scenario.axes.push(Axis {
                     name: name.into(),
                     values: [AS_DECLARED.into()].into(),
+                    span: 0..0,
                     declared: 1,
                     options: Vec::new(),
                 });
@@ -158,12 +162,12 @@ impl Scenario {
     pub fn settable(&self) -> Vec<&str> {
         let axes =
             self.axes.iter().filter(|axis| axis.options.is_empty()).map(|axis| axis.name.as_str());
-        let launch = LAUNCH_AXES.into_iter().filter(|_| self.recipe.procedure.is_none());
+        let launch = LAUNCH_AXES.into_iter().filter(|_| self.recipe.launch.is_some());
         axes.chain(launch).map(|name| name.trim_start_matches("launch.")).unique().collect()
     }
 }
 
-fn holds_types(axis: &str) -> bool {
+pub(super) fn holds_types(axis: &str) -> bool {
     axis == "dtype" || axis.ends_with("_type")
 }
 
@@ -197,7 +201,7 @@ pub(super) fn cpp_spelling(axis: &str, value: &str) -> String {
         .map_or_else(|| value.to_owned(), Type::cpp)
 }
 
-/// Text with `{axis}` in it.
+/// Text with `{axis}` in it. Any expression over the axes may stand between the braces.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Template {
     pub text: String,
@@ -205,22 +209,40 @@ pub struct Template {
 }
 
 impl Template {
-    /// The names between braces.
-    pub(super) fn holes(&self) -> impl Iterator<Item = &str> {
-        self.text.split('{').skip(1).map(|rest| rest.split('}').next().unwrap_or(rest))
+    pub fn new(text: &str, span: &Span) -> Self {
+        Self { text: text.to_owned(), span: span.clone() }
     }
 
-    pub(super) fn parse<T>(
+    /// The text with each axis's value as a case's id spells it.
+    pub fn fill_plain(&self, variant: &Variant) -> Cow<'_, str> {
+        if !self.text.contains('{') {
+            return Cow::Borrowed(&self.text);
+        }
+        Cow::Owned(self.fill(variant, |_, value, _| value))
+    }
+
+    /// The expressions between braces.
+    pub(super) fn holes(&self) -> impl Iterator<Item = Result<Expr, Diagnostic>> {
+        let starts = self.text.match_indices('{').map(|(at, _)| at + 1);
+        // The text stands in the file after its opening quote.
+        starts.map(|start| {
+            Expr::parse(
+                self.text[start..].split('}').next().unwrap_or_default(),
+                self.span.start + 1 + start,
+            )
+        })
+    }
+
+    pub fn parse<T>(
         &self,
         variant: &Variant,
         parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<T, Mistake> {
-        parse(&self.fill(variant, |_, value, _| value))
-            .map_err(|message| Mistake::new(&self.span, message))
+    ) -> Result<T, Diagnostic> {
+        parse(&self.fill_plain(variant)).map_err(|message| Diagnostic::new(&self.span, message))
     }
 
     /// Types get their C++ spelling, except inside a longer name such as `add_{dtype}`.
-    pub(super) fn fill_cpp(&self, variant: &Variant) -> String {
+    pub fn fill_cpp(&self, variant: &Variant) -> String {
         self.fill(
             variant,
             |axis, value, joined| if joined { value } else { cpp_spelling(axis, &value) },
@@ -232,7 +254,20 @@ impl Template {
         let mut parts = self.text.split('{');
         let mut filled = parts.next().unwrap_or_default().to_owned();
         for (axis, rest) in parts.map(|part| part.split_once('}').unwrap_or((part, ""))) {
-            let value = variant.get(axis).map(Value::to_string).unwrap_or_default();
+            let evaluate = || {
+                Some(
+                    Scope::new(variant, None)
+                        .evaluate(&Expr::parse(axis, 0).ok()?)
+                        .ok()?
+                        .to_string(),
+                )
+            };
+            // What has no value stays as it is written, for whatever reads the text to complain of.
+            let value = variant
+                .get(axis)
+                .map(Value::to_string)
+                .or_else(evaluate)
+                .unwrap_or_else(|| format!("{{{axis}}}"));
             filled += &spell(axis, value, filled.ends_with(in_name) || rest.starts_with(in_name));
             filled += rest;
         }

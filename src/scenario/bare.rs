@@ -51,6 +51,7 @@ impl Scenario {
             summary: "From a report. Only its results are here".into(),
             axes: vec![Axis {
                 name: "case".into(),
+                span: 0..0,
                 declared: cases.len(),
                 values: cases.into_iter().collect(),
                 options: Vec::new(),

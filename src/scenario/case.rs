@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::axis::cpp_spelling;
-use super::expr::{Constant, Fault, Scope, Use};
+use itertools::Itertools;
+
+use super::axis::{Template, cpp_spelling};
+use super::expr::{Constant, EvalError, Scope, Use};
+use super::recipe::{Action, Step};
 use super::{Axis, Origin, Scenario, Variant};
 use crate::Value;
 use crate::compile::{self, Unit};
@@ -25,7 +28,7 @@ impl PartialEq for Case {
 
 /// What has to happen before a case can run on some device.
 #[derive(Debug, PartialEq)]
-pub enum Plan {
+pub enum Preparation {
     Skip(String),
     Compile(Unit),
     /// The case needs no kernel.
@@ -64,10 +67,14 @@ impl Case {
         Ok(scenario.case(kept.sum::<usize>() + position * scenario.stride(changed)))
     }
 
-    /// The kernels' names, as C++ has them.
+    /// The kernels' names, as C++ has them. A step that this case never reaches adds none.
     pub fn kernels(&self) -> Vec<String> {
         let variant = self.variant();
-        self.scenario.kernels.iter().map(|template| template.fill_cpp(&variant)).collect()
+        let mut kernels = self.scenario.kernels.iter().collect_vec();
+        if self.scenario.recipe.launch.is_none() {
+            collect_kernels(&self.scenario.recipe.steps, &Scope::new(&variant, None), &mut kernels);
+        }
+        kernels.iter().map(|template| template.fill_cpp(&variant)).unique().collect()
     }
 
     /// The shell command that runs just this case.
@@ -108,23 +115,29 @@ impl Case {
     pub fn is_omitted(&self, gpus: Option<usize>) -> bool {
         self.scenario.omit.as_ref().is_some_and(|omit| {
             let mut scope = Scope::new(&self.variant(), None);
-            gpus.into_iter()
-                .for_each(|gpus| scope.define("gpus".into(), Constant::Int(gpus as i128)));
+            if let Some(gpus) = gpus {
+                scope.define("gpus", Constant::Int(gpus as i128));
+            }
             scope.holds(omit) == Ok(true)
         })
     }
 
-    pub fn plan(&self, device: &DeviceInfo) -> Result<Plan, Fault> {
+    pub fn preparation(&self, device: &DeviceInfo) -> Result<Preparation, EvalError> {
         match self.scenario.recipe.skip(&Scope::new(&self.variant(), Some(device)))? {
-            Some(reason) => Ok(Plan::Skip(reason.to_owned())),
+            Some(reason) => Ok(Preparation::Skip(reason.to_owned())),
             None => self.unit(device, device.backend),
         }
     }
 
     /// What `compiler` has to build for this case to run as it would on `device`, whatever its skips say.
-    pub fn unit(&self, device: &DeviceInfo, compiler: Backend) -> Result<Plan, Fault> {
+    pub fn unit(&self, device: &DeviceInfo, compiler: Backend) -> Result<Preparation, EvalError> {
         let scenario = &self.scenario;
-        let Some(input) = &scenario.input else { return Ok(Plan::Nothing) };
+        let kernels = self.kernels();
+        let needs_code =
+            scenario.is_bare() || !kernels.is_empty() || !scenario.recipe.variables.is_empty();
+        let Some(input) = scenario.input.as_ref().filter(|_| needs_code) else {
+            return Ok(Preparation::Nothing);
+        };
         let axes = scenario
             .axes
             .iter()
@@ -134,7 +147,7 @@ impl Case {
         let mut options = if compiler == device.backend {
             match compile::translate_options(compiler, written) {
                 Ok(options) => options,
-                Err(reason) => return Ok(Plan::Skip(reason)),
+                Err(reason) => return Ok(Preparation::Skip(reason)),
             }
         } else {
             // A reference keeps the options that say what the source means, but none that trade accuracy.
@@ -157,11 +170,23 @@ impl Case {
                 cpp_spelling(axis, &scope.evaluate(expr)?.to_string())
             ));
         }
-        Ok(Plan::Compile(Unit {
+        Ok(Preparation::Compile(Unit {
             input: Arc::clone(input),
             options,
-            kernels: self.kernels(),
+            kernels,
             is_probe: scenario.skip_if_uncompilable,
         }))
+    }
+}
+
+fn collect_kernels<'a>(steps: &'a [Step], scope: &Scope<'_>, kernels: &mut Vec<&'a Template>) {
+    for step in steps {
+        if step.when.as_ref().is_some_and(|when| scope.holds(when) == Ok(false)) {
+            continue;
+        }
+        if let Action::Launch(launch) = &step.action {
+            kernels.push(&launch.kernel);
+        }
+        collect_kernels(step.members(), scope, kernels);
     }
 }

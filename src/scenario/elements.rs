@@ -1,31 +1,41 @@
 //! Turning what a file says of a buffer into its elements.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::Type;
-use super::expr::{Fault, Formula, Frame, Scope};
+use super::expr::{EvalError, Formula, Frame, Scope};
 use super::recipe::Values;
-use crate::document::{Mistake, Span};
+use crate::device::POISON;
+use crate::document::{Diagnostic, Span};
 
 /// Values in their in-memory form.
 pub type Elements = Vec<u8>;
 
 /// Gives the value at any place of a buffer.
-pub enum Producer {
+pub enum Producer<'a> {
     Formula(Formula),
-    Stored(Elements),
+    Stored(Cow<'a, [u8]>),
+    /// What a buffer without initial contents starts as.
+    Poison,
 }
 
-impl Producer {
+impl Producer<'_> {
     /// The elements that one thread takes at a time.
     pub const BATCH: usize = 1 << 12;
 
-    pub fn new(values: &Values, kind: Type, len: usize, scope: &Scope<'_>) -> Result<Self, Fault> {
+    pub fn new(
+        values: &Values,
+        kind: Type,
+        len: usize,
+        scope: &Scope<'_>,
+    ) -> Result<Self, EvalError> {
         if let Some((count, span)) = values.len(kind)?.filter(|(count, _)| *count != len) {
-            return Err(Mistake::new(
+            return Err(Diagnostic::new(
                 span,
                 format!("this gives {count} elements of {kind}, but {len} are needed"),
             )
@@ -33,13 +43,15 @@ impl Producer {
         }
         Ok(match values {
             Values::Each(expr) => Self::Formula(scope.bind(expr, Some(kind.scalar))?),
-            Values::File(..) if scope.trial => return Err(Fault::Pending),
+            Values::File(..) if scope.trial => return Err(EvalError::Pending),
             Values::File(path, span) => {
                 let bytes = fs::read(path).ok().filter(|bytes| bytes.len() == len * kind.size());
                 Self::Stored(
-                    bytes.ok_or_else(|| {
-                        Mistake::new(span, format!("cannot read {}", path.display()))
-                    })?,
+                    bytes
+                        .ok_or_else(|| {
+                            Diagnostic::new(span, format!("cannot read {}", path.display()))
+                        })?
+                        .into(),
                 )
             }
             Values::List(items, _) => {
@@ -47,16 +59,17 @@ impl Producer {
                 for (item, place) in items.iter().zip(bytes.chunks_mut(kind.scalar.size())) {
                     kind.scalar.store(scope.bits(item, kind.scalar)?, place);
                 }
-                Self::Stored(bytes)
+                Self::Stored(bytes.into())
             }
         })
     }
 
     /// The value at the frame's element and component.
     #[inline]
-    pub fn bits(&self, kind: Type, frame: &mut Frame<'_>) -> Result<u64, Fault> {
+    pub fn bits(&self, kind: Type, frame: &mut Frame<'_>) -> Result<u64, EvalError> {
         match self {
             Self::Formula(formula) => formula.bits(frame, kind.scalar),
+            Self::Poison => Ok(kind.scalar.load(&[POISON; 8])),
             Self::Stored(bytes) => {
                 Ok(kind.scalar.load(&bytes[frame.i * kind.size() + frame.c * kind.scalar.size()..]))
             }
@@ -69,14 +82,19 @@ impl Producer {
         kind: Type,
         frame: &mut Frame<'_>,
         bytes: &mut Elements,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         let start = bytes.len();
         bytes.resize(start + kind.size(), 0);
         self.write(kind, frame, &mut bytes[start..])
     }
 
     #[inline]
-    fn write(&self, kind: Type, frame: &mut Frame<'_>, element: &mut [u8]) -> Result<(), Fault> {
+    fn write(
+        &self,
+        kind: Type,
+        frame: &mut Frame<'_>,
+        element: &mut [u8],
+    ) -> Result<(), EvalError> {
         for c in 0..kind.components {
             frame.c = c;
             kind.scalar.store(self.bits(kind, frame)?, &mut element[c * kind.scalar.size()..]);
@@ -84,14 +102,21 @@ impl Producer {
         Ok(())
     }
 
-    pub fn collect(self, kind: Type, len: usize, scope: &Scope<'_>) -> Result<Elements, Fault> {
+    /// The elements at these places. Stored ones are all of them, wherever they go.
+    pub fn collect(
+        self,
+        kind: Type,
+        places: Range<usize>,
+        scope: &Scope<'_>,
+    ) -> Result<Elements, EvalError> {
         if let Self::Stored(bytes) = self {
-            return Ok(bytes);
+            return Ok(bytes.into_owned());
         }
+        let len = places.len();
         let mut bytes = vec![0; len * kind.size()];
         let fill = |(batch, bytes): (usize, &mut [u8])| {
             let mut frame = scope.frame(len * kind.components);
-            (batch * Self::BATCH..).zip(bytes.chunks_mut(kind.size())).try_for_each(
+            (places.start + batch * Self::BATCH..).zip(bytes.chunks_mut(kind.size())).try_for_each(
                 |(i, element)| {
                     frame.i = i;
                     self.write(kind, &mut frame, element)
@@ -99,7 +124,7 @@ impl Producer {
             )
         };
         // Starting the thread pool would cost a small case more than all its other work.
-        let fault = if len <= Self::BATCH {
+        let error = if len <= Self::BATCH {
             fill((0, &mut bytes)).err()
         } else {
             bytes
@@ -108,13 +133,13 @@ impl Producer {
                 .map(fill)
                 .find_map_first(Result::err)
         };
-        fault.map_or(Ok(bytes), Err)
+        error.map_or(Ok(bytes), Err)
     }
 }
 
 impl Values {
     /// The number of elements, where the values themselves fix it.
-    pub(super) fn len(&self, kind: Type) -> Result<Option<(usize, &Span)>, Mistake> {
+    pub fn len(&self, kind: Type) -> Result<Option<(usize, &Span)>, Diagnostic> {
         let (bytes, span) = match self {
             Self::Each(_) => return Ok(None),
             Self::List(items, span) => (items.len() * kind.scalar.size(), span),
@@ -123,19 +148,19 @@ impl Values {
                     ["npy", "npz", "csv"].iter().any(|known| it.eq_ignore_ascii_case(known))
                 };
                 if kind.size() > 1 && path.extension().is_some_and(has_format) {
-                    return Err(Mistake::new(
+                    return Err(Diagnostic::new(
                         span,
                         "a data file holds nothing but raw elements, as NumPy's `tofile` writes them",
                     ));
                 }
                 let file = fs::metadata(path).map_err(|error| {
-                    Mistake::new(span, format!("cannot read {}: {error}", path.display()))
+                    Diagnostic::new(span, format!("cannot read {}: {error}", path.display()))
                 })?;
                 (file.len() as usize, span)
             }
         };
         if !bytes.is_multiple_of(kind.size()) {
-            return Err(Mistake::new(
+            return Err(Diagnostic::new(
                 span,
                 format!("this is not a whole number of {kind} elements"),
             ));

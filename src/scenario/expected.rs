@@ -10,7 +10,7 @@ use super::expr::{Expr, Scope};
 use super::format::At;
 use super::{Variant, validate};
 use crate::device::DeviceInfo;
-use crate::document::{Document, FileError, Mistake};
+use crate::document::{Diagnostic, Document, FileError};
 
 /// How a result's reason words a call that the runtime turned down.
 static FAILED_CALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,10 +43,10 @@ struct Entry {
 }
 
 impl Entry {
-    fn parse(RawEntry { case, when, error, why }: RawEntry) -> Result<Self, Mistake> {
+    fn parse(RawEntry { case, when, error, why }: RawEntry) -> Result<Self, Diagnostic> {
         let filled = |text: At<String>, advice| {
             if text.trim().is_empty() {
-                return Err(Mistake::new(&text.span(), advice));
+                return Err(Diagnostic::new(&text.span(), advice));
             }
             Ok(String::clone(&text))
         };
@@ -54,7 +54,7 @@ impl Entry {
         when.iter().try_for_each(validate::check_device_condition)?;
         Ok(Self {
             case: glob::Pattern::new(&case)
-                .map_err(|error| Mistake::new(&case.span(), error.msg))?,
+                .map_err(|error| Diagnostic::new(&case.span(), error.msg))?,
             when,
             error: error.map(|text| filled(text, "quote a part of the error")).transpose()?,
             why: filled(why, "say why this is expected to fail")?,
@@ -88,10 +88,10 @@ pub struct ExpectedFailures(Vec<Entry>);
 impl ExpectedFailures {
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let document = Document::read(path)?;
-        Self::parse(&document.text).map_err(|mistake| document.explain(&mistake))
+        Self::parse(&document.text).map_err(|diagnostic| document.explain(&diagnostic))
     }
 
-    fn parse(text: &str) -> Result<Self, Mistake> {
+    fn parse(text: &str) -> Result<Self, Diagnostic> {
         let file: File = toml::from_str(text)?;
         file.failure.into_iter().map(Entry::parse).collect::<Result<_, _>>().map(Self)
     }
@@ -141,12 +141,12 @@ mod tests {
 
     #[test]
     fn a_misspelt_condition_is_refused() {
-        let mistake = ExpectedFailures::parse(
+        let diagnostic = ExpectedFailures::parse(
             "[[failure]]\ncase = 'x'\nwhen = 'device.relase == 1'\nwhy = 'y'",
         )
         .unwrap_err();
         assert_eq!(
-            mistake.message,
+            diagnostic.message,
             "unknown variable `device.relase`; did you mean `device.release`?"
         );
     }

@@ -1,4 +1,4 @@
-//! Scenarios: their files, their cases, and the values that a case gives its kernel.
+//! Scenarios: their files, their cases, and the plan of what a case does.
 
 mod axis;
 mod bare;
@@ -8,8 +8,8 @@ mod elements;
 mod expected;
 pub mod expr;
 mod format;
-mod instance;
 mod load;
+pub mod plan;
 pub mod recipe;
 mod scaffold;
 mod selection;
@@ -21,12 +21,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use axis::{Axis, Variant};
-pub use case::{Case, Plan};
+pub use case::{Case, Preparation};
 pub use catalogue::Catalogue;
 pub use elements::{Elements, Producer};
 pub use expected::ExpectedFailures;
 pub use format::schema;
-pub use instance::{Argument, Instance};
 pub use scaffold::scaffold;
 pub use selection::{Assignment, Selected, Selection};
 pub use types::{Scalar, Type};
@@ -77,6 +76,7 @@ pub struct Scenario {
     /// The source or code object that `input` came from.
     pub code_path: Option<PathBuf>,
     pub recipe: Arc<Recipe>,
+    /// Those of the `kernel` key. Steps name more.
     kernels: Vec<Template>,
     options: Vec<String>,
     defines: Vec<(String, Expr)>,

@@ -72,12 +72,20 @@ impl Scalar {
         matches!(self, Self::Float | Self::Double | Self::Half | Self::Bfloat16)
     }
 
-    const fn is_unsigned(self) -> bool {
+    pub const fn is_unsigned(self) -> bool {
         matches!(self, Self::Uchar | Self::Ushort | Self::Uint | Self::Ulong | Self::Ulonglong)
     }
 
     const fn width(self) -> u32 {
         self.size() as u32 * 8
+    }
+
+    /// The bits of the largest finite value.
+    pub fn largest(self) -> u64 {
+        if self.is_float() {
+            return self.round(f64::INFINITY) - 1;
+        }
+        u64::MAX >> (64 - self.width() + u32::from(!self.is_unsigned()))
     }
 
     pub fn number(self) -> Number {

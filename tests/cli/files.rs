@@ -20,7 +20,7 @@ fn mistakes_are_shown_at_their_place() {
             "k.toml:8:12: unknown variable `device.warpsize`; did you mean `device.warp_size`?",
         ),
         ("\"k\"", "\"kk\"", "k.toml:1:10: unknown kernel `kk`; did you mean `k`?"),
-        ("\"k\"", "\"k<{dtype}>\"", "k.toml:1:10: unknown axis `dtype`"),
+        ("\"k\"", "\"k<{dtype}>\"", "k.toml:1:14: unknown axis `dtype`"),
         ("\"k\"", "\"k); evil(\"", "is not the name of a kernel"),
         ("expect = 7", "expect = 3000000000", "k.toml:9:10: 3000000000 is out of range for int"),
         (
@@ -91,7 +91,7 @@ fn data_comes_from_files_and_only_picks_elements() {
         .says("out[2]: expected 0, observed 6")
         .says("0x00000000  0x00000006");
     home.edit("k.toml", "i != 1", "i > 9");
-    home.run("run k.toml --device host").exits(1).says("checks nothing");
+    home.run("run k.toml --device host").exits(1).says("this selects no element of `out`");
 }
 
 #[test]
@@ -220,14 +220,11 @@ fn the_host_notices_misused_shared_memory() {
 }
 
 #[test]
-fn the_host_blames_no_kernel_for_its_own_guesses() {
+fn a_mismatch_after_divergence_is_a_failure_on_the_host() {
     let home = Home::without_gpus();
     for (body, code) in [
         ("out[t] = 5 + __popcll(t & 1 ? __ballot(1) : __ballot(t < 4));", 0),
-        (
-            "int n = -5; for (int j = 0; j < 3; j++) { n += __popcll(__ballot(1)); if (t & 1) __any(n); } out[t] = n;",
-            3,
-        ),
+        ("if (t & 1) __any(1); __ballot(1); out[t] = 8;", 1),
         ("out[t] = __popcll(__ballot(1));", 1),
     ] {
         home.kernel(

@@ -125,7 +125,6 @@ fn every_result_is_explained(on: &On) {
             }),
             "skip" => has(&result, "reason"),
             "quirk" => has(&result, "reason") && has(&result, "source"),
-            "fail" => text(&result["hint"]).starts_with("A known bug"),
             _ => false,
         };
         assert!(is_explained, "{result:#}");

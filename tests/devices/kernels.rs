@@ -93,6 +93,7 @@ fn a_stray_write_names_its_buffer(on: &On) {
 fn no_case_sees_what_another_left(on: &On) {
     let source = "__device__ int runs[4];\n__global__ void k(int* out) { out[threadIdx.x] = 7 + runs[threadIdx.x]++; }";
     on.home.kernel("k", "axes.again = [1, 2, 3]", source);
+    on.home.init_out("k", "again");
     assert_eq!(on.run("k.toml --repeat 2").exits(0).statuses(), ["pass"; 3]);
 
     // Nor does a case that writes nothing pass on the strength of the memory of one that did.
@@ -183,5 +184,8 @@ fn an_unchecked_launch_is_not_made(on: &On) {
     let limit = on.property("max_shared_per_block");
     let output =
         on.run(&format!("dynamic-shared/static_floats=37/limit=default --set shared={limit}"));
-    assert_eq!(output.statuses(), ["error"]);
+    assert_eq!(
+        output.says("not launched: 1").says("HIP would dispatch that unchecked").statuses(),
+        ["error"]
+    );
 }

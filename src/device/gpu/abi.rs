@@ -1,6 +1,7 @@
 //! Holds every signature, constant and offset against the vendors' own headers, by having a C++
 //! compiler assert each one. `.ci/headers` fetches the headers.
 
+use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -8,7 +9,7 @@ use std::{env, fs};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::api::{Api, PropertyBytes};
+use super::api::{AccessDescription, Api, BackingProperties, Location, PropertyBytes, RowCopy};
 use super::nvml::Nvml;
 use super::runtime::{ARCH_R0000, ARCH_R0600};
 use crate::compile::{Comgr, Rtc};
@@ -40,7 +41,7 @@ fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
         "c_int" | "f32" | "[c_int; 2]" => Some(4),
         "[u8; 16]" => Some(16),
         "[u64; 3]" => Some(24),
-        "PropertyBytes" => None,
+        "PropertyBytes" | "PointerInfo" => None,
         _ => Some(8),
     };
     let each = parameters.iter().enumerate().flat_map(|(index, (size, spelling))| {
@@ -94,7 +95,11 @@ fn claims() -> Vec<(String, String)> {
         include_str!("memory.rs"),
         include_str!("transfer.rs"),
         include_str!("module.rs"),
-        include_str!("attribute.rs"),
+        include_str!("stream.rs"),
+        include_str!("graph.rs"),
+        include_str!("grain.rs"),
+        include_str!("virtual_memory.rs"),
+        include_str!("../launch.rs"),
     ]
     .concat();
     for found in Regex::new(r"const \w+: \w+ = (?:Self\()?([-\w]+)\)?; // (.+)")
@@ -131,7 +136,48 @@ fn claims() -> Vec<(String, String)> {
         }
     }
     fields.push(format!("offsetof(hipDeviceProp_tR0600, gcnArchName) == {ARCH_R0600} && sizeof(hipDeviceProp_tR0600) == {}", size_of::<PropertyBytes>()));
+    claims.extend(layouts());
     claims.extend(fields.into_iter().map(|claim| ("hipDeviceProp_tR0600".into(), claim)));
+    claims
+}
+
+/// The structs that are passed to a runtime, each with its size and some offsets.
+fn layouts() -> Vec<(String, String)> {
+    let backing = [
+        ("type", offset_of!(BackingProperties, kind)),
+        ("location", offset_of!(BackingProperties, location)),
+    ];
+    let access = [
+        ("location", offset_of!(AccessDescription, location)),
+        ("flags", offset_of!(AccessDescription, flags)),
+    ];
+    let location = [("type", offset_of!(Location, kind)), ("id", offset_of!(Location, id))];
+    let rows = [
+        ("srcMemoryType", offset_of!(RowCopy, from.memory_type)),
+        ("srcDevice", offset_of!(RowCopy, from.address)),
+        ("srcPitch", offset_of!(RowCopy, from.pitch)),
+        ("dstDevice", offset_of!(RowCopy, to.address)),
+        ("WidthInBytes", offset_of!(RowCopy, width)),
+        ("Height", offset_of!(RowCopy, height)),
+    ];
+    let mut claims = Vec::new();
+    for (names, size, fields) in [
+        ("hipMemAllocationProp CUmemAllocationProp", size_of::<BackingProperties>(), &backing[..]),
+        ("hipMemAccessDesc CUmemAccessDesc", size_of::<AccessDescription>(), &access),
+        ("hipMemLocation CUmemLocation", size_of::<Location>(), &location),
+        ("CUDA_MEMCPY2D", size_of::<RowCopy>(), &rows),
+    ] {
+        for name in names.split(' ') {
+            let offsets = fields
+                .iter()
+                .map(|(field, offset)| format!("offsetof({name}, {field}) == {offset}"));
+            claims.extend(
+                offsets
+                    .chain([format!("sizeof({name}) == {size}")])
+                    .map(|claim| (name.to_owned(), claim)),
+            );
+        }
+    }
     claims
 }
 

@@ -3,125 +3,77 @@
 use std::ffi::c_int;
 use std::io::Write;
 use std::ptr;
-use std::rc::Rc;
 
+use super::Gpu;
 use super::api::Handle;
-use super::module::Module;
-use super::{Context, Gpu};
-use crate::compile::Program;
+use crate::device::command::{AttributeQuery, QueryApi};
 use crate::device::{DeviceError, Result};
 use crate::vendor::c_string;
 
-/// A `hipFunction_attribute`, which CUDA numbers alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Attribute(pub c_int);
-
-impl Attribute {
-    pub const MAX_THREADS: Self = Self(0); // HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
-    pub const STATIC_SHARED: Self = Self(1); // HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
-    pub const SCRATCH: Self = Self(3); // HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
-    pub const REGISTERS: Self = Self(4); // HIP_FUNC_ATTRIBUTE_NUM_REGS
-    pub const PTX_VERSION: Self = Self(5); // HIP_FUNC_ATTRIBUTE_PTX_VERSION
-    pub const BINARY_VERSION: Self = Self(6); // HIP_FUNC_ATTRIBUTE_BINARY_VERSION
-    pub const CACHE_MODE: Self = Self(7); // HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA
-    pub const MAX_DYNAMIC_SHARED: Self = Self(8); // HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum QueryApi {
-    /// `hipKernelGetAttribute`, on a library that is loaded from a file.
-    Kernel,
-    /// `hipFuncGetAttribute`, on a module.
-    Function,
-}
-
-/// A program, loaded to be asked about.
-pub struct Query {
-    context: &'static Context,
-    loaded: Loaded,
-}
-
-enum Loaded {
-    Module(Rc<Module>),
-    Library { handle: Handle, _file: tempfile::NamedTempFile },
-}
-
 impl Gpu {
-    /// Fails, naming the symbol, if this runtime is too old for `api`.
-    pub fn query(&self, api: QueryApi, program: &Program) -> Result<Query> {
-        let context = self.context;
-        if api == QueryApi::Function {
-            return Ok(Query { context, loaded: Loaded::Module(self.module(program)?) });
+    pub(super) fn kernel_attribute(&mut self, query: AttributeQuery) -> Result<c_int> {
+        // No attribute is this negative, so a call that writes nothing is noticed.
+        let mut value = c_int::MIN;
+        let result = if query.null_result { ptr::null_mut() } else { &raw mut value };
+        match query.api {
+            QueryApi::Function => {
+                let function = match query.kernel {
+                    Some(kernel) => self.function(kernel, self.ordinal())?.handle,
+                    None => ptr::null_mut(),
+                };
+                // SAFETY: each pointer is valid or null, and both runtimes document that they check for null.
+                unsafe { self.api.function_attribute(result, query.attribute.0, function) }?;
+            }
+            QueryApi::Kernel => self.with_library(|library| {
+                let mut kernel = ptr::null_mut();
+                if let Some(id) = query.kernel {
+                    let symbol = c_string(&self.kernel(id)?.symbol);
+                    // SAFETY: the library is loaded and the name NUL-terminated.
+                    unsafe { self.api.get_kernel(&mut kernel, library, symbol.as_ptr()) }?;
+                }
+                // SAFETY: each pointer is valid or null, and both runtimes document that they check for null.
+                Ok(unsafe {
+                    self.api.kernel_attribute(
+                        result,
+                        query.attribute.0,
+                        kernel,
+                        self.library_device(),
+                    )
+                }?)
+            })?,
         }
-        context.api.kernel_attribute.get()?;
+        Ok(value)
+    }
+
+    /// The device argument of `hipKernelGetAttribute`. At first HIP looked it up, unchecked, in a
+    /// list that holds only the current device. It became a true ordinal when libraries learnt to
+    /// load their code for each device, which also brought the entry point that is looked for here.
+    fn library_device(&self) -> c_int {
+        let takes_ordinals =
+            !self.is_amd() || self.api.set_kernel_attribute_for_device.get().is_ok();
+        if takes_ordinals { self.ordinal().into() } else { 0 }
+    }
+
+    /// Loads the program from a file as a library. Unloading it is part of what is tested.
+    fn with_library(&self, ask: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
+        // An old runtime lacks several of these calls, and the skip should name the one that matters.
+        self.api.kernel_attribute.get()?;
+        let code = &self.program()?.code;
         let file = tempfile::NamedTempFile::new()
-            .and_then(|mut file| file.write_all(&program.code).map(|()| file));
-        let file = file.map_err(|error| {
-            DeviceError::Refused(format!("cannot write the code object to a file: {error}"))
-        })?;
-        let (path, none, mut handle) =
-            (c_string(&file.path().to_string_lossy()), ptr::null_mut(), ptr::null_mut());
+            .and_then(|mut file| file.write_all(code).map(|()| file))
+            .map_err(|error| {
+                DeviceError::Refused(format!("cannot write the code object to a file: {error}"))
+            })?;
+        let path = c_string(&file.path().to_string_lossy());
+        let none = ptr::null_mut();
+        let mut library = ptr::null_mut();
         // SAFETY: the path is NUL-terminated, and both lists of options are empty.
         unsafe {
-            context.api.load_library(&mut handle, path.as_ptr(), none, none, 0, none, none, 0)
+            self.api.load_library(&mut library, path.as_ptr(), none, none, 0, none, none, 0)
         }?;
-        Ok(Query { context, loaded: Loaded::Library { handle, _file: file } })
-    }
-}
-
-impl Query {
-    /// Passes a null pointer for whichever of `value` and `symbol` is `None`.
-    pub fn ask(
-        &self,
-        value: Option<&mut c_int>,
-        attribute: Attribute,
-        symbol: Option<&str>,
-    ) -> Result<()> {
-        let api = self.context.api;
-        let value = value.map_or(ptr::null_mut(), ptr::from_mut);
-        let kernel = symbol.map_or(Ok(ptr::null_mut()), |symbol| self.kernel(symbol))?;
-        // HIP looks the ordinal up in a list that holds only the current device.
-        let device = if self.context.is_amd() { 0 } else { self.context.ordinal() };
-        // SAFETY: each pointer is valid or null, and both runtimes document that they check for null.
-        Ok(unsafe {
-            match self.loaded {
-                Loaded::Module(_) => api.function_attribute(value, attribute.0, kernel),
-                Loaded::Library { .. } => api.kernel_attribute(value, attribute.0, kernel, device),
-            }
-        }?)
-    }
-
-    /// Unloading is part of what is tested, so unlike a drop this reports a failure.
-    pub fn unload(mut self) -> Result<()> {
-        self.release()
-    }
-
-    fn kernel(&self, symbol: &str) -> Result<Handle> {
-        match &self.loaded {
-            Loaded::Module(module) => module.function(symbol),
-            Loaded::Library { handle, .. } => {
-                let (symbol, mut kernel) = (c_string(symbol), ptr::null_mut());
-                // SAFETY: the library is loaded and the name NUL-terminated.
-                unsafe { self.context.api.get_kernel(&mut kernel, *handle, symbol.as_ptr()) }?;
-                Ok(kernel)
-            }
-        }
-    }
-
-    fn release(&mut self) -> Result<()> {
-        if let Loaded::Library { handle, .. } = &mut self.loaded
-            && !handle.is_null()
-        {
-            // SAFETY: the handle is cleared, so it is unloaded once, and no kernel of it is kept.
-            unsafe { self.context.api.unload_library(std::mem::take(handle)) }?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Query {
-    fn drop(&mut self) {
-        let _ = self.release();
+        let answer = ask(library);
+        // SAFETY: the library is loaded, and no kernel of it is kept.
+        unsafe { self.api.unload_library(library) }?;
+        answer
     }
 }

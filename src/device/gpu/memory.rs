@@ -1,13 +1,17 @@
 //! Allocations of each kind.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::{c_int, c_uint};
+use std::ops::Range;
 use std::ptr;
 
+use memmap2::MmapMut;
+
 use super::api::Address;
-use super::{Context, Gpu};
-use crate::device::{DeviceError, Memory, MemoryKind, Result};
+use super::{Gpu, existing};
+use crate::device::command::{Allocation, BufferId, Place, Region, Stream, Work};
+use crate::device::{DeviceError, ErrorCode, MemoryKind, Result};
+use crate::vendor::CallError;
 
 const HOST_MAPPED: c_uint = 2; // hipHostMallocMapped CU_MEMHOSTALLOC_DEVICEMAP
 const HOST_COHERENT: c_uint = 0x4000_0000; // hipHostMallocCoherent
@@ -15,261 +19,277 @@ const HOST_NONCOHERENT: c_uint = 0x8000_0000; // hipHostMallocNonCoherent
 const DEVICE_FINE_GRAINED: c_uint = 1; // hipDeviceMallocFinegrained
 const ATTACH_GLOBAL: c_uint = 1; // hipMemAttachGlobal CU_MEM_ATTACH_GLOBAL
 const ADVISE_COARSE_GRAIN: c_int = 100; // hipMemAdviseSetCoarseGrain
-const RANGE_COHERENCY_MODE: c_int = 100; // hipMemRangeAttributeCoherencyMode
-const FINE_GRAINED: c_int = 0; // hipMemRangeCoherencyModeFineGrain
-const COARSE_GRAINED: c_int = 1; // hipMemRangeCoherencyModeCoarseGrain
 
-#[derive(Clone, Copy)]
-struct Block {
-    kind: MemoryKind,
-    bytes: usize,
-    address: Address,
-    /// Null unless the host reads and writes the block directly.
-    host: *mut u8,
+/// Memory as the runtime gave it.
+pub struct Block {
+    pub kind: MemoryKind,
+    pub gpu: u16,
+    pub bytes: usize,
+    pub address: Address,
+    /// Null unless the CPU reads and writes the block directly.
+    pub host: *mut u8,
+    /// The pages of pageable memory, which the runtime knows nothing of.
+    _pages: Option<MmapMut>,
+}
+
+pub struct Buffer {
+    pub block: Block,
+    guard_bytes: usize,
+    /// A variable's memory belongs to its module.
+    is_variable: bool,
+    /// For virtual memory, the addresses of each mapping.
+    pub mappings: Vec<Range<Address>>,
+}
+
+impl Buffer {
+    pub fn content_bytes(&self) -> usize {
+        self.block.bytes - 2 * self.guard_bytes
+    }
 }
 
 /// Small blocks that earlier cases have finished with. Allocating costs more than a small case,
 /// and a case overwrites all of its memory before it starts.
 #[derive(Default)]
-pub struct Spares(RefCell<VecDeque<Block>>);
+pub struct Spares(VecDeque<Block>);
 
 impl Spares {
     const MAX_COUNT: usize = 32;
     const MAX_BYTES: usize = 256 << 10;
 
-    fn take(&self, kind: MemoryKind, bytes: usize) -> Option<Block> {
-        let mut blocks = self.0.borrow_mut();
-        let index = blocks.iter().position(|block| block.kind == kind && block.bytes == bytes)?;
-        blocks.remove(index)
+    fn take(&mut self, kind: MemoryKind, gpu: u16, bytes: usize) -> Option<Block> {
+        let index =
+            self.0.iter().position(|it| (it.kind, it.gpu, it.bytes) == (kind, gpu, bytes))?;
+        self.0.remove(index)
     }
 
     /// Returns the block, if any, that must be freed instead.
-    fn offer(&self, block: Block) -> Option<Block> {
-        // Managed pages remember where they were last used.
-        if block.bytes > Self::MAX_BYTES
-            || matches!(block.kind, MemoryKind::Managed | MemoryKind::ManagedCoarse)
-        {
+    fn offer(&mut self, block: Block) -> Option<Block> {
+        // Managed pages remember where they were last used, and the other two are cheap or special.
+        let has_history =
+            block.kind.is_managed() || matches!(block.kind, MemoryKind::Pool | MemoryKind::Virtual);
+        if has_history || block.bytes > Self::MAX_BYTES {
             return Some(block);
         }
-        let mut blocks = self.0.borrow_mut();
-        blocks.push_back(block);
-        if blocks.len() > Self::MAX_COUNT { blocks.pop_front() } else { None }
+        self.0.push_back(block);
+        if self.0.len() > Self::MAX_COUNT { self.0.pop_front() } else { None }
     }
-}
-
-/// What becomes of a block when it is no longer wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Disposal {
-    Spare,
-    Free,
-    FreeInOrder,
-}
-
-pub struct Allocation {
-    pub(super) context: &'static Context,
-    block: Block,
-    disposal: Disposal,
 }
 
 impl Gpu {
-    /// Memory straight from the runtime, of whatever grain it gives, for scenarios about allocating.
-    pub fn allocate_afresh(&self, kind: MemoryKind, bytes: usize) -> Result<Allocation> {
-        Allocation::of(self.context, Block::allocate(self.context, kind, bytes)?, Disposal::Free)
+    /// HIP builds its queue at the first copy. That belongs to starting up, not to a case's time.
+    pub(super) fn start_queue(&mut self) -> Result<()> {
+        let block = self.new_block(MemoryKind::Device, 8, None)?;
+        // SAFETY: the block has room for these bytes.
+        unsafe { self.api.copy_to_device(block.address, [0_u8; 8].as_ptr(), 8) }?;
+        self.free_block(&block, None)
     }
 
-    /// Device memory from the default pool, in the order of the default stream.
-    pub fn allocate_in_order(&self, bytes: usize) -> Result<Allocation> {
-        let mut address = 0;
-        // SAFETY: the null stream is always valid.
-        unsafe { self.context.api.allocate_pooled(&mut address, bytes, ptr::null_mut()) }?;
-        Allocation::of(
-            self.context,
-            Block { kind: MemoryKind::Device, bytes, address, host: ptr::null_mut() },
-            Disposal::FreeInOrder,
-        )
-    }
-}
-
-impl Allocation {
-    pub(super) fn new(context: &'static Context, kind: MemoryKind, bytes: usize) -> Result<Self> {
-        let block = context
-            .spares
-            .take(kind, bytes)
-            .map_or_else(|| Block::allocate(context, kind, bytes), Ok)?;
-        Self::of(context, block, Disposal::Spare)
+    pub(super) fn buffer(&self, id: BufferId) -> Result<&Buffer> {
+        existing(&self.case.buffers, &id, "buffer")
     }
 
-    fn of(context: &'static Context, block: Block, disposal: Disposal) -> Result<Self> {
-        let allocation = Self { context, block, disposal };
-        if block.kind == MemoryKind::ManagedCoarse {
-            allocation.advise(ADVISE_COARSE_GRAIN).map_err(|error| refused(block.kind, &error))?;
+    /// The address of a place from which `bytes` bytes lie within the buffer or its guards.
+    pub(super) fn address(&self, place: Place, bytes: usize) -> Result<Address> {
+        let Buffer { block, guard_bytes, .. } = self.buffer(place.buffer)?;
+        let offset = guard_bytes
+            .checked_add_signed(place.offset)
+            .filter(|offset| offset.saturating_add(bytes) <= block.bytes)
+            .ok_or_else(|| DeviceError::Refused("this access lies outside its buffer".into()))?;
+        Ok(block.address + offset as u64)
+    }
+
+    pub(super) fn region_address(&self, region: Region) -> Result<Address> {
+        self.address(region.start, region.extent())
+    }
+
+    pub(super) fn allocate(
+        &mut self,
+        id: BufferId,
+        allocation: &Allocation,
+        stream: Option<Stream>,
+        may_reuse: bool,
+    ) -> Result<()> {
+        let &Allocation { memory, guard_bytes, .. } = allocation;
+        let gpu = allocation.gpu.unwrap_or(self.ordinal());
+        let bytes = allocation.bytes + 2 * guard_bytes;
+        self.enter(gpu)?;
+        let spare = may_reuse.then(|| self.spares.take(memory, gpu, bytes)).flatten();
+        let block = spare.map_or_else(|| self.new_block(memory, bytes, stream), Ok)?;
+        let address = block.address;
+        self.case
+            .buffers
+            .insert(id, Buffer { block, guard_bytes, is_variable: false, mappings: Vec::new() });
+        if memory == MemoryKind::ManagedCoarse {
+            // SAFETY: the range is the new block.
+            unsafe { self.api.advise(address, bytes, ADVISE_COARSE_GRAIN, gpu.into()) }
+                .map_err(|error| explain_refusal(memory, error))?;
         }
-        Ok(allocation)
+        Ok(())
     }
 
-    pub fn size(&self) -> usize {
-        self.block.bytes
+    pub(super) fn bind_variable(&mut self, id: BufferId, name: &str) -> Result<()> {
+        let (address, bytes) = self.variable(name)?;
+        let block = Block {
+            kind: MemoryKind::Device,
+            gpu: self.ordinal(),
+            bytes,
+            address,
+            host: ptr::null_mut(),
+            _pages: None,
+        };
+        self.case
+            .buffers
+            .insert(id, Buffer { block, guard_bytes: 0, is_variable: true, mappings: Vec::new() });
+        Ok(())
     }
 
-    /// Results on memory of another grain would say nothing of the kind that was asked for.
-    pub fn require_grain(&self) -> Result<()> {
-        let kind = self.block.kind;
-        match (kind != MemoryKind::Device).then(|| self.is_fine_grained()).flatten() {
-            Some(fine) if fine != kind.is_fine_grained() => {
-                let grain = if fine { "fine" } else { "coarse" };
-                Err(DeviceError::Unsupported(format!(
-                    "asked for {kind} memory, the runtime silently gave {grain}-grained memory"
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The grain that the runtime really gave, where it tells.
-    pub fn is_fine_grained(&self) -> Option<bool> {
-        self.context.is_amd().then_some(())?;
-        self.attribute(RANGE_COHERENCY_MODE)
-            .ok()
-            .filter(|mode| [FINE_GRAINED, COARSE_GRAINED].contains(mode))
-            .map(|mode| mode == FINE_GRAINED)
-    }
-
-    pub(super) fn advise(&self, advice: c_int) -> Result<()> {
-        // SAFETY: the range is this allocation.
-        Ok(unsafe {
-            self.context.api.advise(
-                self.block.address,
-                self.block.bytes,
-                advice,
-                self.context.ordinal(),
-            )
-        }?)
-    }
-
-    pub(super) fn attribute(&self, attribute: c_int) -> Result<c_int> {
-        let (Block { address, bytes, .. }, mut value) = (self.block, 0);
-        // SAFETY: the range is this allocation, and the size is that of `value`.
-        unsafe {
-            self.context.api.range_attribute(
-                &mut value,
-                size_of::<c_int>(),
-                attribute,
-                address,
-                bytes,
-            )
-        }?;
-        Ok(value)
-    }
-
-    fn assert_holds(&self, offset: usize, bytes: usize) {
-        assert!(
-            offset.checked_add(bytes).is_some_and(|end| end <= self.block.bytes),
-            "access past an allocation"
-        );
-    }
-}
-
-impl Block {
-    fn allocate(context: &Context, kind: MemoryKind, bytes: usize) -> Result<Self> {
-        if kind.is_amd_only() && !context.is_amd() {
-            return Err(DeviceError::Unsupported(format!("NVIDIA has no {kind} memory")));
-        }
-        let (api, mut address, mut host) = (context.api, 0, ptr::null_mut());
+    /// Allocates on the current GPU, or from the pool of the stream's.
+    fn new_block(
+        &mut self,
+        kind: MemoryKind,
+        bytes: usize,
+        stream: Option<Stream>,
+    ) -> Result<Block> {
+        self.require_kind(kind)?;
+        let api = self.api;
+        let mut block = Block {
+            kind,
+            gpu: self.current,
+            bytes,
+            address: 0,
+            host: ptr::null_mut(),
+            _pages: None,
+        };
+        let Block { address, host, .. } = &mut block;
         let allocated = match kind {
-            MemoryKind::Device => {
-                return Ok(api.allocate(&mut address, bytes).map(|()| Self {
-                    kind,
-                    bytes,
-                    address,
-                    host,
-                })?);
-            }
-            MemoryKind::DeviceFine => {
-                api.allocate_with_flags(&mut address, bytes, DEVICE_FINE_GRAINED)
-            }
+            MemoryKind::Device => api.allocate(address, bytes),
+            MemoryKind::DeviceFine => api.allocate_with_flags(address, bytes, DEVICE_FINE_GRAINED),
             MemoryKind::Managed | MemoryKind::ManagedCoarse => api
-                .allocate_managed(&mut address, bytes, ATTACH_GLOBAL)
-                .map(|()| host = address as *mut u8),
+                .allocate_managed(address, bytes, ATTACH_GLOBAL)
+                .map(|()| *host = *address as *mut u8),
             MemoryKind::HostCoherent | MemoryKind::HostNoncoherent => {
                 let grain = if kind.is_fine_grained() { HOST_COHERENT } else { HOST_NONCOHERENT };
                 // On NVIDIA, HIP defines both of those flags as 0.
-                let flags = if context.is_amd() { HOST_MAPPED | grain } else { HOST_MAPPED };
+                let flags = if self.is_amd() { HOST_MAPPED | grain } else { HOST_MAPPED };
                 // SAFETY: the pointer is mapped only after it has been allocated.
-                api.allocate_host(&mut host, bytes, flags)
-                    .and_then(|()| unsafe { api.map_host(&mut address, host, 0) })
+                api.allocate_host(host, bytes, flags)
+                    .and_then(|()| unsafe { api.map_host(address, *host, 0) })
             }
+            MemoryKind::Pageable => {
+                let mut pages = MmapMut::map_anon(bytes).map_err(|error| {
+                    DeviceError::Refused(format!("cannot allocate {bytes} bytes: {error}"))
+                })?;
+                let host = pages.as_mut_ptr();
+                return Ok(Block { address: host as Address, host, _pages: Some(pages), ..block });
+            }
+            MemoryKind::Pool => {
+                let stream =
+                    if stream.is_some() { self.enter_stream(stream)? } else { ptr::null_mut() };
+                // SAFETY: the stream lives until the reset.
+                unsafe { api.allocate_pooled(address, bytes, stream) }
+            }
+            MemoryKind::Virtual => api.reserve(address, bytes, 0, 0, 0),
         };
-        allocated.map_err(|error| refused(kind, &error))?;
-        Ok(Self { kind, bytes, address, host })
+        // HIP 5 says that it is out of memory when the GPU has no such memory at all.
+        if allocated.is_err()
+            && kind == MemoryKind::DeviceFine
+            && !self.info.has("fine_grain_support")
+        {
+            return Err(DeviceError::Unsupported(format!(
+                "this device does not offer {kind} memory"
+            )));
+        }
+        allocated.map_err(|error| explain_refusal(kind, error))?;
+        Ok(block)
     }
-}
 
-fn refused(kind: MemoryKind, error: &impl std::fmt::Display) -> DeviceError {
-    DeviceError::Unsupported(format!("the runtime refused {kind} memory: {error}"))
-}
-
-impl Memory for Allocation {
-    fn address(&self) -> u64 {
-        self.block.address
-    }
-
-    fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.assert_holds(offset, bytes.len());
-        let Block { address, host, .. } = self.block;
-        // SAFETY: the range lies within the block, and no kernel is running.
-        unsafe {
-            if host.is_null() {
-                self.context.api.copy_to_device(
-                    address + offset as u64,
-                    bytes.as_ptr(),
-                    bytes.len(),
-                )?;
-            } else {
-                ptr::copy_nonoverlapping(bytes.as_ptr(), host.add(offset), bytes.len());
-            }
+    pub(super) fn require_kind(&self, kind: MemoryKind) -> Result<()> {
+        if kind.is_amd_only() && !self.is_amd() {
+            return Err(DeviceError::Unsupported(format!("NVIDIA has no {kind} memory")));
+        }
+        let ability = match kind {
+            MemoryKind::HostCoherent | MemoryKind::HostNoncoherent => "can_map_host_memory",
+            MemoryKind::Managed | MemoryKind::ManagedCoarse => "managed_memory",
+            MemoryKind::Pool => "memory_pools",
+            MemoryKind::Virtual => "virtual_memory_management",
+            MemoryKind::Device | MemoryKind::DeviceFine | MemoryKind::Pageable => return Ok(()),
+        };
+        if !self.info.has(ability) {
+            return Err(DeviceError::Unsupported(format!(
+                "this device does not offer {kind} memory"
+            )));
         }
         Ok(())
     }
 
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.assert_holds(offset, bytes.len());
-        let Block { address, host, .. } = self.block;
-        // SAFETY: the range lies within the block, and no kernel is running.
-        unsafe {
-            if host.is_null() {
-                self.context.api.copy_to_host(
-                    bytes.as_mut_ptr(),
-                    address + offset as u64,
-                    bytes.len(),
-                )?;
-            } else {
-                ptr::copy_nonoverlapping(host.add(offset), bytes.as_mut_ptr(), bytes.len());
-            }
+    pub(super) fn free(&mut self, id: BufferId, stream: Option<Stream>) -> Result<()> {
+        self.buffer(id)?;
+        let Some(buffer) = self.case.buffers.remove(&id) else { return Ok(()) };
+        if buffer.block.kind == MemoryKind::Pageable {
+            // The runtime waits for the device before it frees its own kinds, but knows nothing of this one.
+            self.synchronize(Work::Device)?;
         }
-        Ok(())
+        let freed = self.free_block(&buffer.block, stream);
+        if freed.is_err() {
+            self.case.buffers.insert(id, buffer);
+        }
+        freed
     }
-}
 
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        let unwanted = if self.disposal == Disposal::Spare {
-            self.context.spares.offer(self.block)
-        } else {
-            Some(self.block)
-        };
-        let Some(block) = unwanted else { return };
-        // A free fails only after a fault, and then the whole process is about to go.
-        // SAFETY: the block is freed once, by the counterpart of the call that allocated it.
-        let _ = unsafe {
+    fn free_block(&mut self, block: &Block, stream: Option<Stream>) -> Result<()> {
+        self.enter(block.gpu)?;
+        let stream = if stream.is_some() { self.enter_stream(stream)? } else { ptr::null_mut() };
+        // SAFETY: each is the counterpart of the call that allocated the block, which its owner then forgets.
+        unsafe {
             match block.kind {
-                _ if self.disposal == Disposal::FreeInOrder => {
-                    self.context.api.free_pooled(block.address, ptr::null_mut())
-                }
                 MemoryKind::HostCoherent | MemoryKind::HostNoncoherent => {
-                    self.context.api.free_host(block.host)
+                    self.api.free_host(block.host)
                 }
-                _ => self.context.api.free(block.address),
+                MemoryKind::Pageable => Ok(()),
+                MemoryKind::Pool => self.api.free_pooled(block.address, stream),
+                MemoryKind::Virtual => self.api.free_reservation(block.address, block.bytes),
+                _ => self.api.free(block.address),
             }
+        }?;
+        Ok(())
+    }
+
+    pub(super) fn release_memory(&mut self) {
+        for buffer in
+            std::mem::take(&mut self.case.buffers).into_values().filter(|it| !it.is_variable)
+        {
+            self.unmap_all(&buffer.mappings);
+            if let Some(unwanted) = self.spares.offer(buffer.block) {
+                let _ = self.free_block(&unwanted, None);
+            }
+        }
+        self.release_backings();
+    }
+}
+
+/// Only "not supported" makes a case a skip. Running out of memory, say, stays an error.
+fn explain_refusal(kind: MemoryKind, error: CallError) -> DeviceError {
+    let error = DeviceError::from(error);
+    if error.code() == Some(ErrorCode::NOT_SUPPORTED) {
+        DeviceError::Unsupported(format!("the runtime does not support {kind} memory: {error}"))
+    } else {
+        error
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_not_supported_is_a_reason_to_skip() {
+        let refuse = |code| {
+            explain_refusal(
+                MemoryKind::Managed,
+                CallError::Failed { call: "f", code, name: String::new() },
+            )
         };
+        assert!(matches!(refuse(801), DeviceError::Unsupported(_)));
+        assert_eq!(refuse(2).code(), Some(ErrorCode(2)));
     }
 }

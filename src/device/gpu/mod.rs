@@ -5,110 +5,188 @@
 mod abi;
 mod api;
 mod attribute;
+mod grain;
+mod graph;
 mod memory;
 mod module;
 mod nvml;
+mod peer;
 mod runtime;
+mod stream;
 mod transfer;
+mod virtual_memory;
 
-use std::cell::RefCell;
-use std::ptr;
-use std::rc::Rc;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
 
-pub use attribute::Attribute;
-pub use memory::Allocation;
+pub use module::variable_symbol;
 pub use runtime::Runtime;
 
-use self::api::{Api, Handle};
-use self::memory::Spares;
-use self::module::{GpuFunction, Module};
-use super::{Device, DeviceId, DeviceInfo, Function, Memory, MemoryKind, Result};
-use crate::compile::{Kernel, Program};
+use self::api::{Address, Api, Handle};
+use self::graph::Graph;
+use self::memory::{Buffer, Spares};
+use self::module::Module;
+use self::stream::{Event, GpuStream};
+use super::command::{
+    Accessor, BackingId, BufferId, Call, Command, EventId, GraphId, KernelId, Place, Question,
+    Stream, Work,
+};
+use super::{Device, DeviceError, DeviceInfo, KernelAttributes, Result};
+use crate::Value;
+use crate::compile::Program;
 use crate::vendor::Backend;
 
-/// What every object on one device needs. It lasts as long as the process.
-struct Context {
+/// A GPU that this thread has made current, and what the running case has created on it.
+pub struct Gpu {
     api: &'static Api,
     info: DeviceInfo,
-    /// CUDA's context. HIP has none to speak of.
-    handle: Handle,
-    /// Recorded before and after each launch.
-    events: [Handle; 2],
+    /// The compiler's target for each GPU of this runtime, by ordinal.
+    targets: Vec<String>,
+    /// The GPU that calls go to. It is this one unless a step uses another.
+    current: u16,
+    /// The GPUs that have been made current so far, each with its context on CUDA.
+    contexts: HashMap<u16, Handle>,
+    program: Option<Arc<Program>>,
+    /// The program on each GPU. The cases of one program come together, so these outlive a case.
+    modules: HashMap<u16, Module>,
     spares: Spares,
+    case: Resources,
 }
 
-impl Context {
+/// All that a reset releases.
+#[derive(Default)]
+struct Resources {
+    buffers: HashMap<BufferId, Buffer>,
+    backings: HashMap<BackingId, Address>,
+    streams: HashMap<usize, GpuStream>,
+    events: HashMap<EventId, Event>,
+    graphs: HashMap<GraphId, Graph>,
+    replaced_graphs: Vec<Graph>,
+    capturing: Option<Stream>,
+    /// The other GPUs that the case has used.
+    visited: Vec<u16>,
+    enabled_peers: Vec<u16>,
+    /// Whether work may have been issued since the last wait for all of it.
+    is_busy: bool,
+}
+
+impl Gpu {
+    fn open(api: &'static Api, info: DeviceInfo, targets: Vec<String>) -> Result<Self> {
+        let own = info.id.index;
+        let mut gpu = Self {
+            api,
+            info,
+            targets,
+            current: own,
+            contexts: HashMap::new(),
+            program: None,
+            modules: HashMap::new(),
+            spares: Spares::default(),
+            case: Resources::default(),
+        };
+        gpu.make_current(own)?;
+        gpu.start_queue()?;
+        Ok(gpu)
+    }
+
     fn is_amd(&self) -> bool {
         self.info.backend == Backend::Hip
     }
 
-    fn ordinal(&self) -> i32 {
-        self.info.id.index.into()
-    }
-}
-
-/// Makes a device this thread's current one, and returns its context on CUDA.
-fn enter(api: &Api, device: DeviceId) -> Result<Handle> {
-    let mut context = ptr::null_mut();
-    if device.backend == Backend::Hip {
-        api.set_device(device.index.into())?;
-    } else {
-        api.retain_context(&mut context, device.index.into())?;
-        // SAFETY: the context was just retained, and is never released.
-        unsafe { api.set_context(context) }?;
-    }
-    Ok(context)
-}
-
-/// A GPU that this thread has made current.
-pub struct Gpu {
-    context: &'static Context,
-    /// The cases of one program come together, so keeping the last module saves nearly every load.
-    recent: RefCell<Option<Rc<Module>>>,
-}
-
-impl Gpu {
-    fn open(api: &'static Api, info: DeviceInfo) -> Result<Self> {
-        let handle = enter(api, info.id)?;
-        let mut events = [ptr::null_mut(); 2];
-        events.iter_mut().try_for_each(|event| api.create_event(event, 0))?;
-        let context =
-            Box::leak(Box::new(Context { api, info, handle, events, spares: Spares::default() }));
-        // HIP builds its queue at the first copy. That belongs to starting up, not to a case's time.
-        Allocation::new(context, MemoryKind::Device, 8)?.write(0, &[0; 8])?;
-        Ok(Self { context, recent: RefCell::default() })
-    }
-
-    /// Whether the runtime still works. After a fault, every call fails.
-    pub fn is_healthy(&self) -> bool {
-        self.context.api.synchronize().is_ok()
-    }
-
-    fn module(&self, program: &Program) -> Result<Rc<Module>> {
-        let mut recent = self.recent.borrow_mut();
-        let reusable = recent.take().filter(|module| module.is_fresh_copy_of(program));
-        let module =
-            reusable.map_or_else(|| Module::load(self.context, program).map(Rc::new), Ok)?;
-        Ok(Rc::clone(recent.insert(module)))
+    fn ordinal(&self) -> u16 {
+        self.info.id.index
     }
 }
 
 impl Device for Gpu {
     fn info(&self) -> &DeviceInfo {
-        &self.context.info
+        &self.info
     }
 
-    fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Box<dyn Memory>> {
-        let allocation = Allocation::new(self.context, kind, bytes)?;
-        allocation.require_grain()?;
-        Ok(Box::new(allocation))
+    fn load(&mut self, program: &Arc<Program>) -> Result<()> {
+        self.load_program(program)
     }
 
-    fn load(&self, program: &Program, kernel: &Kernel) -> Result<Box<dyn Function>> {
-        Ok(Box::new(GpuFunction::new(self.module(program)?, &kernel.symbol)?))
+    fn attributes(&mut self, kernel: KernelId) -> Result<KernelAttributes> {
+        Ok(self.function(kernel, self.ordinal())?.attributes.clone())
     }
 
-    fn gpu(&self) -> Option<&Gpu> {
-        Some(self)
+    fn issue(&mut self, &Call { ref command, stream, line }: &Call) -> Result<()> {
+        self.case.is_busy = true;
+        match *command {
+            // A step that allocates is there to test the allocator, so it never gets a spare block.
+            Command::Allocate(id, ref allocation) => {
+                self.allocate(id, allocation, stream, line == 0)
+            }
+            Command::Free(id) => self.free(id, stream),
+            Command::BindVariable(id, ref name) => self.bind_variable(id, name),
+            Command::CreateStream(number, options) => self.create_stream(number, options),
+            Command::Launch(ref launch) => self.launch(launch, stream),
+            Command::Copy { from, to } => self.copy(from, to, stream),
+            Command::Fill { region, byte } => self.fill(region, byte, stream),
+            Command::Record(event) => self.record(event, stream),
+            Command::Wait(event) => self.wait(event, stream),
+            Command::Synchronize(work) => self.synchronize(work),
+            Command::BeginCapture => self.begin_capture(stream),
+            Command::EndCapture(graph) => self.end_capture(graph),
+            Command::Replay(graph) => self.replay(graph, stream),
+            Command::AdviseReadMostly(region) => self.advise_read_mostly(region),
+            Command::Prefetch { region, to_host } => self.prefetch(region, to_host, stream),
+            Command::Map(region, backing) => self.map(region, backing),
+            Command::SetAccess(region, access) => self.set_access(region, access),
+            Command::Unmap(region) => self.unmap(region),
+            Command::EnablePeer(peer) => self.enable_peer(peer),
+        }
     }
+
+    fn ask(&mut self, question: &Question) -> Result<Value> {
+        let int = |number: i32| Value::Int(number.into());
+        Ok(match *question {
+            Question::Gpus => (self.targets.len() as u64).into(),
+            Question::MapGranularity => (self.map_granularity()? as u64).into(),
+            Question::VariableSize(ref name) => (self.variable(name)?.1 as u64).into(),
+            Question::ResidentBlocks { kernel, threads, shared } => {
+                int(self.resident_blocks(kernel, threads, shared)?)
+            }
+            Question::Done(work) => Value::Bool(self.is_done(work)?),
+            Question::Elapsed(start, end) => Value::Float(self.elapsed(start, end)?.into()),
+            Question::Priority(stream) => int(self.priority(stream)?),
+            Question::Address(place) => self.address(place, 0)?.into(),
+            Question::FineGrained(buffer) => Value::Bool(self.is_fine_grained(buffer)?),
+            Question::ReadMostly(buffer) => Value::Bool(self.is_read_mostly(buffer)?),
+            Question::KernelAttribute(query) => int(self.kernel_attribute(query)?),
+        })
+    }
+
+    fn write(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()> {
+        self.upload(to, bytes, by)
+    }
+
+    fn read(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()> {
+        self.download(from, bytes, by)
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.abandon_capture();
+        if self.case.is_busy {
+            self.synchronize(Work::Device).map_err(|error| match error {
+                DeviceError::Call(error) => DeviceError::Fault(error),
+                other => other,
+            })?;
+        }
+        // The runtime is healthy, so a failure to release something can only leak it.
+        self.destroy_graphs();
+        self.release_memory();
+        self.destroy_streams_and_events();
+        self.disable_peers();
+        self.case = Resources::default();
+        self.restore_modules();
+        self.enter(self.ordinal())
+    }
+}
+
+/// Looks up something that an earlier call of the case should have created.
+fn existing<'a, K: Eq + Hash, V>(table: &'a HashMap<K, V>, key: &K, what: &str) -> Result<&'a V> {
+    table.get(key).ok_or_else(|| DeviceError::Refused(format!("this {what} does not exist now")))
 }

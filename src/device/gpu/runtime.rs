@@ -56,9 +56,10 @@ impl Runtime {
         (0..count).map(|ordinal| self.describe(ordinal)).collect()
     }
 
-    pub fn open(&self, device: DeviceInfo) -> Result<Gpu> {
+    /// `targets` are those of all this runtime's GPUs.
+    pub fn open(&self, device: DeviceInfo, targets: Vec<String>) -> Result<Gpu> {
         self.api.init(0)?;
-        Gpu::open(self.api, device)
+        Gpu::open(self.api, device, targets)
     }
 
     /// Starts no context: CUDA's own query would need one, so NVIDIA's management library answers.

@@ -1,109 +1,228 @@
-//! What the runtime can do to memory without a kernel of ours. Each call returns when it is done.
+//! What the runtime and the CPU can do to memory without a kernel of ours.
 
 use std::ffi::c_int;
 use std::ptr;
 
-use super::{Allocation, Gpu, enter};
-use crate::device::{DeviceId, DeviceInfo, Memory, MemoryKind, Result};
+use super::Gpu;
+use super::api::{Address, CopyEnd, Handle, RowCopy};
+use crate::device::Result;
+use crate::device::command::{Accessor, BufferId, Place, Region, Rows, Stream};
 
+const COPY_DEFAULT: c_int = 4; // hipMemcpyDefault
+const MEMORY_UNIFIED: c_int = 4; // CU_MEMORYTYPE_UNIFIED
 const ADVISE_READ_MOSTLY: c_int = 1; // hipMemAdviseSetReadMostly CU_MEM_ADVISE_SET_READ_MOSTLY
 const RANGE_READ_MOSTLY: c_int = 1; // hipMemRangeAttributeReadMostly CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY
 const PROCESSOR: c_int = -1; // hipCpuDeviceId CU_DEVICE_CPU
 
-impl Allocation {
-    pub fn fill(&mut self, value: u8) -> Result<()> {
-        // SAFETY: the range is this allocation.
-        unsafe { self.context.api.fill(self.address(), value, self.size()) }?;
-        Ok(self.context.api.synchronize()?)
-    }
-
-    /// Copies all of `source`, which may be on another device.
-    pub fn copy_from(&mut self, source: &Self) -> Result<()> {
-        assert_eq!(self.size(), source.size(), "a copy between allocations of different sizes");
-        let (to, from, api, bytes) = (self.context, source.context, self.context.api, self.size());
-        // SAFETY: both ranges are whole allocations, and each context is alive for good.
-        unsafe {
-            match () {
-                () if ptr::eq(to, from) => {
-                    api.copy_on_device(self.address(), source.address(), bytes)
-                }
-                () if to.is_amd() => api.copy_to_peer(
-                    self.address(),
-                    to.ordinal(),
-                    source.address(),
-                    from.ordinal(),
-                    bytes,
-                ),
-                () => api.copy_to_peer_context(
-                    self.address(),
-                    to.handle,
-                    source.address(),
-                    from.handle,
-                    bytes,
-                ),
-            }
-        }?;
-        Ok(api.synchronize()?)
-    }
-
-    /// Advises that managed memory is mostly read, and returns whether the runtime now says so.
-    pub fn advise_read_mostly(&self) -> Result<bool> {
-        self.advise(ADVISE_READ_MOSTLY)?;
-        Ok(self.attribute(RANGE_READ_MOSTLY)? == 1)
-    }
-
-    /// Moves managed memory to the device, or else to the host.
-    pub fn prefetch(&self, to_device: bool) -> Result<()> {
-        let destination = if to_device { self.context.ordinal() } else { PROCESSOR };
-        // SAFETY: the range is this allocation, and the null stream is always valid.
-        unsafe {
-            self.context.api.prefetch(self.address(), self.size(), destination, ptr::null_mut())
-        }?;
-        Ok(self.context.api.synchronize()?)
-    }
+/// How the CPU gets at some bytes of a buffer.
+enum Route {
+    Direct(*mut u8),
+    /// By a copy, which is asynchronous if there is a stream.
+    Copied(Address, Option<Handle>),
 }
 
 impl Gpu {
-    pub fn can_access(&self, peer: u16) -> Result<bool> {
-        let mut can = 0;
-        self.context.api.can_access_peer(&mut can, self.context.ordinal(), peer.into())?;
-        Ok(can != 0)
-    }
-
-    pub fn count(&self) -> Result<u16> {
-        let mut count = 0;
-        self.context.api.device_count(&mut count)?;
-        Ok(count as u16)
-    }
-
-    /// Copies `source` to another GPU, over a direct link if asked to, and returns what arrived there.
-    /// This leaves a context on the peer and access to it enabled.
-    pub fn send_to(
-        &self,
-        peer: u16,
-        source: &Allocation,
-        directly: bool,
-        poison: u8,
-    ) -> Result<Vec<u8>> {
-        let (api, own) = (self.context.api, self.context.info.id);
-        let id = DeviceId { index: peer, ..own };
-        let other = Self::open(api, DeviceInfo { id, ..self.context.info.clone() })?;
-        let mut target = other.allocate_afresh(MemoryKind::Device, source.size())?;
-        target.fill(poison)?;
-
-        enter(api, own)?;
-        if directly && self.context.is_amd() {
-            api.enable_peer(peer.into(), 0)?;
-        } else if directly {
-            // SAFETY: the peer's context is alive for good.
-            unsafe { api.enable_peer_context(other.context.handle, 0) }?;
+    /// Enters the stream's GPU and gives its handle, or else enters the buffer's GPU.
+    fn enter_for(&mut self, buffer: BufferId, stream: Option<Stream>) -> Result<Option<Handle>> {
+        if stream.is_some() {
+            return self.enter_stream(stream).map(Some);
         }
-        target.copy_from(source)?;
+        self.enter(self.buffer(buffer)?.block.gpu).map(|()| None)
+    }
 
-        enter(api, id)?;
-        let mut arrived = vec![0; source.size()];
-        target.read(0, &mut arrived)?;
-        drop(target);
-        enter(api, own).map(|_| arrived)
+    fn route(&mut self, place: Place, bytes: usize, by: Accessor) -> Result<Route> {
+        let address = self.address(place, bytes)?;
+        let block = &self.buffer(place.buffer)?.block;
+        if !block.host.is_null() {
+            return Ok(Route::Direct(block.host.wrapping_add((address - block.address) as usize)));
+        }
+        let stream = match by {
+            Accessor::Harness => None,
+            Accessor::Step { stream, .. } => stream,
+        };
+        Ok(Route::Copied(address, self.enter_for(place.buffer, stream)?))
+    }
+
+    pub(super) fn upload(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()> {
+        let (from, count) = (bytes.as_ptr(), bytes.len());
+        let route = self.route(to, count, by)?;
+        // SAFETY: the range lies within the block, and an asynchronous copy is waited for.
+        unsafe {
+            match route {
+                Route::Direct(host) => ptr::copy_nonoverlapping(from, host, count),
+                Route::Copied(to, None) => self.api.copy_to_device(to, from, count)?,
+                Route::Copied(to, Some(stream)) => {
+                    self.api.copy_to_device_async(to, from, count, stream)?;
+                    self.api.synchronize_stream(stream)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn download(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()> {
+        let (to, count) = (bytes.as_mut_ptr(), bytes.len());
+        let route = self.route(from, count, by)?;
+        // SAFETY: the range lies within the block, and an asynchronous copy is waited for.
+        unsafe {
+            match route {
+                Route::Direct(host) => ptr::copy_nonoverlapping(host, to, count),
+                Route::Copied(from, None) => self.api.copy_to_host(to, from, count)?,
+                Route::Copied(from, Some(stream)) => {
+                    self.api.copy_to_host_async(to, from, count, stream)?;
+                    self.api.synchronize_stream(stream)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        source: Region,
+        target: Region,
+        stream: Option<Stream>,
+    ) -> Result<()> {
+        let (from, to) = (self.region_address(source)?, self.region_address(target)?);
+        let from_gpu = c_int::from(self.buffer(source.start.buffer)?.block.gpu);
+        let to_gpu = c_int::from(self.buffer(target.start.buffer)?.block.gpu);
+        let handle = self.enter_stream(stream)?;
+        let stream = stream.map(|_| handle);
+        let (api, bytes) = (self.api, source.bytes);
+        if let Some(rows) = source.rows.zip(target.rows) {
+            return self.copy_rows([from, to], bytes, rows.into(), stream);
+        }
+        // SAFETY: both ranges lie within buffers, which the plan keeps until the copy is done.
+        unsafe {
+            match (self.is_amd(), from_gpu == to_gpu, stream) {
+                (true, true, None) => api.hip_copy(to, from, bytes, COPY_DEFAULT),
+                (true, true, Some(stream)) => {
+                    api.hip_copy_async(to, from, bytes, COPY_DEFAULT, stream)
+                }
+                (true, false, None) => api.hip_copy_to_peer(to, to_gpu, from, from_gpu, bytes),
+                (true, false, Some(stream)) => {
+                    api.hip_copy_to_peer_async(to, to_gpu, from, from_gpu, bytes, stream)
+                }
+                (false, _, None) => api.cuda_copy(to, from, bytes),
+                (false, _, Some(stream)) => api.cuda_copy_async(to, from, bytes, stream),
+            }
+        }?;
+        Ok(())
+    }
+
+    fn copy_rows(
+        &self,
+        [from, to]: [Address; 2],
+        width: usize,
+        [source, target]: [Rows; 2],
+        stream: Option<Handle>,
+    ) -> Result<()> {
+        let (api, height) = (self.api, source.count);
+        let end = |address, pitch| CopyEnd {
+            memory_type: MEMORY_UNIFIED,
+            address,
+            pitch,
+            ..CopyEnd::default()
+        };
+        let copy =
+            RowCopy { from: end(from, source.pitch), to: end(to, target.pitch), width, height };
+        // SAFETY: every row lies within its buffer, which the plan keeps until the copy is done.
+        unsafe {
+            match (self.is_amd(), stream) {
+                (true, None) => api.hip_copy_rows(
+                    to,
+                    target.pitch,
+                    from,
+                    source.pitch,
+                    width,
+                    height,
+                    COPY_DEFAULT,
+                ),
+                (true, Some(stream)) => api.hip_copy_rows_async(
+                    to,
+                    target.pitch,
+                    from,
+                    source.pitch,
+                    width,
+                    height,
+                    COPY_DEFAULT,
+                    stream,
+                ),
+                (false, None) => api.cuda_copy_rows(&copy),
+                (false, Some(stream)) => api.cuda_copy_rows_async(&copy, stream),
+            }
+        }?;
+        Ok(())
+    }
+
+    pub(super) fn fill(&mut self, region: Region, byte: u8, stream: Option<Stream>) -> Result<()> {
+        let to = self.region_address(region)?;
+        let stream = self.enter_for(region.start.buffer, stream)?;
+        let (api, bytes, value) = (self.api, region.bytes, c_int::from(byte));
+        // SAFETY: every row lies within the buffer, which the plan keeps until the fill is done.
+        unsafe {
+            match (self.is_amd(), region.rows, stream) {
+                (true, None, None) => api.hip_fill(to, value, bytes),
+                (true, None, Some(stream)) => api.hip_fill_async(to, value, bytes, stream),
+                (true, Some(rows), None) => {
+                    api.hip_fill_rows(to, rows.pitch, value, bytes, rows.count)
+                }
+                (true, Some(rows), Some(stream)) => {
+                    api.hip_fill_rows_async(to, rows.pitch, value, bytes, rows.count, stream)
+                }
+                (false, None, None) => api.cuda_fill(to, byte, bytes),
+                (false, None, Some(stream)) => api.cuda_fill_async(to, byte, bytes, stream),
+                (false, Some(rows), None) => {
+                    api.cuda_fill_rows(to, rows.pitch, byte, bytes, rows.count)
+                }
+                (false, Some(rows), Some(stream)) => {
+                    api.cuda_fill_rows_async(to, rows.pitch, byte, bytes, rows.count, stream)
+                }
+            }
+        }?;
+        Ok(())
+    }
+
+    pub(super) fn advise_read_mostly(&self, region: Region) -> Result<()> {
+        let address = self.region_address(region)?;
+        // SAFETY: the range lies within a buffer.
+        Ok(unsafe {
+            self.api.advise(address, region.bytes, ADVISE_READ_MOSTLY, self.ordinal().into())
+        }?)
+    }
+
+    pub(super) fn is_read_mostly(&self, buffer: BufferId) -> Result<bool> {
+        Ok(self.range_attribute(buffer, RANGE_READ_MOSTLY)? == 1)
+    }
+
+    /// An attribute of a buffer's contents, leaving its guards aside.
+    pub(super) fn range_attribute(&self, id: BufferId, attribute: c_int) -> Result<c_int> {
+        let bytes = self.buffer(id)?.content_bytes();
+        let address = self.address(Place { buffer: id, offset: 0 }, bytes)?;
+        let mut value = 0;
+        // SAFETY: the range lies within the buffer, and the size is that of `value`.
+        unsafe {
+            self.api.range_attribute(
+                &mut value,
+                size_of::<c_int>(),
+                attribute,
+                address,
+                bytes.max(1),
+            )
+        }?;
+        Ok(value)
+    }
+
+    pub(super) fn prefetch(
+        &mut self,
+        region: Region,
+        to_host: bool,
+        stream: Option<Stream>,
+    ) -> Result<()> {
+        let address = self.region_address(region)?;
+        let stream = self.enter_stream(stream)?;
+        let destination = if to_host { PROCESSOR } else { self.current.into() };
+        // SAFETY: the range lies within a buffer, and the stream lives until the reset.
+        Ok(unsafe { self.api.prefetch(address, region.bytes, destination, stream) }?)
     }
 }

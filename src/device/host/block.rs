@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::rc::Rc;
+use std::sync::Barrier;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -75,14 +76,15 @@ struct Stopped {
 /// The stopped threads by index. The others have finished.
 struct Block(Vec<Option<Stopped>>);
 
-/// Says whether a diverged wave's lanes went in an order that was [guessed](wave::is_guess).
+/// `grid` is the barrier that all blocks of a cooperative launch share.
 pub fn run(
     code: Code,
     launch: &Launch,
     index: u64,
     wave_size: usize,
     arguments: &[u8],
-) -> Result<bool> {
+    grid: Option<&Barrier>,
+) -> Result<()> {
     let (launch, arguments, threads) =
         (*launch, arguments.as_ptr(), launch.block.volume() as usize);
     let guard = poison_shared(code, launch.shared as usize);
@@ -116,7 +118,7 @@ pub fn run(
         });
         block.resume(Stopped { coroutine, progress: Progress::default() }, std::ptr::null());
     }
-    let guessed = block.finish(wave_size);
+    block.finish(wave_size, grid);
     // SAFETY: the guard lies in the library's thread-local memory, and the kernel has finished.
     if unsafe { *guard } != [POISON; _] {
         let bytes = launch.shared;
@@ -124,7 +126,7 @@ pub fn run(
             "the kernel wrote past the {bytes} bytes of dynamic shared memory that it was launched with"
         )));
     }
-    Ok(guessed)
+    Ok(())
 }
 
 /// A GPU's shared memory starts as rubbish, and a kernel that relies on zeros must not pass here.
@@ -173,31 +175,32 @@ impl Block {
         }
     }
 
-    fn finish(mut self, wave_size: usize) -> bool {
-        let (threads, mut guessed) = (self.0.len(), false);
+    fn finish(mut self, wave_size: usize, grid: Option<&Barrier>) {
+        let threads = self.0.len();
         while self.0.iter().any(Option::is_some) {
             for first in (0..threads).step_by(wave_size) {
-                while let Some(guess) = self.advance_wave(first..threads.min(first + wave_size)) {
-                    guessed |= guess;
-                }
+                while self.advance_wave(first..threads.min(first + wave_size)).is_some() {}
+            }
+            // `host_groups.h` marks the grid's barrier with a mask.
+            if let Some(grid) = grid
+                && self.0.iter().flatten().any(|stopped| stopped.progress.wait.mask != 0)
+            {
+                grid.wait();
             }
             let votes =
                 self.0.iter().flatten().filter(|stopped| stopped.progress.wait.value != 0).count();
             self.release(0..threads, &Meeting { lanes: 0, values: [0; 64], votes: votes as u32 });
         }
-        guessed
     }
 
     /// Carries out one wave operation, unless every lane has finished or is at the barrier.
-    /// Says whether the choice of it was a guess.
-    fn advance_wave(&mut self, wave: std::ops::Range<usize>) -> Option<bool> {
+    fn advance_wave(&mut self, wave: std::ops::Range<usize>) -> Option<()> {
         let stopped = &self.0[wave.clone()];
         let waiting = stopped
             .iter()
             .enumerate()
             .filter_map(|(lane, stopped)| Some((lane, &stopped.as_ref()?.progress)));
         let lanes = wave::next_group(waiting.clone())?;
-        let guess = wave::is_guess(lanes, waiting.clone());
         let mut meeting = Meeting { lanes, values: [0; 64], votes: 0 };
         waiting.clone().for_each(|(lane, progress)| meeting.values[lane] = progress.wait.value);
         if waiting.count() == lanes.count_ones() as usize {
@@ -208,6 +211,6 @@ impl Block {
         }
         let first = wave.start;
         self.release(wave.filter(|thread| lanes >> (thread - first) & 1 == 1), &meeting);
-        Some(guess)
+        Some(())
     }
 }

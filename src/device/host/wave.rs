@@ -57,13 +57,6 @@ pub fn next_group<'a>(lanes: impl Iterator<Item = (usize, &'a Progress)> + Clone
     })
 }
 
-/// Whether `group` went first by a guess: other lanes wait at another operation without a mask.
-pub fn is_guess<'a>(group: u64, mut lanes: impl Iterator<Item = (usize, &'a Progress)>) -> bool {
-    lanes.any(|(lane, Progress { wait, .. })| {
-        group >> lane & 1 == 0 && !wait.barrier && wait.mask == 0
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

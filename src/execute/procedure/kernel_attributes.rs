@@ -1,14 +1,15 @@
 //! Asks for a kernel's attributes, rightly and wrongly.
 
-use super::answer;
 use crate::Value;
-use crate::device::ErrorCode;
-use crate::device::gpu::Attribute;
-use crate::execute::{Check, Execution, Stop};
+use crate::device::command::{AttributeQuery, QueryApi, Question};
+use crate::device::{Attribute, ErrorCode};
+use crate::execute::runner::Runner;
+use crate::execute::{Stop, kernel_id};
+use crate::scenario::recipe::{Action, ExpectedError, Query, Recipe};
 
-#[derive(Clone, Copy, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
-enum Question {
+enum Topic {
     BinaryVersion,
     CacheMode,
     MaxThreads,
@@ -21,68 +22,73 @@ enum Question {
     NullKernel,
 }
 
-/// The array that the second kernel reverses through.
-const STATIC_BYTES: i32 = 64 * 4;
+enum Answer {
+    Is(u64),
+    Meets(String),
+    Refusal(ErrorCode),
+}
 
-impl Execution<'_> {
-    pub(super) fn kernel_attributes(&mut self) -> Result<(), Stop> {
-        let question: Question = self.axis("check")?;
-        let ((program, adding), (_, reversing)) = (self.kernel(0)?, self.kernel(1)?);
-        let query = self.gpu()?.query(self.axis("api")?, program)?;
-        self.load()?;
+/// The scenario's first kernel has no shared memory. Its second reverses an array through this much.
+const STATIC_BYTES: u64 = 64 * 4;
 
-        let (name, adding) = (&question.to_string(), Some(adding.symbol.as_str()));
-        let ask = |attribute, symbol| {
-            // No attribute checked here is negative, so a call that writes nothing is noticed.
-            let mut value = i32::MIN;
-            query.ask(Some(&mut value), attribute, symbol).map(|()| value)
-        };
-        let within = |attribute, range: std::ops::RangeInclusive<i32>, wording: &str| {
-            ask(attribute, adding)
-                .map(|value| Check::new(name, range.contains(&value), wording, value))
-        };
-        let refused = |result, code: ErrorCode| {
-            answer(result).map(|answer| Check::equal(name, code.to_string(), answer))
-        };
-        let check = match question {
-            Question::BinaryVersion => {
+impl Runner<'_> {
+    pub(super) fn kernel_attributes(&mut self) -> Result<Vec<Recipe>, Stop> {
+        let topic: Topic = self.axis("check")?;
+        let api = self.axis("api")?;
+        let meets = |condition: &str| Answer::Meets(condition.into());
+        let (attribute, answer) = match topic {
+            Topic::BinaryVersion => {
                 let version =
                     self.property("compute_major")? * 10 + self.property("compute_minor")?;
-                Check::equal(name, version as i32, ask(Attribute::BINARY_VERSION, adding)?)
+                (Attribute::BINARY_VERSION, Answer::Is(version))
             }
-            Question::CacheMode => within(Attribute::CACHE_MODE, 0..=1, "0 or 1")?,
-            Question::MaxThreads => Check::equal(
-                name,
-                self.property("max_threads_per_block")? as i32,
-                ask(Attribute::MAX_THREADS, adding)?,
+            Topic::CacheMode => (Attribute::CACHE_MODE, meets("answer == 0 || answer == 1")),
+            Topic::MaxThreads => {
+                (Attribute::MAX_THREADS, Answer::Is(self.property("max_threads_per_block")?))
+            }
+            Topic::Registers => (Attribute::REGISTERS, meets("answer >= 0")),
+            Topic::PtxVersion => (Attribute::PTX_VERSION, meets("answer > 0")),
+            Topic::StaticShared => (Attribute::STATIC_SHARED, Answer::Is(STATIC_BYTES)),
+            Topic::MaxDynamicShared => (
+                Attribute::MAX_DYNAMIC_SHARED,
+                meets(&format!("answer > {}", self.room_beside_static_shared(api)?)),
             ),
-            Question::Registers => within(Attribute::REGISTERS, 0..=i32::MAX, "at least 0")?,
-            Question::PtxVersion => within(Attribute::PTX_VERSION, 1..=i32::MAX, "above 0")?,
-            Question::StaticShared => Check::equal(
-                name,
-                STATIC_BYTES,
-                ask(Attribute::STATIC_SHARED, Some(&reversing.symbol))?,
-            ),
-            Question::MaxDynamicShared => {
-                let with_static = ask(Attribute::MAX_DYNAMIC_SHARED, Some(&reversing.symbol))?;
-                self.outcome.measure("beside_static_shared", Value::Int(with_static.into()));
-                within(
-                    Attribute::MAX_DYNAMIC_SHARED,
-                    with_static.saturating_add(1)..=i32::MAX,
-                    &format!("above {with_static}"),
-                )?
+            Topic::NullResult => {
+                (Attribute::MAX_THREADS, Answer::Refusal(ErrorCode::INVALID_VALUE))
             }
-            Question::NullResult => {
-                refused(query.ask(None, Attribute::MAX_THREADS, adding), ErrorCode::INVALID_VALUE)?
-            }
-            Question::BadAttribute => {
-                refused(ask(Attribute(-1), adding).map(drop), ErrorCode::INVALID_VALUE)?
-            }
-            Question::NullKernel => {
-                refused(ask(Attribute::MAX_THREADS, None).map(drop), ErrorCode::INVALID_HANDLE)?
+            Topic::BadAttribute => (Attribute(-1), Answer::Refusal(ErrorCode::INVALID_VALUE)),
+            Topic::NullKernel => {
+                (Attribute::MAX_THREADS, Answer::Refusal(ErrorCode::INVALID_HANDLE))
             }
         };
-        self.outcome.checks.push(check);
-        Ok(query.unload()?)
+        let kernel = self.kernel_name(usize::from(topic == Topic::StaticShared))?;
+        let query = Query::KernelAttribute {
+            api,
+            kernel: (topic != Topic::NullKernel).then_some(kernel),
+            attribute,
+            null_result: topic == Topic::NullResult,
+        };
+        let (expect, holds, error) = match answer {
+            Answer::Is(number) => (Some(self.expression(&number.to_string())?), None, None),
+            Answer::Meets(condition) => (None, Some(self.expression(&condition)?), None),
+            Answer::Refusal(code) => (None, None, Some(ExpectedError::Exactly(code))),
+        };
+        let recipe = self.one_step(topic.into(), Action::Query { query, expect, holds }, error);
+        Ok(vec![self.judge_by(recipe)?])
+    }
+
+    fn room_beside_static_shared(&mut self, api: QueryApi) -> Result<Value, Stop> {
+        let name = self.kernel_name(1)?.text;
+        let kernel =
+            self.programs.device.as_ref().map(|program| kernel_id(program, &name)).transpose()?;
+        let query = AttributeQuery {
+            api,
+            kernel,
+            attribute: Attribute::MAX_DYNAMIC_SHARED,
+            null_result: false,
+        };
+        let room = self.device.ask(&Question::KernelAttribute(query))?;
+        self.measure("beside_static_shared", room.clone());
+        Ok(room)
     }
 }

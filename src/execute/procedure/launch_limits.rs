@@ -1,16 +1,18 @@
 //! The limits of a launch: what the properties claim, beside what the runtime accepts.
 
-use super::answer;
+use super::Attempt;
 use super::search::search;
-use crate::device::{Dim, Function, Launch, MemoryKind};
-use crate::execute::buffer::{Guarded, pack};
-use crate::execute::{Check, Execution, Stop};
+use crate::device::{Dim, Launch};
+use crate::execute::runner::Runner;
+use crate::execute::{Check, Stop, kernel_id};
+use crate::scenario::recipe::Recipe;
 
 /// The most blocks that are launched in the expectation that they will run.
 const MODEST_GRID: u64 = 1 << 16;
-const LAUNCH_BOUND: u32 = 256;
+const LAUNCH_BOUND: u64 = 256;
+const ONE: Dim = Dim::linear(1);
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 enum Limit {
     Threads,
@@ -24,103 +26,115 @@ enum Limit {
     EmptyGrid,
     EmptyBlock,
     TotalThreads,
+    BeyondTotalThreads,
 }
 
-impl Execution<'_> {
-    pub(super) fn launch_limits(&mut self) -> Result<(), Stop> {
-        let limit: Limit = self.axis("limit")?;
-        let (function, _) = self.load_kernel(usize::from(limit == Limit::LaunchBounds))?;
-        let (name, one) = (&limit.to_string(), Dim::linear(1));
-        let along = |axis: usize, size: u32| {
-            Dim(std::array::from_fn(|index| if index == axis { size } else { 1 }))
-        };
-        let attempt = |this: &Self, grid, block| {
-            this.attempt_launch(&*function, Launch { grid, block, shared: 0 })
-        };
-        let refusal = |answer: Option<String>| {
-            Check::new(
-                name,
-                answer.as_deref().is_some_and(|it| it != WRONG),
-                "an error",
-                answer.as_deref().unwrap_or("success"),
-            )
-        };
-        let success = |answer: Option<String>| {
-            Check::equal(name, "success", answer.as_deref().unwrap_or("success"))
-        };
+impl Limit {
+    /// A launch whose very last thread must write down how many there were.
+    fn runs(self, grid: Dim, block: Dim) -> Attempt<'static> {
+        Attempt {
+            name: self.into(),
+            kernel: usize::from(self == Self::LaunchBounds),
+            launch: Launch { grid, block, shared: 0 },
+            opt_in: false,
+            buffer: "threads_run",
+            kind: "ulonglong",
+            len: 1,
+            expect: Some((grid.volume() * block.volume()).to_string()),
+            numbers: &[],
+        }
+    }
 
-        let check = match limit {
-            Limit::Threads
-            | Limit::BlockX
-            | Limit::BlockY
-            | Limit::BlockZ
-            | Limit::LaunchBounds => {
-                // Rows of two make the total run out before any one dimension does.
-                let (claimed, axis, width) = match limit {
-                    Limit::Threads => (self.property("max_threads_per_block")?, 1, 2),
-                    Limit::BlockX => (self.property("max_block_x")?, 0, 1),
-                    Limit::BlockY => (self.property("max_block_y")?, 1, 1),
-                    Limit::BlockZ => (self.property("max_block_z")?, 2, 1),
-                    _ => (LAUNCH_BOUND.into(), 0, 1),
-                };
-                let found = search(|size| {
-                    attempt(
-                        self,
-                        one,
-                        if width == 1 { along(axis, size) } else { Dim([width, size, 1]) },
-                    )
-                })?;
-                self.outcome.measure("one_more", found.beyond.as_str());
-                Check::equal(name, claimed, (found.size * width).into())
+    fn is_refused(self, grid: Dim, block: Dim) -> Attempt<'static> {
+        Attempt { expect: None, ..self.runs(grid, block) }
+    }
+}
+
+fn along(axis: usize, size: u32) -> Dim {
+    Dim(std::array::from_fn(|index| if index == axis { size } else { 1 }))
+}
+
+impl Runner<'_> {
+    pub(super) fn launch_limits(&mut self) -> Result<Vec<Recipe>, Stop> {
+        let limit: Limit = self.axis("limit")?;
+        let attempt = match limit {
+            // Rows of two make the total run out before any one dimension does.
+            Limit::Threads => {
+                return self.largest_block(
+                    limit,
+                    self.property("max_threads_per_block")?,
+                    |rows| Dim([2, rows, 1]),
+                );
+            }
+            Limit::BlockX => {
+                return self
+                    .largest_block(limit, self.property("max_block_x")?, |size| along(0, size));
+            }
+            Limit::BlockY => {
+                return self
+                    .largest_block(limit, self.property("max_block_y")?, |size| along(1, size));
+            }
+            Limit::BlockZ => {
+                return self
+                    .largest_block(limit, self.property("max_block_z")?, |size| along(2, size));
+            }
+            Limit::LaunchBounds => {
+                if let Some(program) = &self.programs.device {
+                    let attributes =
+                        self.device.attributes(kernel_id(program, &self.kernel_name(1)?.text)?)?;
+                    self.describe_kernel(&attributes, 0);
+                }
+                return self.largest_block(limit, LAUNCH_BOUND, Dim::linear);
             }
             // Only one more than the claim is tried, since the claim itself would be accepted and is huge.
             Limit::GridX => {
                 let claimed = self.property("max_grid_x")?;
-                self.outcome.measure("claimed", claimed);
-                refusal(attempt(self, Dim::linear(claimed as u32 + 1), one)?)
+                self.measure("claimed", claimed);
+                limit.is_refused(Dim::linear(claimed as u32 + 1), ONE)
             }
-            Limit::GridY | Limit::GridZ => {
-                let (claimed, axis) = if limit == Limit::GridY {
-                    (self.property("max_grid_y")?, 1)
-                } else {
-                    (self.property("max_grid_z")?, 2)
-                };
-                let tried = claimed.min(MODEST_GRID);
-                self.outcome.measure("claimed", claimed);
-                self.outcome.measure("tried", tried);
-                if tried == claimed {
-                    let beyond = attempt(self, along(axis, tried as u32 + 1), one)?;
-                    self.outcome.measure("one_more", beyond.as_deref().unwrap_or("success"));
-                }
-                success(attempt(self, along(axis, tried as u32), one)?)
-            }
-            Limit::EmptyGrid => refusal(attempt(self, Dim::linear(0), one)?),
-            Limit::EmptyBlock => refusal(attempt(self, one, Dim::linear(0))?),
-            Limit::TotalThreads => {
-                let (blocks, threads) = (1 << 22, 1 << 10);
-                self.outcome.measure("claimed_blocks", self.property("max_grid_x")?);
-                self.outcome.measure("tried", format!("{blocks} blocks of {threads}").as_str());
-                success(attempt(self, Dim::linear(blocks), Dim::linear(threads))?)
+            Limit::GridY => self.tall_grid(limit, self.property("max_grid_y")?, 1)?,
+            Limit::GridZ => self.tall_grid(limit, self.property("max_grid_z")?, 2)?,
+            Limit::EmptyGrid => limit.is_refused(Dim::linear(0), ONE),
+            Limit::EmptyBlock => limit.is_refused(ONE, Dim::linear(0)),
+            Limit::TotalThreads | Limit::BeyondTotalThreads => {
+                let blocks = (1 << 22) + u32::from(limit == Limit::BeyondTotalThreads);
+                self.measure("claimed_blocks", self.property("max_grid_x")?);
+                self.measure("tried", format!("{blocks} blocks of 1024").as_str());
+                limit.runs(Dim::linear(blocks), Dim::linear(1024))
             }
         };
-        self.outcome.checks.push(check);
-        Ok(())
+        Ok(vec![self.judge_by(self.recipe_of(&attempt)?)?])
     }
 
-    /// `None` if the launch ran to its very last thread, or else what happened.
-    fn attempt_launch(
-        &self,
-        function: &dyn Function,
-        launch: Launch,
-    ) -> Result<Option<String>, Stop> {
-        let out = Guarded::new(self.device, MemoryKind::Device, 8, None, 0)?;
-        match function.launch(&launch, &pack(&[out.address()], &[])) {
-            Ok(_) => Ok((out.contents()?
-                != (launch.grid.volume() * launch.block.volume()).to_le_bytes())
-            .then(|| WRONG.into())),
-            refusal => Ok(Some(answer(refusal)?)),
+    fn largest_block(
+        &mut self,
+        limit: Limit,
+        claimed: u64,
+        block: impl Fn(u32) -> Dim,
+    ) -> Result<Vec<Recipe>, Stop> {
+        let found = search(|size| self.try_out(&limit.runs(ONE, block(size))))?;
+        self.measure("one_more", found.beyond.as_str());
+        self.conclude(Check::equal(limit.into(), claimed, block(found.size).volume()))?;
+        let size = (claimed / block(1).volume()) as u32;
+        Ok(vec![
+            self.recipe_of(&limit.runs(ONE, block(size)))?,
+            self.recipe_of(&limit.is_refused(ONE, block(size + 1)))?,
+        ])
+    }
+
+    fn tall_grid(
+        &mut self,
+        limit: Limit,
+        claimed: u64,
+        axis: usize,
+    ) -> Result<Attempt<'static>, Stop> {
+        let tried = claimed.min(MODEST_GRID);
+        self.measure("claimed", claimed);
+        self.measure("tried", tried);
+        if tried == claimed {
+            let beyond = self.try_out(&limit.runs(along(axis, tried as u32 + 1), ONE))?;
+            self.measure("one_more", beyond.as_deref().unwrap_or("success"));
         }
+        Ok(limit.runs(along(axis, tried as u32), ONE))
     }
 }
-
-const WRONG: &str = "success, but the last thread did not run";

@@ -13,7 +13,7 @@ pub struct Limit {
 
 /// Doubles until something fails, then halves the gap. It takes no claim into account.
 /// An attempt gives `None` if the size works, or else what happened.
-pub fn search(attempt: impl Fn(u32) -> Result<Option<String>, Stop>) -> Result<Limit, Stop> {
+pub fn search(mut attempt: impl FnMut(u32) -> Result<Option<String>, Stop>) -> Result<Limit, Stop> {
     let (mut works, mut fails) = (0, None);
     loop {
         let next = match fails {

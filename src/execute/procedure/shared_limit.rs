@@ -1,74 +1,103 @@
 //! Finds the most dynamic shared memory that really works.
 
-use super::answer;
+use super::Attempt;
 use super::search::search;
-use crate::device::{DeviceError, Function, KernelAttributes, Launch, MemoryKind};
-use crate::execute::buffer::{Guarded, pack};
-use crate::execute::{Check, Execution, Progress, Stop};
+use crate::device::{Dim, KernelAttributes, Launch, POISON};
+use crate::execute::runner::Runner;
+use crate::execute::{Check, Progress, Stop};
+use crate::scenario::recipe::Recipe;
 
 const THREADS: u32 = 256;
+/// `shared-limit.hip` fills word `i` with `i + 1` times this.
+const FACTOR: u32 = 0x9e37_79b1;
 
-impl Execution<'_> {
-    pub(super) fn shared_limit(&mut self) -> Result<(), Stop> {
-        let (function, attributes) = self.load()?;
+fn attempt(bytes: &u32, opt_in: bool) -> Attempt<'_> {
+    let whole_words = bytes / 4;
+    // The last word is written only as far as the size reaches.
+    let mut last = [POISON; 4];
+    let tail = (bytes % 4) as usize;
+    last[..tail].copy_from_slice(&(whole_words + 1).wrapping_mul(FACTOR).to_le_bytes()[..tail]);
+    let words = format!("uint((i + 1) * {FACTOR})");
+    Attempt {
+        name: "launch",
+        kernel: 0,
+        launch: Launch { grid: Dim::linear(1), block: Dim::linear(THREADS), shared: *bytes },
+        opt_in,
+        buffer: "out",
+        kind: "uint",
+        len: bytes.div_ceil(4).into(),
+        expect: Some(if tail == 0 {
+            words
+        } else {
+            format!("i < {whole_words} ? {words} : {}", u32::from_le_bytes(last))
+        }),
+        numbers: std::slice::from_ref(bytes),
+    }
+}
+
+impl Runner<'_> {
+    pub(super) fn shared_limit(&mut self) -> Result<Vec<Recipe>, Stop> {
+        self.kernel_name(0)?;
+        let attributes = self
+            .scope
+            .kernel
+            .ok_or_else(|| Stop::Error("the procedure has no kernel".into()))?
+            .attributes;
         let usual = self.property("max_shared_per_block")?;
-        let raised = self.device.info().shared_limit().unwrap_or(usual);
-        self.outcome.measure("claimed_per_block", usual);
-        self.outcome.measure("claimed_with_opt_in", raised);
-        self.outcome.measure("claimed_by_kernel", attributes.max_dynamic_shared);
+        let raised = self.info.shared_limit().unwrap_or(usual);
+        self.measure("claimed_per_block", usual);
+        self.measure("claimed_with_opt_in", raised);
+        self.measure("claimed_by_kernel", attributes.max_dynamic_shared);
 
         let mut largest = 0;
-        // Opting in cannot be undone, so it comes second.
-        for (name, opt_in, claimed) in
-            [("without_opt_in", false, usual), ("with_opt_in", true, raised)]
-        {
-            let limit = search(|bytes| self.attempt(&*function, &attributes, bytes, opt_in))?;
+        let mut decisive = Vec::new();
+        for (name, title, opt_in, claimed) in [
+            ("without_opt_in", "bytes without opt-in", false, usual),
+            ("with_opt_in", "bytes with opt-in", true, raised),
+        ] {
+            let limit = search(|bytes| self.try_shared(attributes, bytes, opt_in))?;
             let found = u64::from(limit.size);
-            self.outcome.measure(name, found);
-            self.outcome.measure(&format!("one_more_{name}"), limit.beyond.as_str());
-            self.outcome.checks.push(Check::equal(
-                &format!("bytes {}", name.replace('_', " ").replace("opt in", "opt-in")),
-                claimed.saturating_sub(attributes.static_shared),
-                found,
-            ));
+            let claimed = claimed.saturating_sub(attributes.static_shared);
+            self.measure(name, found);
+            self.measure(&format!("one_more_{name}"), limit.beyond.as_str());
+            self.conclude(Check::equal(title, claimed, found))?;
             if !opt_in {
-                self.outcome.checks.push(Check::equal(
+                self.conclude(Check::equal(
                     "bytes by the kernel's attribute",
                     attributes.max_dynamic_shared,
                     found,
-                ));
+                ))?;
             }
             largest = largest.max(limit.size);
+
+            decisive.push(self.recipe_of(&attempt(&(claimed as u32), opt_in))?);
+            // With static shared memory, one byte more is a launch that HIP hands to the GPU unchecked.
+            if attributes.static_shared == 0 {
+                decisive.push(self.recipe_of(&Attempt {
+                    expect: None,
+                    ..attempt(&(claimed as u32 + 1), opt_in)
+                })?);
+            }
         }
-        self.outcome.measure("max_dynamic_shared", u64::from(largest));
-        self.outcome.shared = self.shared_use(&attributes, largest);
-        Ok(())
+        self.measure("max_dynamic_shared", u64::from(largest));
+        self.describe_kernel(attributes, largest);
+        Ok(decisive)
     }
 
     /// `None` if every one of `bytes` bytes went through shared memory intact, or else what happened.
-    fn attempt(
-        &self,
-        function: &dyn Function,
+    fn try_shared(
+        &mut self,
         attributes: &KernelAttributes,
         bytes: u32,
         opt_in: bool,
     ) -> Result<Option<String>, Stop> {
-        self.shared_use(attributes, bytes)
-            .into_iter()
-            .for_each(|trying| (self.report)(Progress::Trying(trying)));
-        let out = Guarded::new(self.device, MemoryKind::Device, bytes as usize, None, 0)?;
-        let allowed = if opt_in { function.allow_dynamic_shared(bytes) } else { Ok(()) };
-        match allowed.and_then(|()| {
-            function.launch(&Launch::linear(1, THREADS, bytes), &pack(&[out.address()], &[bytes]))
-        }) {
-            Ok(_) => {
-                // As `shared-limit.hip` fills it.
-                let words = (1_u32..).flat_map(|word| word.wrapping_mul(0x9e37_79b1).to_le_bytes());
-                Ok((!out.contents()?.into_iter().eq(words.take(bytes as usize)))
-                    .then(|| "wrong data".into()))
-            }
-            Err(DeviceError::Refused(why)) => Ok(Some(why)),
-            refusal => Ok(Some(answer(refusal)?)),
+        if let Some(trying) = self.shared_use(attributes, bytes) {
+            (self.report)(Progress::Trying(trying));
+        }
+        match self.try_out(&attempt(&bytes, opt_in)) {
+            // hipscope held the launch back, because the runtime would not have.
+            Err(Stop::Error(why)) if attributes.static_shared > 0 => Ok(Some(why)),
+            tried => tried,
         }
     }
 }

@@ -1,8 +1,10 @@
 //! From a tree to closures: names, operators, branches and sums.
 
-use super::formula::{Bound, Checked, MAX_NESTED_SUMS, Plain, Term, Trouble};
-use super::{Constant, Expr, Fault, Frame, MAX_STEPS, Name, Node, Operator, Scope, functions};
-use crate::document::{Mistake, Span};
+use super::formula::{Bound, Checked, EvalStop, MAX_NESTED_SUMS, Plain, Term};
+use super::{
+    Constant, EvalError, Expr, Frame, Name, Node, Operator, RESULT_PREFIX, Scope, functions,
+};
+use crate::document::{Diagnostic, Span};
 use crate::scenario::Scalar;
 
 const OVERFLOW: &str =
@@ -32,7 +34,7 @@ impl<'a> Binder<'a> {
         Self { scope, element, span: &expr.span, counters: Vec::new(), nodes: 0 }
     }
 
-    pub fn bind(&mut self, node: &'a Node) -> Result<Bound, Fault> {
+    pub fn bind(&mut self, node: &'a Node) -> Result<Bound, EvalError> {
         self.nodes += 1;
         let bound = match node {
             Node::Constant(value) => Ok(value.clone().into()),
@@ -68,21 +70,21 @@ impl<'a> Binder<'a> {
         1 << 62 | (self.scope.defined() as i128) << 32 | i128::from(self.nodes)
     }
 
-    fn located<T>(&self, result: Checked<T>) -> Result<T, Fault> {
-        result.map_err(|why| Mistake::new(self.span, why).into())
+    fn located<T>(&self, result: Checked<T>) -> Result<T, EvalError> {
+        result.map_err(|why| Diagnostic::new(self.span, why).into())
     }
 
-    fn truth(&mut self, node: &'a Node) -> Result<Term<i128>, Fault> {
+    fn truth(&mut self, node: &'a Node) -> Result<Term<i128>, EvalError> {
         let bound = self.bind(node)?;
         self.located(bound.truth())
     }
 
-    fn int(&mut self, node: &'a Node) -> Result<Term<i128>, Fault> {
+    fn int(&mut self, node: &'a Node) -> Result<Term<i128>, EvalError> {
         let bound = self.bind(node)?;
         self.located(bound.int())
     }
 
-    fn variable(&self, name: &str) -> Result<Bound, Fault> {
+    fn variable(&self, name: &str) -> Result<Bound, EvalError> {
         Ok(
             match (
                 self.counters.iter().rposition(|counter| *counter == name),
@@ -91,7 +93,7 @@ impl<'a> Binder<'a> {
                 (Some(slot), _) => Bound::Int(Term::varying(move |frame| frame.counters[slot])),
                 (None, _) if name == "i" => Bound::Int(Term::varying(|frame| frame.i as i128)),
                 // A scalar argument may be called `c`, and then wins over the component.
-                (None, Err(Fault::Pending)) if name == "c" => {
+                (None, Err(EvalError::Pending)) if name == "c" => {
                     Bound::Int(Term::varying(|frame| frame.c as i128))
                 }
                 (None, value) => value?.into(),
@@ -100,7 +102,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The right side is not even bound if the left decides, so it may name what a device lacks.
-    fn logical(&mut self, decisive: bool, operands: &'a [Node; 2]) -> Result<Bound, Fault> {
+    fn logical(&mut self, decisive: bool, operands: &'a [Node; 2]) -> Result<Bound, EvalError> {
         Ok(Bound::Int(match self.truth(&operands[0])? {
             Term::Constant(left) if (left != 0) == decisive => Term::Constant(decisive.into()),
             Term::Constant(_) => self.truth(&operands[1])?.map(|right| Ok((right != 0).into())),
@@ -123,13 +125,10 @@ impl<'a> Binder<'a> {
         name: &Name,
         index: &'a Node,
         component: Option<usize>,
-    ) -> Result<Bound, Fault> {
-        let slot = self
-            .scope
-            .buffers
-            .iter()
-            .position(|buffer| buffer.name == name.text)
-            .ok_or(Fault::Pending)?;
+    ) -> Result<Bound, EvalError> {
+        let result = name.text.strip_prefix(RESULT_PREFIX);
+        let is_result = result.is_some();
+        let slot = self.scope.slot(result.unwrap_or(&name.text)).ok_or(EvalError::Pending)?;
         let (kind, len) = (self.scope.buffers[slot].kind, self.scope.buffers[slot].len);
         let index = self.int(index)?;
         let component = component.or((kind.components == 1).then_some(0));
@@ -138,7 +137,7 @@ impl<'a> Binder<'a> {
             let buffer = &frame.buffers[slot];
             if !(0..len as i128).contains(&index) {
                 return frame.fail(|| {
-                    Trouble::Wrong(format!(
+                    EvalStop::Invalid(format!(
                         "`{}` has {len} elements, so no element {index}",
                         buffer.name
                     ))
@@ -146,13 +145,13 @@ impl<'a> Binder<'a> {
             }
             if component >= kind.components {
                 return frame
-                    .fail(|| Trouble::Wrong(format!("{kind} has no component {component}")));
+                    .fail(|| EvalStop::Invalid(format!("{kind} has no component {component}")));
             }
-            match &buffer.contents {
+            match if is_result { &buffer.result } else { &buffer.contents } {
                 Some(bytes) => kind
                     .scalar
                     .load(&bytes[index as usize * kind.size() + component * kind.scalar.size()..]),
-                None => frame.fail(|| Trouble::Pending),
+                None => frame.fail(|| EvalStop::Pending),
             }
         };
         Ok(if kind.scalar.is_float() {
@@ -162,10 +161,10 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn sum(&mut self, counter: &'a Name, [count, term]: &'a [Node; 2]) -> Result<Bound, Fault> {
+    fn sum(&mut self, counter: &'a Name, [count, term]: &'a [Node; 2]) -> Result<Bound, EvalError> {
         let (count, slot, before) = (self.int(count)?, self.counters.len(), self.nodes);
         if slot == MAX_NESTED_SUMS {
-            return Err(Mistake::new(
+            return Err(Diagnostic::new(
                 &counter.span,
                 format!("sums may nest at most {MAX_NESTED_SUMS} deep"),
             )
@@ -201,23 +200,24 @@ impl Series {
             let count = self.count.get(frame).clamp(0, u64::MAX.into()) as u64;
             let outer = frame.repeats;
             frame.repeats = outer.saturating_mul(count);
-            if frame.repeats.saturating_mul(self.steps) > MAX_STEPS {
+            let limit = frame.max_operations;
+            if frame.repeats.saturating_mul(self.steps) > limit {
                 frame.fail::<()>(|| {
-                    Trouble::Wrong(format!(
-                        "this would take more than the limit of {MAX_STEPS} operations"
+                    EvalStop::Invalid(format!(
+                        "this would take more than the limit of {limit} operations"
                     ))
                 });
             }
             let mut total = T::default();
             for counter in 0..count {
-                if frame.trouble.is_some() {
+                if frame.stop.is_some() {
                     break;
                 }
                 frame.counters[self.slot] = counter.into();
                 total = add(total, term.get(frame))
-                    .unwrap_or_else(|| frame.fail(|| Trouble::Wrong(OVERFLOW.into())));
+                    .unwrap_or_else(|| frame.fail(|| EvalStop::Invalid(OVERFLOW.into())));
                 if frame.trial && frame.repeats > Self::TRIAL_TERMS {
-                    frame.fail::<()>(|| Trouble::Pending);
+                    frame.fail::<()>(|| EvalStop::Pending);
                 }
             }
             frame.repeats = outer;

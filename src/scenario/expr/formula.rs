@@ -1,12 +1,15 @@
 //! Bound expressions, and the state in which they run.
 
-use super::{Buffer, Fault};
-use crate::document::{Mistake, Span};
+use super::{Buffer, EvalError};
+use crate::document::{Diagnostic, Span};
 use crate::scenario::Scalar;
 use crate::scenario::types::int_to_float;
 
 /// The most operations that one expression may take over a whole buffer.
-pub const MAX_STEPS: u64 = 1 << 35;
+pub const MAX_OPERATIONS: u64 = 1 << 35;
+/// The same for a condition that decides whether a case runs. A front end evaluates those for
+/// every case, and must stay responsive.
+pub(super) const MAX_QUICK_OPERATIONS: u64 = 10_000;
 pub(super) const MAX_NESTED_SUMS: usize = 4;
 
 /// The element that a formula is evaluated for.
@@ -17,21 +20,22 @@ pub struct Frame<'a> {
     pub(super) counters: [i128; MAX_NESTED_SUMS],
     /// How often the current operation will run in all, judging by the sums around it.
     pub(super) repeats: u64,
+    pub(super) max_operations: u64,
     /// Whether this is only a trial, which need not finish long sums.
     pub(super) trial: bool,
     /// The first thing that went wrong. Closures carry on with a zero, which keeps them free of branches.
-    pub(super) trouble: Option<Trouble>,
+    pub(super) stop: Option<EvalStop>,
 }
 
-pub(super) enum Trouble {
-    Wrong(String),
+pub(super) enum EvalStop {
+    Invalid(String),
     Pending,
 }
 
 impl Frame<'_> {
     #[cold]
-    pub(super) fn fail<T: Default>(&mut self, trouble: impl FnOnce() -> Trouble) -> T {
-        self.trouble.get_or_insert_with(trouble);
+    pub(super) fn fail<T: Default>(&mut self, stop: impl FnOnce() -> EvalStop) -> T {
+        self.stop.get_or_insert_with(stop);
         T::default()
     }
 }
@@ -83,7 +87,7 @@ impl<T: Plain> Term<T> {
         }
         Term::varying(move |frame| {
             let (a, b) = (self.get(frame), other.get(frame));
-            operation(a, b).unwrap_or_else(|why| frame.fail(|| Trouble::Wrong(why.into())))
+            operation(a, b).unwrap_or_else(|why| frame.fail(|| EvalStop::Invalid(why.into())))
         })
     }
 }
@@ -138,14 +142,14 @@ pub struct Formula {
 impl Formula {
     /// The value as the bits of `scalar`, which must be able to hold it.
     #[inline]
-    pub fn bits(&self, frame: &mut Frame<'_>, scalar: Scalar) -> Result<u64, Fault> {
+    pub fn bits(&self, frame: &mut Frame<'_>, scalar: Scalar) -> Result<u64, EvalError> {
         let misfit = |frame: &mut Frame<'_>, value: &dyn std::fmt::Debug, whole: bool| {
             let why = if whole {
                 "is out of range for"
             } else {
                 "is not a whole number, so it does not fit"
             };
-            frame.fail(|| Trouble::Wrong(format!("{value:?} {why} {scalar}")))
+            frame.fail(|| EvalStop::Invalid(format!("{value:?} {why} {scalar}")))
         };
         let bits = match &self.bound {
             Bound::Int(term) => {
@@ -158,28 +162,30 @@ impl Formula {
                     .encode_float(value)
                     .unwrap_or_else(|| misfit(frame, &value, value.fract() == 0.0))
             }
-            Bound::Text(_) => frame.fail(|| Trouble::Wrong("expected a number, not text".into())),
+            Bound::Text(_) => {
+                frame.fail(|| EvalStop::Invalid("expected a number, not text".into()))
+            }
         };
         self.checked(frame, bits)
     }
 
-    pub fn holds(&self, frame: &mut Frame<'_>) -> Result<bool, Fault> {
+    pub fn holds(&self, frame: &mut Frame<'_>) -> Result<bool, EvalError> {
         Ok(self.bits(frame, Scalar::Double)? << 1 != 0)
     }
 
     #[inline]
-    pub(super) fn checked<T>(&self, frame: &mut Frame<'_>, value: T) -> Result<T, Fault> {
-        if frame.trouble.is_none() { Ok(value) } else { Err(self.fault(frame)) }
+    pub(super) fn checked<T>(&self, frame: &mut Frame<'_>, value: T) -> Result<T, EvalError> {
+        if frame.stop.is_none() { Ok(value) } else { Err(self.error(frame)) }
     }
 
     #[cold]
-    fn fault(&self, frame: &mut Frame<'_>) -> Fault {
-        match frame.trouble.take() {
-            Some(Trouble::Wrong(why)) if frame.i > 0 => {
-                Mistake::new(&self.span, format!("{why} (at i = {})", frame.i)).into()
+    fn error(&self, frame: &mut Frame<'_>) -> EvalError {
+        match frame.stop.take() {
+            Some(EvalStop::Invalid(why)) if frame.i > 0 => {
+                Diagnostic::new(&self.span, format!("{why} (at i = {})", frame.i)).into()
             }
-            Some(Trouble::Wrong(why)) => Mistake::new(&self.span, why).into(),
-            Some(Trouble::Pending) | None => Fault::Pending,
+            Some(EvalStop::Invalid(why)) => Diagnostic::new(&self.span, why).into(),
+            Some(EvalStop::Pending) | None => EvalError::Pending,
         }
     }
 }

@@ -6,8 +6,8 @@ use strum::VariantNames;
 
 use super::bind::Binder;
 use super::formula::{Bound, Checked, Term};
-use super::{Fault, Name};
-use crate::document::Mistake;
+use super::{EvalError, Name};
+use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 use crate::text;
 
@@ -70,7 +70,7 @@ fn signatures() -> impl Iterator<Item = (&'static str, RangeInclusive<usize>)> {
     unary.chain(BINARY.iter().map(|(name, _)| (*name, 2..=2))).chain(OTHERS.iter().cloned())
 }
 
-pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
+pub fn check_call(name: &Name, arguments: usize) -> Result<(), Diagnostic> {
     let message = match signatures().find(|(known, _)| *known == name.text) {
         Some((_, takes)) if takes.contains(&arguments) => return Ok(()),
         Some((_, takes)) if takes.start() == takes.end() => {
@@ -81,15 +81,17 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Mistake> {
         }
         None => text::unknown("function", &name.text, signatures().map(|(name, _)| name)),
     };
-    Err(Mistake::new(&name.span, message))
+    Err(Diagnostic::new(&name.span, message))
 }
 
-pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, Fault> {
+pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, EvalError> {
     check_call(name, arguments.len())?;
-    if name.text == "kernel.emits" && binder.scope.kernel.is_none() {
-        return Err(Fault::Pending);
+    if name.text == "kernel.emits"
+        && binder.scope.kernel.ok_or(EvalError::Pending)?.listing.is_empty()
+    {
+        return Err(EvalError::Absent("there is no listing of this kernel's instructions".into()));
     }
-    apply(&name.text, arguments, binder).map_err(|why| Mistake::new(&name.span, why).into())
+    apply(&name.text, arguments, binder).map_err(|why| Diagnostic::new(&name.span, why).into())
 }
 
 fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Bound> {

@@ -4,25 +4,37 @@
 //! is constant and leaves a [`Formula`]: typed closures that run once for each element.
 
 mod bind;
+mod cpp;
 mod formula;
 mod functions;
 mod parse;
+mod pointer;
 mod scope;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub use formula::{Formula, Frame, MAX_STEPS};
+pub use cpp::CppNames;
+pub use formula::{Formula, Frame};
 pub(super) use functions::check_call;
 pub use scope::{Buffer, Constant, KernelFacts, Scope};
 pub(super) use scope::{DEVICE_NAMES, KERNEL_NAMES};
 
-use crate::document::{Mistake, Span};
+use super::Scalar;
+use crate::document::{Diagnostic, Span};
+
+/// Before a buffer's name, this means what it holds now rather than at the start.
+pub const RESULT_PREFIX: &str = "result.";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expr {
     node: Node,
+    /// As it was written, for messages.
+    text: String,
     pub span: Span,
 }
 
@@ -77,12 +89,20 @@ pub enum Use {
     Function(usize),
 }
 
+/// `mode == "fast"`, or the like with `!=`, `one_of` or `starts_with`.
+pub struct TextComparison<'a> {
+    pub variable: &'a Name,
+    pub text: &'a str,
+    pub is_prefix: bool,
+}
+
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub enum EvalError {
     #[error(transparent)]
-    Mistake(#[from] Mistake),
-    #[error("this device has no {0}")]
+    Invalid(#[from] Diagnostic),
+    /// It needs something that this device or kernel does not have. The text says what.
+    #[error("{0}")]
     Absent(String),
     /// It needs a device, a kernel or a buffer's contents, and those are not there yet.
     #[error("it depends on a device or a running kernel")]
@@ -91,16 +111,78 @@ pub enum Fault {
 
 impl Expr {
     /// Parses `text`, which starts at byte `offset` of its file.
-    pub fn parse(text: &str, offset: usize) -> Result<Self, Mistake> {
-        Ok(Self { node: parse::parse(text, offset)?, span: offset..offset + text.len() })
+    pub fn parse(text: &str, offset: usize) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            node: parse::parse(text, offset)?,
+            text: text.to_owned(),
+            span: offset..offset + text.len(),
+        })
     }
 
     pub fn constant(value: Constant, span: Span) -> Self {
-        Self { node: Node::Constant(value), span }
+        Self { text: value.to_string(), node: Node::Constant(value), span }
     }
 
-    pub fn is_variable(&self, name: &str) -> bool {
-        matches!(&self.node, Node::Variable(own) if own.text == name)
+    pub fn variable(name: &str, span: &Span) -> Self {
+        Self {
+            node: Node::Variable(Name { text: name.into(), span: span.clone() }),
+            text: name.into(),
+            span: span.clone(),
+        }
+    }
+
+    /// The name, if the expression is nothing more.
+    pub fn as_variable(&self) -> Option<&str> {
+        match &self.node {
+            Node::Variable(name) => Some(&name.text),
+            _ => None,
+        }
+    }
+
+    /// The type, if the whole expression is a cast such as `half(x)`.
+    pub fn cast(&self) -> Option<Scalar> {
+        match &self.node {
+            Node::Call(name, _) => name.text.parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn mentions(&self, variable: &str) -> bool {
+        self.node.mentions(variable)
+    }
+
+    /// The buffers whose elements it reads as `result.NAME[i]`.
+    pub fn results(&self) -> impl Iterator<Item = &str> {
+        let buffers = self.uses().into_iter().filter(|(_, usage)| *usage == Use::Buffer);
+        buffers.filter_map(|(name, _)| name.text.strip_prefix(RESULT_PREFIX))
+    }
+
+    /// Whether evaluating it even once may take long.
+    pub fn has_sum(&self) -> bool {
+        self.node.descendants().any(|node| matches!(node, Node::Sum(..)))
+    }
+
+    /// Each place where it compares a variable with text that is written out.
+    pub fn text_comparisons(&self) -> Vec<TextComparison<'_>> {
+        let mut found = Vec::new();
+        for node in self.node.descendants() {
+            let (operands, is_prefix) = match node {
+                Node::Binary(Operator::Equal | Operator::NotEqual, operands) => {
+                    (&operands[..], false)
+                }
+                Node::Call(name, arguments) if name.text == "one_of" => (&arguments[..], false),
+                Node::Call(name, arguments) if name.text == "starts_with" => (&arguments[..], true),
+                _ => continue,
+            };
+            for (variable, literal) in operands.iter().cartesian_product(operands) {
+                if let (Node::Variable(variable), Node::Constant(Constant::Text(text))) =
+                    (variable, literal)
+                {
+                    found.push(TextComparison { variable, text, is_prefix });
+                }
+            }
+        }
+        found
     }
 
     /// The names that must come from outside: all but the counters of sums.
@@ -111,32 +193,54 @@ impl Expr {
     }
 }
 
+impl fmt::Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.split_whitespace().format(" ").fmt(f)
+    }
+}
+
 impl Node {
+    fn children(&self) -> &[Self] {
+        match self {
+            Self::Constant(_) | Self::Variable(_) => &[],
+            Self::Element(_, operand, _) | Self::Unary(_, operand) => std::slice::from_ref(operand),
+            Self::Call(_, arguments) => arguments,
+            Self::Sum(_, operands) | Self::Binary(_, operands) => &operands[..],
+            Self::Conditional(parts) => &parts[..],
+        }
+    }
+
+    fn mentions(&self, variable: &str) -> bool {
+        match self {
+            Self::Variable(name) => name.text == variable,
+            Self::Sum(counter, parts) if counter.text == variable => parts[0].mentions(variable),
+            _ => self.children().iter().any(|child| child.mentions(variable)),
+        }
+    }
+
+    /// This node and all those below it.
+    fn descendants(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.children())))
+    }
+
     fn collect_uses<'a>(&'a self, uses: &mut Vec<(&'a Name, Use)>) {
-        let children =
-            match self {
-                Self::Constant(_) => &[],
-                Self::Variable(name) => return uses.push((name, Use::Variable)),
-                Self::Element(name, index, _) => {
-                    uses.push((name, Use::Buffer));
-                    std::slice::from_ref(&**index)
-                }
-                Self::Call(name, arguments) => {
-                    uses.push((name, Use::Function(arguments.len())));
-                    arguments
-                }
-                Self::Sum(counter, parts) => {
-                    let mut inner = Vec::new();
-                    parts[1].collect_uses(&mut inner);
-                    uses.extend(inner.into_iter().filter(|(name, usage)| {
-                        *usage != Use::Variable || name.text != counter.text
-                    }));
-                    &parts[..1]
-                }
-                Self::Unary(_, operand) => std::slice::from_ref(&**operand),
-                Self::Binary(_, operands) => &operands[..],
-                Self::Conditional(parts) => &parts[..],
-            };
-        children.iter().for_each(|child| child.collect_uses(uses));
+        match self {
+            Self::Variable(name) => uses.push((name, Use::Variable)),
+            Self::Element(name, ..) => uses.push((name, Use::Buffer)),
+            Self::Call(name, arguments) => uses.push((name, Use::Function(arguments.len()))),
+            Self::Sum(counter, parts) => {
+                let [count, term] = &**parts;
+                let mut inner = Vec::new();
+                term.collect_uses(&mut inner);
+                inner.retain(|(name, usage)| *usage != Use::Variable || name.text != counter.text);
+                uses.extend(inner);
+                return count.collect_uses(uses);
+            }
+            _ => {}
+        }
+        for child in self.children() {
+            child.collect_uses(uses);
+        }
     }
 }

@@ -9,7 +9,7 @@ use winnow::stream::Location;
 use winnow::token::{one_of, take_till, take_while};
 
 use super::{Constant, Name, Node, Operator};
-use crate::document::Mistake;
+use crate::document::Diagnostic;
 use crate::scenario::Type;
 
 const MAX_LENGTH: usize = 2000;
@@ -17,7 +17,7 @@ const MAX_LENGTH: usize = 2000;
 const MAX_DEPTH: usize = 100;
 
 /// With their precedence. A symbol comes before any that it starts with.
-const OPERATORS: &[(&str, u8, Operator)] = &[
+pub(super) const OPERATORS: &[(&str, u8, Operator)] = &[
     ("||", 1, Operator::Or),
     ("&&", 2, Operator::And),
     ("|", 3, Operator::BitOr),
@@ -40,9 +40,9 @@ const OPERATORS: &[(&str, u8, Operator)] = &[
 
 type Input<'a> = LocatingSlice<&'a str>;
 
-pub fn parse(text: &str, offset: usize) -> Result<Node, Mistake> {
+pub fn parse(text: &str, offset: usize) -> Result<Node, Diagnostic> {
     if text.len() > MAX_LENGTH {
-        return Err(Mistake::new(
+        return Err(Diagnostic::new(
             &(offset..offset + 1),
             format!("an expression may have at most {MAX_LENGTH} characters"),
         ));
@@ -52,7 +52,7 @@ pub fn parse(text: &str, offset: usize) -> Result<Node, Mistake> {
     if reader.input.trim().is_empty() {
         Ok(node)
     } else {
-        Err(reader.mistake("expected an operator"))
+        Err(reader.diagnostic("expected an operator"))
     }
 }
 
@@ -66,9 +66,9 @@ impl<'a> Reader<'a> {
         self.offset + self.input.current_token_start()
     }
 
-    fn mistake(&mut self, message: &str) -> Mistake {
+    fn diagnostic(&mut self, message: &str) -> Diagnostic {
         self.token("");
-        Mistake::new(&(self.position()..self.position() + 1), message)
+        Diagnostic::new(&(self.position()..self.position() + 1), message)
     }
 
     /// Consumes what `parser` matches after any white space, or nothing.
@@ -76,11 +76,11 @@ impl<'a> Reader<'a> {
         opt(preceded(multispace0, parser)).parse_next(&mut self.input).ok()?
     }
 
-    fn expect(&mut self, symbol: char) -> Result<(), Mistake> {
-        self.token(symbol).map(drop).ok_or_else(|| self.mistake(&format!("expected `{symbol}`")))
+    fn expect(&mut self, symbol: char) -> Result<(), Diagnostic> {
+        self.token(symbol).map(drop).ok_or_else(|| self.diagnostic(&format!("expected `{symbol}`")))
     }
 
-    fn conditional(&mut self, depth: usize) -> Result<Node, Mistake> {
+    fn conditional(&mut self, depth: usize) -> Result<Node, Diagnostic> {
         let condition = self.binary(1, depth)?;
         if self.token('?').is_none() {
             return Ok(condition);
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
         Ok(Node::Conditional(Box::new([condition, chosen, self.conditional(depth + 1)?])))
     }
 
-    fn binary(&mut self, weakest: u8, mut depth: usize) -> Result<Node, Mistake> {
+    fn binary(&mut self, weakest: u8, mut depth: usize) -> Result<Node, Diagnostic> {
         let mut left = self.operand(depth)?;
         loop {
             let next =
@@ -106,10 +106,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn operand(&mut self, depth: usize) -> Result<Node, Mistake> {
+    fn operand(&mut self, depth: usize) -> Result<Node, Diagnostic> {
         if depth > MAX_DEPTH {
             return Err(
-                self.mistake(&format!("an expression may nest at most {MAX_DEPTH} operations"))
+                self.diagnostic(&format!("an expression may nest at most {MAX_DEPTH} operations"))
             );
         }
         if let Some(operator) = self.token(one_of(['-', '+', '!', '~'])) {
@@ -130,12 +130,12 @@ impl<'a> Reader<'a> {
     }
 
     fn name(&mut self) -> Option<Name> {
-        let dotted = (word, repeat::<_, _, (), _, _>(0.., ('.', word))).take();
+        let dotted = (word, repeat::<_, _, (), _, _>(0.., (alt((".", "::")), word))).take();
         let (text, span) = self.token(dotted.with_span())?;
         Some(Name { text: text.to_owned(), span: self.offset + span.start..self.offset + span.end })
     }
 
-    fn after_name(&mut self, name: Name, depth: usize) -> Result<Node, Mistake> {
+    fn after_name(&mut self, name: Name, depth: usize) -> Result<Node, Diagnostic> {
         if self.token('[').is_some() {
             let index = self.conditional(depth)?;
             self.expect(']')?;
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
         let mut arguments = Vec::new();
         while self.token(')').is_none() {
             if !arguments.is_empty() {
-                self.token(',').ok_or_else(|| self.mistake("expected `,` or `)`"))?;
+                self.token(',').ok_or_else(|| self.diagnostic("expected `,` or `)`"))?;
             }
             arguments.push(self.conditional(depth)?);
         }
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
             ("sum", [Node::Variable(counter), count, term]) => {
                 Ok(Node::Sum(counter.clone(), Box::new([count.clone(), term.clone()])))
             }
-            ("sum", _) => Err(Mistake::new(&name.span, "a sum is written sum(k, count, term)")),
+            ("sum", _) => Err(Diagnostic::new(&name.span, "a sum is written sum(k, count, term)")),
             ("sizeof", [Node::Variable(bare)]) if bare.text.parse::<Type>().is_ok() => {
                 Ok(Node::Call(name, vec![Node::Constant(Constant::Text(bare.text.clone()))]))
             }
@@ -166,15 +166,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn number(&mut self) -> Result<Constant, Mistake> {
-        let start = self.mistake("expected a number, a name or `(`");
+    fn number(&mut self) -> Result<Constant, Diagnostic> {
+        let start = self.diagnostic("expected a number, a name or `(`");
         let mantissa = alt(((digit1, opt(('.', digit0))).void(), ('.', digit1).void()));
         let decimal = (mantissa, opt((one_of(['e', 'E']), opt(one_of(['+', '-'])), digit1))).take();
         let hexadecimal = (alt(("0x", "0X")), hex_digit1).take();
         let digits = self.token(alt((hexadecimal, decimal))).ok_or_else(|| start.clone())?;
         let suffix = self.token(word).unwrap_or_default();
         literal(digits, suffix)
-            .map_err(|message| Mistake::new(&(start.span.start..self.position()), message))
+            .map_err(|message| Diagnostic::new(&(start.span.start..self.position()), message))
     }
 }
 

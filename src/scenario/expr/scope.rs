@@ -6,15 +6,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::bind::Binder;
-use super::formula::Bound;
-use super::{Expr, Fault, Formula, Frame};
+use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
+use super::{EvalError, Expr, Formula, Frame, Node};
 use crate::Value;
 use crate::device::properties::{PROPERTIES, Unit};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::scenario::{Scalar, Type, Variant};
 
 /// What follows `device.`, besides the properties.
-pub const DEVICE_NAMES: &[&str] = &["id", "backend", "name", "arch", "target", "release"];
+pub const DEVICE_NAMES: &[&str] = &["id", "index", "backend", "name", "arch", "target", "release"];
 /// What follows `kernel.`.
 pub const KERNEL_NAMES: &[&str] =
     &["registers", "scratch", "static_shared", "max_dynamic_shared", "max_threads"];
@@ -27,6 +27,16 @@ pub enum Constant {
 }
 
 impl Constant {
+    /// As `==` in an expression, for which 1 and 1.0 are the same.
+    pub fn equals(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Int(int), Self::Float(float)) | (Self::Float(float), Self::Int(int)) => {
+                *int as f64 == *float
+            }
+            _ => self == other,
+        }
+    }
+
     pub fn of_bits(scalar: Scalar, bits: u64) -> Self {
         if scalar.is_float() {
             Self::Float(scalar.float_of(bits))
@@ -63,22 +73,39 @@ pub struct KernelFacts<'a> {
     pub listing: &'a str,
 }
 
+#[derive(Clone)]
 pub struct Buffer {
     pub name: String,
     pub kind: Type,
     pub len: usize,
     /// The initial contents. Absent for poison, and during a trial.
     pub contents: Option<Vec<u8>>,
+    /// What it holds now, while an expression that reads `result.NAME` is being evaluated.
+    pub result: Option<Vec<u8>>,
 }
 
-#[derive(Default)]
+impl Buffer {
+    pub fn new(name: &str, kind: Type, len: usize) -> Self {
+        Self { name: name.into(), kind, len, contents: None, result: None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len * self.kind.size()
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Scope<'a> {
     pub device: Option<&'a DeviceInfo>,
     pub kernel: Option<KernelFacts<'a>>,
     pub buffers: Vec<Buffer>,
     /// In a trial, expressions are only sampled for mistakes.
     pub trial: bool,
+    /// Whether an expression may take seconds, which only a worker can afford.
+    pub is_patient: bool,
     variables: HashMap<String, Constant>,
+    /// The variables that have no value here, each with the reason.
+    withheld: Vec<(String, String)>,
 }
 
 impl<'a> Scope<'a> {
@@ -87,8 +114,53 @@ impl<'a> Scope<'a> {
         Self { device, variables, ..Self::default() }
     }
 
-    pub fn define(&mut self, name: String, value: Constant) {
-        self.variables.insert(name, value);
+    pub fn define(&mut self, name: &str, value: Constant) {
+        // Loops define the same names over and over, which should not allocate.
+        match self.variables.get_mut(name) {
+            Some(known) => *known = value,
+            None => drop(self.variables.insert(name.to_owned(), value)),
+        }
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.variables.remove(name);
+    }
+
+    /// Makes an expression that needs this variable a reason to skip the case.
+    pub fn withhold(&mut self, name: &str, why: String) {
+        self.withheld.push((name.to_owned(), why));
+    }
+
+    /// The present values of the variables that these expressions use.
+    pub fn bindings_of(&self, exprs: &[&Expr]) -> Vec<(String, Constant)> {
+        let names = exprs.iter().flat_map(|expr| expr.uses()).map(|(name, _)| &name.text);
+        names.filter_map(|name| Some((name.clone(), self.variables.get(name)?.clone()))).collect()
+    }
+
+    pub fn clone_variables(&self) -> Vec<(String, Constant)> {
+        self.variables.clone().into_iter().collect()
+    }
+
+    /// Gives variables other values, and returns what [`Self::restore`] needs to undo that.
+    pub fn rebind(&mut self, bindings: &[(String, Constant)]) -> Vec<(String, Option<Constant>)> {
+        let swap = |(name, value): &(String, Constant)| {
+            (name.clone(), self.variables.insert(name.clone(), value.clone()))
+        };
+        bindings.iter().map(swap).collect()
+    }
+
+    pub fn restore(&mut self, earlier: Vec<(String, Option<Constant>)>) {
+        for (name, value) in earlier.into_iter().rev() {
+            match value {
+                Some(value) => self.define(&name, value),
+                None => self.forget(&name),
+            }
+        }
+    }
+
+    /// A buffer's place in [`Self::buffers`].
+    pub fn slot(&self, name: &str) -> Option<usize> {
+        self.buffers.iter().position(|buffer| buffer.name == name)
     }
 
     /// How many names have a meaning so far.
@@ -97,11 +169,17 @@ impl<'a> Scope<'a> {
     }
 
     /// Binds an expression that gives values of type `element`, if it gives elements.
-    pub fn bind(&self, expr: &Expr, element: Option<Scalar>) -> Result<Formula, Fault> {
-        Ok(Formula {
-            bound: Binder::new(self, expr, element).bind(&expr.node)?,
-            span: expr.span.clone(),
-        })
+    pub fn bind(&self, expr: &Expr, element: Option<Scalar>) -> Result<Formula, EvalError> {
+        self.bind_part(expr, &expr.node, element)
+    }
+
+    fn bind_part(
+        &self,
+        expr: &Expr,
+        part: &Node,
+        element: Option<Scalar>,
+    ) -> Result<Formula, EvalError> {
+        Ok(Formula { bound: Binder::new(self, expr, element).bind(part)?, span: expr.span.clone() })
     }
 
     /// A frame for evaluating a formula at each of `values` places.
@@ -112,13 +190,19 @@ impl<'a> Scope<'a> {
             buffers: &self.buffers,
             counters: [0; _],
             repeats: values as u64,
+            max_operations: if self.is_patient { MAX_OPERATIONS } else { MAX_QUICK_OPERATIONS },
             trial: self.trial,
-            trouble: None,
+            stop: None,
         }
     }
 
-    pub fn evaluate(&self, expr: &Expr) -> Result<Constant, Fault> {
-        let (formula, mut frame) = (self.bind(expr, None)?, self.frame(1));
+    pub fn evaluate(&self, expr: &Expr) -> Result<Constant, EvalError> {
+        self.evaluate_part(expr, &expr.node)
+    }
+
+    pub(super) fn evaluate_part(&self, expr: &Expr, part: &Node) -> Result<Constant, EvalError> {
+        let formula = self.bind_part(expr, part, None)?;
+        let mut frame = self.frame(1);
         let value = match &formula.bound {
             Bound::Int(term) => Constant::Int(term.get(&mut frame)),
             Bound::Float(term) => Constant::Float(term.get(&mut frame)),
@@ -127,25 +211,30 @@ impl<'a> Scope<'a> {
         formula.checked(&mut frame, value)
     }
 
-    pub fn bits(&self, expr: &Expr, scalar: Scalar) -> Result<u64, Fault> {
+    pub fn bits(&self, expr: &Expr, scalar: Scalar) -> Result<u64, EvalError> {
         self.bind(expr, Some(scalar))?.bits(&mut self.frame(1), scalar)
     }
 
-    pub fn holds(&self, expr: &Expr) -> Result<bool, Fault> {
+    pub fn holds(&self, expr: &Expr) -> Result<bool, EvalError> {
         self.bind(expr, None)?.holds(&mut self.frame(1))
     }
 
     /// Names were checked when the file was read, so one that is missing is just not known yet.
-    pub fn lookup(&self, name: &str) -> Result<Constant, Fault> {
-        let absent = || Fault::Absent(name.to_owned());
+    pub fn lookup(&self, name: &str) -> Result<Constant, EvalError> {
+        if let Some(value) = self.variables.get(name) {
+            return Ok(value.clone());
+        }
+        let absent = || EvalError::Absent(format!("this device has no {name}"));
         if let Some(property) = name.strip_prefix("device.") {
-            return device_value(self.device.ok_or(Fault::Pending)?, property).ok_or_else(absent);
+            return device_value(self.device.ok_or(EvalError::Pending)?, property)
+                .ok_or_else(absent);
         }
         if let Some(attribute) = name.strip_prefix("kernel.") {
-            let value = kernel_value(self.kernel.ok_or(Fault::Pending)?.attributes, attribute);
+            let value = kernel_value(self.kernel.ok_or(EvalError::Pending)?.attributes, attribute);
             return value.map(|value| Constant::Int(value.into())).ok_or_else(absent);
         }
-        self.variables.get(name).cloned().ok_or(Fault::Pending)
+        let withheld = self.withheld.iter().find(|(withheld, _)| withheld == name);
+        Err(withheld.map_or(EvalError::Pending, |(_, why)| EvalError::Absent(why.clone())))
     }
 }
 
@@ -156,6 +245,7 @@ fn device_value(device: &DeviceInfo, name: &str) -> Option<Constant> {
         "name" => device.name.clone(),
         "arch" => device.arch.clone(),
         "target" => device.target.clone(),
+        "index" => return Some(Constant::Int(device.id.index.into())),
         "release" => return Some(Constant::Int(device.release().into())),
         // A runtime that does not know of an ability does not offer it.
         _ => {

@@ -3,17 +3,19 @@ use crate::scenario::Scalar;
 
 fn evaluate(text: &str) -> Result<String, String> {
     let mut scope = Scope::default();
-    scope.define("n".into(), Constant::Int(3));
-    scope.define("dtype".into(), Constant::Text("int2".into()));
+    scope.is_patient = true;
+    scope.define("n", Constant::Int(3));
+    scope.define("dtype", Constant::Text("int2".into()));
     scope.buffers.push(Buffer {
         name: "in".into(),
         kind: "uchar2".parse().unwrap(),
         len: 3,
         contents: Some(vec![1, 2, 3, 4, 5, 6]),
+        result: Some(vec![7, 8, 9, 10, 11, 12]),
     });
-    let expr =
-        Expr::parse(text, 0).map_err(|mistake| format!("{}: {mistake}", mistake.span.start))?;
-    scope.evaluate(&expr).map(|value| value.to_string()).map_err(|fault| fault.to_string())
+    let expr = Expr::parse(text, 0)
+        .map_err(|diagnostic| format!("{}: {diagnostic}", diagnostic.span.start))?;
+    scope.evaluate(&expr).map(|value| value.to_string()).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -30,6 +32,7 @@ fn expressions_mean_what_they_do_in_c() {
         ("64 KiB + 1", "65537"),
         ("0 && 1 / 0", "0"),
         ("sum(k, n, in[k].y * sum(j, k, 1))", "16"),
+        ("result.in[1].y - in[1].y", "6"),
         ("sizeof(dtype) + sizeof(half)", "10"),
         ("dtype == 'int2' && starts_with(dtype, \"int\")", "1"),
         ("max(n, 2.5) + pow(2, n)", "11.0"),

@@ -1,6 +1,8 @@
 //! From a file as it is written to a [`Scenario`].
 
+mod migrate;
 mod recipe;
+mod step;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,14 +10,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::axis::Template;
-use super::expr::{Constant, Expr, Fault};
+use super::expr::{Constant, EvalError, Expr};
 use super::format::{At, AxisValues, File, OneOrMany};
+use super::recipe::Action;
 use super::{Axis, MAX_CASES, Origin, Scenario, Type, validate};
 use crate::Value;
 use crate::compile::{Binary, Code, Input, Source};
-use crate::document::{Document, FileError, Mistake, Span};
+use crate::document::{Diagnostic, Document, FileError, Span};
 
-type Result<T> = std::result::Result<T, Mistake>;
+type Result<T> = std::result::Result<T, Diagnostic>;
 
 impl Scenario {
     pub fn load(path: &Path, origin: Origin) -> std::result::Result<Arc<Self>, FileError> {
@@ -24,7 +27,7 @@ impl Scenario {
                 path: path.to_owned(),
                 text: origin.files().read(path).map_err(|error| FileError::new(path, error))?,
             },
-            _ => Document::read(path)?,
+            _ => migrate::to_current_format(Document::read(path)?),
         };
         Self::parse(document, origin)
     }
@@ -33,7 +36,7 @@ impl Scenario {
         let document = Arc::new(document);
         let read = || {
             let scenario = Arc::new(
-                Loader { document: &document, origin }
+                Loader::new(&document, origin)
                     .scenario(&toml::from_str(&document.text)?)?
                     .stamped(),
             );
@@ -43,13 +46,13 @@ impl Scenario {
             }
             Ok(scenario)
         };
-        read().map_err(|mistake| document.explain(&mistake))
+        read().map_err(|diagnostic| document.explain(&diagnostic))
     }
 
     /// Says where in the file a case went wrong.
-    pub fn explain(&self, fault: &Fault) -> String {
-        match fault {
-            Fault::Mistake(mistake) => self.document.explain(mistake).summary,
+    pub fn explain(&self, error: &EvalError) -> String {
+        match error {
+            EvalError::Invalid(diagnostic) => self.document.explain(diagnostic).summary,
             other => other.to_string(),
         }
     }
@@ -58,9 +61,15 @@ impl Scenario {
 struct Loader<'a> {
     document: &'a Arc<Document>,
     origin: Origin,
+    line_starts: Vec<usize>,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    fn new(document: &'a Arc<Document>, origin: Origin) -> Self {
+        let after_breaks = document.text.match_indices('\n').map(|(at, _)| at + 1);
+        Self { document, origin, line_starts: [0].into_iter().chain(after_breaks).collect() }
+    }
+
     fn scenario(&self, file: &File) -> Result<Scenario> {
         let axes = axes(file)?;
         let kernel_span = file.kernel.as_ref().map_or(0..0, At::span);
@@ -68,19 +77,23 @@ impl Loader<'_> {
         let kernels = kernels
             .map(|name| Template { text: name.trim().to_owned(), span: kernel_span.clone() })
             .collect_vec();
-        if file.procedure.is_none() && kernels.len() != 1 {
-            return Err(Mistake::new(
+        if file.procedure.is_none() && file.step.is_empty() && kernels.len() != 1 {
+            return Err(Diagnostic::new(
                 &kernel_span,
-                "a scenario names one kernel, as in `kernel = \"add\"`",
+                "a scenario names one kernel, as in `kernel = \"add\"`, or else has steps",
             ));
         }
+        let recipe = self.recipe(file, &axes, &kernels, kernel_span.clone())?;
+        let first_launch = recipe.all_steps().into_iter().find_map(|step| match &step.action {
+            Action::Launch(launch) => Some(&launch.kernel.span),
+            _ => None,
+        });
+        let named_code = file.source.as_ref().or(file.code_object.as_ref()).map(At::span);
+        let code_span =
+            kernels.first().map(|kernel| &kernel.span).or(first_launch).or(named_code.as_ref());
         let (options, folders) = self.options(file)?;
-        let (code_path, input) = if kernels.is_empty() {
-            None
-        } else {
-            Some(self.input(file, &folders, &kernel_span)?)
-        }
-        .unzip();
+        let (code_path, input) =
+            code_span.map(|span| self.input(file, &folders, span)).transpose()?.unzip();
         let defines: Vec<_> = file
             .defines
             .iter()
@@ -92,7 +105,7 @@ impl Loader<'_> {
             origin: self.origin,
             document: Arc::clone(self.document),
             only_when_named: file.only_when_named,
-            recipe: Arc::new(self.recipe(file, &axes, kernel_span)?),
+            recipe: Arc::new(recipe),
             defines,
             omit: self.optional(file.omit.as_ref())?,
             skip_if_uncompilable: file.skip_if_uncompilable,
@@ -126,13 +139,13 @@ impl Loader<'_> {
             .map_or_else(|| relative.to_owned(), |folder| folder.join(relative))
     }
 
-    /// Headers are pasted in before compiling, so `-I` among the options means the same as `include`.
+    /// hipscope finds the headers itself, so `-I` among the options means the same as `include`.
     fn options(&self, file: &File) -> Result<(Vec<String>, Vec<PathBuf>)> {
         let (mut options, mut folders) = (Vec::new(), Vec::new());
         for folder in &file.include {
             folders.push(self.beside(folder));
             if !self.beside(folder).is_dir() {
-                return Err(Mistake::new(
+                return Err(Diagnostic::new(
                     &folder.span(),
                     format!("{} is not a folder", self.beside(folder).display()),
                 ));
@@ -166,7 +179,7 @@ impl Loader<'_> {
             Some(_)
                 if file.source.is_some() || file.options.is_some() || !file.defines.is_empty() =>
             {
-                return Err(Mistake::new(
+                return Err(Diagnostic::new(
                     &span,
                     "a code object is already compiled, so it takes no `source`, `options` or `defines`",
                 ));
@@ -176,9 +189,13 @@ impl Loader<'_> {
                 .map(Code::Source),
         };
         let code = code.map_err(|error| {
-            Mistake::new(&span, format!("cannot read {}: {error}", path.display()))
+            Diagnostic::new(&span, format!("cannot read {}: {error}", path.display()))
         })?;
         Ok((path, Input::new(code)))
+    }
+
+    fn line(&self, span: &Span) -> u32 {
+        self.line_starts.partition_point(|start| *start <= span.start) as u32
     }
 
     fn optional(&self, value: Option<&At<Value>>) -> Result<Option<Expr>> {
@@ -198,7 +215,9 @@ impl Loader<'_> {
 fn axes(file: &File) -> Result<Vec<Axis>> {
     let mut cases = 1_usize;
     let axis = |(name, written): (&At<String>, &At<AxisValues>)| {
-        let (name, span) = (identifier(name)?, written.span());
+        let name_span = name.span();
+        let name = identifier(name)?;
+        let span = written.span();
         let (values, options) = match &**written {
             AxisValues::Values(values) => (values.as_slice().to_vec(), Vec::new()),
             AxisValues::Options(table) => {
@@ -223,17 +242,18 @@ fn axes(file: &File) -> Result<Vec<Axis>> {
             } else {
                 format!("a scenario may have at most {MAX_CASES} cases")
             };
-            return Err(Mistake::new(&span, why));
+            return Err(Diagnostic::new(&span, why));
         }
         let values: Vec<_> = values
             .iter()
             .map(|value| Axis::normalise(&name, value))
             .try_collect()
-            .map_err(|why| Mistake::new(&span, why))?;
+            .map_err(|why| Diagnostic::new(&span, why))?;
         match values.iter().map(Value::to_string).duplicates().next() {
-            Some(twice) => Err(Mistake::new(&span, format!("`{twice}` is listed twice"))),
+            Some(twice) => Err(Diagnostic::new(&span, format!("`{twice}` is listed twice"))),
             None => Ok(Axis {
                 name,
+                span: name_span,
                 declared: values.len(),
                 values: values.into_iter().collect(),
                 options,
@@ -257,7 +277,7 @@ fn split_option(option: &str, span: &Span) -> Result<Vec<String>> {
             .iter()
             .any(|it| word.starts_with(it))
     }) {
-        Some(word) => Err(Mistake::new(
+        Some(word) => Err(Diagnostic::new(
             span,
             format!(
                 "`{word}` cannot be used here; name folders in `include`, and headers with #include"
@@ -271,13 +291,13 @@ fn identifier(name: &At<String>) -> Result<String> {
     let legal = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !legal {
-        return Err(Mistake::new(
+        return Err(Diagnostic::new(
             &name.span(),
             "a name has only letters, digits and _, and does not start with a digit",
         ));
     }
     if **name == "i" {
-        return Err(Mistake::new(
+        return Err(Diagnostic::new(
             &name.span(),
             "`i` is the element in expressions; choose another name",
         ));

@@ -1,172 +1,274 @@
-//! The part of a file that says how a case is launched and judged.
+//! The part of a file that says what a case does and how it is judged.
 
 use itertools::Itertools;
 
 use super::{Loader, Result, identifier};
-use crate::document::{Mistake, Span};
-use crate::scenario::axis::Template;
-use crate::scenario::expr::Expr;
+use crate::device::ErrorCode;
+use crate::document::{Diagnostic, Span};
+use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::format::{self, At, Data, File, OneOrMany};
 use crate::scenario::recipe::{
-    Arg, BufferRecipe, Expected, Field, Quirk, Recipe, Rule, Shape, Values,
+    Arg, BufferRecipe, Expectation, Expected, Field, FieldValue, Geometry, Quirk, RUNTIME_NAMES,
+    Recipe, Rule, Shape, Template, Tolerance, Values,
 };
 use crate::scenario::{Axis, validate};
 use crate::{Value, text};
 
+/// The keys that say what a buffer must hold, which a buffer and a `check` step share.
+pub(super) struct ExpectationKeys<'a> {
+    pub expect: Option<&'a At<Data>>,
+    pub holds: Option<&'a At<Value>>,
+    pub tolerance: Option<&'a At<Tolerance>>,
+    pub only: Option<&'a At<Value>>,
+    pub unordered: Option<&'a At<bool>>,
+}
+
+/// What the arguments of one file have in common.
+struct Surroundings<'a> {
+    axes: &'a [Axis],
+    buffers: Vec<&'a str>,
+}
+
+impl Surroundings<'_> {
+    /// What was written, or else the axis of this name if there is one.
+    fn template(&self, written: Option<&At<String>>, axis: &str, span: &Span) -> Option<Template> {
+        let has_axis = self.axes.iter().any(|known| known.name == axis);
+        let written = written.map(|text| Template::new(text, &text.span()));
+        written.or_else(|| has_axis.then(|| Template::new(&format!("{{{axis}}}"), span)))
+    }
+
+    fn kind(&self, written: Option<&At<String>>, owner: &At<String>) -> Result<Template> {
+        self.template(written, "dtype", &owner.span()).ok_or_else(|| {
+            Diagnostic::new(
+                &owner.span(),
+                format!("`{}` needs a `type`, since there is no dtype axis", **owner),
+            )
+        })
+    }
+}
+
 impl Loader<'_> {
-    pub(super) fn recipe(&self, file: &File, axes: &[Axis], kernel_span: Span) -> Result<Recipe> {
-        let rule = |when: &At<Value>, says: &String, source: Option<&String>| {
-            Ok(Rule {
-                when: self.expr(when, &when.span())?,
-                says: says.split_whitespace().join(" "),
-                source: source.cloned(),
-            })
-        };
-        let quirk = |quirk: &format::Quirk| {
-            let expect = quirk
-                .expect
-                .iter()
-                .map(|(name, data)| Ok((String::clone(name), self.expected(data)?)))
-                .collect::<Result<_>>()?;
-            Ok(Quirk {
-                rule: rule(&quirk.when, &quirk.why, Some(&quirk.source))?,
-                expect,
-                required: quirk.required,
-            })
-        };
+    pub(super) fn recipe(
+        &self,
+        file: &File,
+        axes: &[Axis],
+        kernels: &[Template],
+        kernel_span: Span,
+    ) -> Result<Recipe> {
+        check_one_way_to_run(file)?;
+        let declared = || file.arg.iter().chain(&file.buffer);
+        let buffers = declared().filter(|arg| arg.value.is_none() && arg.fields.is_none());
+        let surroundings =
+            Surroundings { axes, buffers: buffers.map(|arg| arg.name.as_str()).collect() };
+        let output =
+            file.launch.iter().flat_map(|launch| &launch.expect_output).chain(&file.expect_output);
         let mut recipe = Recipe {
             procedure: file.procedure.as_deref().copied(),
-            args: file.arg.iter().map(|arg| self.arg(arg, axes)).collect::<Result<_>>()?,
+            args: declared().map(|arg| self.arg(arg, &surroundings)).try_collect()?,
+            streams: file
+                .streams
+                .iter()
+                .map(|(name, stream)| self.stream(name, stream))
+                .try_collect()?,
+            steps: self.steps(&file.step, None)?,
+            expect_output: output
+                .flat_map(OneOrMany::as_slice)
+                .flat_map(|text| text.lines())
+                .map_into()
+                .collect(),
             checks: file
                 .check
                 .iter()
-                .map(|check| rule(&check.that, &check.name, None))
-                .collect::<Result<_>>()?,
-            skips: file
-                .skip
-                .iter()
-                .map(|skip| rule(&skip.when, &skip.why, None))
-                .collect::<Result<_>>()?,
+                .map(|it| self.rule(&it.that, &it.name, None))
+                .try_collect()?,
+            skips: file.skip.iter().map(|it| self.rule(&it.when, &it.why, None)).try_collect()?,
             hints: file
                 .hint
                 .iter()
-                .map(|hint| rule(&hint.when, &hint.why, hint.source.as_ref()))
-                .collect::<Result<_>>()?,
-            quirks: file.quirk.iter().map(quirk).collect::<Result<_>>()?,
+                .map(|it| self.rule(&it.when, &it.why, it.source.as_ref()))
+                .try_collect()?,
+            quirks: file.quirk.iter().map(|quirk| self.quirk(quirk)).try_collect()?,
             kernel_span,
             ..Recipe::default()
         };
-        if let Some(launch) = &file.launch {
-            recipe.grid = self.dim(launch.grid.as_ref())?;
-            recipe.block = self.dim(launch.block.as_ref())?;
-            recipe.shared = self.optional(launch.shared.as_ref())?;
-            let error = launch.expect_error.as_ref();
-            recipe.expect_error = error
-                .map(|name| name.parse().map_err(|why: String| Mistake::new(&name.span(), why)))
-                .transpose()?;
-            recipe.expect_output = launch
-                .expect_output
-                .iter()
-                .flat_map(OneOrMany::as_slice)
-                .flat_map(|text| text.lines())
-                .map(str::to_owned)
-                .collect();
+        if file.step.is_empty() && file.procedure.is_none() {
+            let launch = file.launch.as_deref();
+            let geometry = launch
+                .map(|it| self.geometry(it.grid.as_ref(), it.block.as_ref(), it.shared.as_ref()));
+            recipe.launch = Some(geometry.transpose()?.unwrap_or_default());
+            recipe.steps = vec![self.only_launch(file, &kernels[0])?];
         }
         validate::check_args(&recipe, axes)?;
         recipe.order = validate::order(&recipe)?;
-        Ok(recipe)
+        recipe.variables = super::step::variables(&recipe);
+        let expressions = recipe.expressions();
+        let is_used = |name: &&str| {
+            expressions.iter().any(|expr| expr.mentions(name))
+                && !axes.iter().any(|axis| axis.name == *name)
+        };
+        let runtime_names = RUNTIME_NAMES.into_iter().filter(is_used).map_into().collect();
+        let has_loops = expressions.iter().any(|expr| expr.has_sum())
+            || recipe.all_steps().iter().any(|step| !step.counters.is_empty());
+        Ok(Recipe { runtime_names, has_loops, ..recipe })
     }
 
-    fn arg(&self, arg: &At<format::Arg>, axes: &[Axis]) -> Result<Arg> {
-        let (name, span) = (identifier(&arg.name)?, arg.name.span());
-        let from_axis = |given: &Option<At<String>>, axis: &str| match given {
-            Some(text) => Some(Template { text: String::clone(text), span: text.span() }),
-            None => axes
-                .iter()
-                .any(|known| known.name == axis)
-                .then(|| Template { text: format!("{{{axis}}}"), span: span.clone() }),
+    fn rule(&self, when: &At<Value>, says: &str, source: Option<&String>) -> Result<Rule> {
+        Ok(Rule {
+            when: self.expr(when, &when.span())?,
+            says: says.split_whitespace().join(" "),
+            source: source.cloned(),
+        })
+    }
+
+    fn quirk(&self, quirk: &format::Quirk) -> Result<Quirk> {
+        if let Some(release) = quirk.fixed_in.as_ref().filter(|_| !quirk.bug) {
+            return Err(Diagnostic::new(
+                &release.span(),
+                "only a quirk with `bug = true` gets fixed",
+            ));
+        }
+        let expected = |data: &At<Data>| match &**data {
+            // An error's name needs no second pair of quotes.
+            Data::Each(Value::Text(name))
+                if name.starts_with(char::is_uppercase) && name.parse::<ErrorCode>().is_ok() =>
+            {
+                Ok(Expected::Values(Values::Each(Expr::constant(
+                    Constant::Text(name.clone()),
+                    data.span(),
+                ))))
+            }
+            _ => self.expected(data),
         };
-        let kind = |given: &Option<At<String>>, of: &At<String>| {
-            from_axis(given, "dtype").ok_or_else(|| {
-                Mistake::new(
-                    &of.span(),
-                    format!("`{}` needs a `type`, since there is no dtype axis", **of),
-                )
-            })
-        };
-        let buffer_keys = [
-            arg.len.as_ref().map(At::span),
-            arg.init.as_ref().map(At::span),
-            arg.expect.as_ref().map(At::span),
-            arg.memory.as_ref().map(At::span),
-        ];
-        let check_keys = [
-            arg.tolerance.as_ref().map(At::span),
-            arg.only.as_ref().map(At::span),
-            arg.unordered.as_ref().map(At::span),
-        ];
-        if let Some(stray) = buffer_keys
-            .iter()
+        let expect =
+            quirk.expect.iter().map(|(name, data)| Ok((String::clone(name), expected(data)?)));
+        Ok(Quirk {
+            rule: self.rule(&quirk.when, &quirk.why, Some(&quirk.source))?,
+            expect: expect.collect::<Result<_>>()?,
+            required: quirk.required,
+            is_bug: quirk.bug,
+            fixed_in: quirk.fixed_in.as_deref().cloned(),
+        })
+    }
+
+    fn arg(&self, arg: &format::Arg, surroundings: &Surroundings<'_>) -> Result<Arg> {
+        let name = identifier(&arg.name)?;
+        let span = arg.name.span();
+        let expectation = self.expectation(&ExpectationKeys {
+            expect: arg.expect.as_ref(),
+            holds: arg.holds.as_ref(),
+            tolerance: arg.tolerance.as_ref(),
+            only: arg.only.as_ref(),
+            unordered: arg.unordered.as_ref(),
+        })?;
+        let buffer_key = [&arg.len, &arg.holds, &arg.gpu]
+            .into_iter()
             .flatten()
-            .next()
-            .filter(|_| arg.value.is_some() || arg.fields.is_some())
-        {
-            return Err(Mistake::new(
-                stray,
+            .map(At::span)
+            .chain([&arg.init, &arg.expect].into_iter().flatten().map(At::span))
+            .chain(arg.memory.iter().map(At::span))
+            .next();
+        if let Some(stray) = buffer_key.filter(|_| arg.value.is_some() || arg.fields.is_some()) {
+            return Err(Diagnostic::new(
+                &stray,
                 "this is for a buffer, but `value` or `fields` makes the argument something else",
             ));
         }
-        if let Some(stray) = check_keys.iter().flatten().next().filter(|_| arg.expect.is_none()) {
-            return Err(Mistake::new(stray, "this has no effect without `expect`"));
-        }
-        if let Some(tolerance) = arg
-            .tolerance
-            .as_ref()
-            .filter(|it| ![it.abs, it.rel].iter().all(|bound| (0.0..f64::INFINITY).contains(bound)))
-        {
-            return Err(Mistake::new(
-                &tolerance.span(),
-                "a tolerance must be finite and not negative",
-            ));
-        }
-        let field = |field: &format::Field| {
-            Ok(Field {
-                name: format!("{name}.{}", identifier(&field.name)?),
-                kind: kind(&field.kind, &field.name)?,
-                value: self.values(&field.value)?,
-            })
+        let member = |field: &format::Field| {
+            let value =
+                self.field_value(&field.name, field.kind.as_ref(), &field.value, surroundings)?;
+            Ok(Field { name: format!("{name}.{}", identifier(&field.name)?), value })
         };
         let shape = match (&arg.value, &arg.fields) {
             (Some(_), Some(_)) => {
-                return Err(Mistake::new(&span, "an argument has `value` or `fields`, not both"));
+                return Err(Diagnostic::new(
+                    &span,
+                    "an argument has `value` or `fields`, not both",
+                ));
             }
             (Some(value), None) => Shape::Scalar(Field {
                 name: name.clone(),
-                kind: kind(&arg.kind, &arg.name)?,
-                value: self.values(value)?,
+                value: self.field_value(&arg.name, arg.kind.as_ref(), value, surroundings)?,
             }),
-            (None, Some(fields)) => Shape::Struct(fields.iter().map(field).collect::<Result<_>>()?),
+            (None, Some(fields)) => {
+                Shape::Struct(fields.iter().map(member).collect::<Result<_>>()?)
+            }
             (None, None) => Shape::Buffer(Box::new(BufferRecipe {
-                kind: kind(&arg.kind, &arg.name)?,
-                memory: from_axis(&arg.memory, "memory")
-                    .unwrap_or_else(|| Template { text: "device".into(), span: span.clone() }),
+                line: self.line(&span),
+                kind: surroundings.kind(arg.kind.as_ref(), &arg.name)?,
+                memory: surroundings
+                    .template(arg.memory.as_ref(), "memory", &span)
+                    .unwrap_or_else(|| Template::new("device", &span)),
+                gpu: self.optional(arg.gpu.as_ref())?,
                 len: self.optional(arg.len.as_ref())?,
                 init: arg.init.as_ref().map(|data| self.values(data)).transpose()?,
-                expect: arg.expect.as_ref().map(|data| self.expected(data)).transpose()?,
-                tolerance: arg.tolerance.as_deref().copied(),
-                only: self.optional(arg.only.as_ref())?,
-                unordered: arg.unordered.as_deref() == Some(&true),
+                expectation,
             })),
         };
         Ok(Arg { name, span, shape })
     }
 
-    fn expected(&self, data: &At<Data>) -> Result<Expected> {
+    fn field_value(
+        &self,
+        name: &At<String>,
+        kind: Option<&At<String>>,
+        value: &At<Data>,
+        surroundings: &Surroundings<'_>,
+    ) -> Result<FieldValue> {
+        let names_buffer = |expr: &Expr| {
+            expr.pointer_bases().iter().any(|base| surroundings.buffers.contains(&&*base.text))
+        };
+        let is_pointer_type =
+            kind.map(|kind| **kind == "pointer" || kind.trim_end().ends_with('*'));
+        match self.values(value)? {
+            Values::Each(expr) if is_pointer_type.unwrap_or_else(|| names_buffer(&expr)) => {
+                Ok(FieldValue::Pointer(expr))
+            }
+            values => Ok(FieldValue::Data { kind: surroundings.kind(kind, name)?, values }),
+        }
+    }
+
+    pub(super) fn expectation(&self, keys: &ExpectationKeys<'_>) -> Result<Expectation> {
+        let &ExpectationKeys { expect, holds, tolerance, only, unordered } = keys;
+        let needs_expect = tolerance.map(At::span).or(unordered.map(At::span));
+        let stray = needs_expect.or(only.map(At::span).filter(|_| holds.is_none()));
+        if let Some(stray) = stray.filter(|_| expect.is_none()) {
+            return Err(Diagnostic::new(&stray, "this has no effect without `expect`"));
+        }
+        let is_bound = |bound: f64| (0.0..f64::INFINITY).contains(&bound);
+        if let Some(tolerance) = tolerance.filter(|it| !is_bound(it.abs) || !is_bound(it.rel)) {
+            return Err(Diagnostic::new(
+                &tolerance.span(),
+                "a tolerance must be finite and not negative",
+            ));
+        }
+        Ok(Expectation {
+            values: expect.map(|data| self.expected(data)).transpose()?,
+            holds: self.optional(holds)?,
+            tolerance: tolerance.map(|it| **it),
+            only: self.optional(only)?,
+            unordered: unordered.is_some_and(|it| **it),
+        })
+    }
+
+    pub(super) fn geometry(
+        &self,
+        grid: Option<&At<OneOrMany<Value>>>,
+        block: Option<&At<OneOrMany<Value>>>,
+        shared: Option<&At<Value>>,
+    ) -> Result<Geometry> {
+        Ok(Geometry {
+            grid: self.dim(grid)?,
+            block: self.dim(block)?,
+            shared: self.optional(shared)?,
+        })
+    }
+
+    pub(super) fn expected(&self, data: &At<Data>) -> Result<Expected> {
         let span = data.span();
         match &**data {
             Data::SameAs { same_as } if same_as == "host" => Ok(Expected::Host(span)),
             Data::SameAs { same_as } => {
-                Err(Mistake::new(&span, text::unknown("reference", same_as, ["host"])))
+                Err(Diagnostic::new(&span, text::unknown("reference", same_as, ["host"])))
             }
             Data::Kept { keep, condition } => Ok(Expected::Kept {
                 value: self.expr(keep, &span)?,
@@ -176,7 +278,7 @@ impl Loader<'_> {
         }
     }
 
-    fn values(&self, data: &At<Data>) -> Result<Values> {
+    pub(super) fn values(&self, data: &At<Data>) -> Result<Values> {
         let span = data.span();
         match &**data {
             Data::Each(value) => self.expr(value, &span).map(Values::Each),
@@ -190,7 +292,7 @@ impl Loader<'_> {
             )),
             Data::File { file } => Ok(Values::File(self.beside(file), span)),
             Data::SameAs { .. } | Data::Kept { .. } => {
-                Err(Mistake::new(&span, "only `expect` can be written this way"))
+                Err(Diagnostic::new(&span, "only `expect` can be written this way"))
             }
         }
     }
@@ -198,8 +300,36 @@ impl Loader<'_> {
     fn dim(&self, sizes: Option<&At<OneOrMany<Value>>>) -> Result<Vec<Expr>> {
         let Some(sizes) = sizes else { return Ok(Vec::new()) };
         if !(1..=3).contains(&sizes.as_slice().len()) {
-            return Err(Mistake::new(&sizes.span(), "expected one, two or three sizes"));
+            return Err(Diagnostic::new(&sizes.span(), "expected one, two or three sizes"));
         }
         sizes.as_slice().iter().map(|size| self.expr(size, &sizes.span())).collect()
+    }
+}
+
+/// A scenario is a procedure, or steps, or one launch. Keys for another of those would be ignored.
+fn check_one_way_to_run(file: &File) -> Result<()> {
+    let launch = file.launch.as_ref().map(At::span);
+    let declared = file.arg.iter().chain(&file.buffer).next().map(At::span);
+    let step = file.step.first().map(At::span);
+    if let Some(span) =
+        launch.clone().or(declared).or(step.clone()).filter(|_| file.procedure.is_some())
+    {
+        return Err(Diagnostic::new(
+            &span,
+            "a procedure makes its own calls, so this would have no effect",
+        ));
+    }
+    if let Some(span) = launch.filter(|_| step.is_some()) {
+        return Err(Diagnostic::new(
+            &span,
+            "[launch] is for a scenario without steps; give each step its own sizes",
+        ));
+    }
+    match file.buffer.iter().find(|buffer| buffer.value.is_some() || buffer.fields.is_some()) {
+        Some(value) => Err(Diagnostic::new(
+            &value.name.span(),
+            "a scalar or a struct goes in [[arg]], not [[buffer]]",
+        )),
+        None => Ok(()),
     }
 }

@@ -1,11 +1,15 @@
 //! A scenario file as it is written. The doc comments here are what editors show from the schema.
 
+mod step;
+
 use std::borrow::Cow;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
+
+pub use step::{Step, Stream};
 
 use super::recipe::{Procedure, Tolerance};
 use crate::Value;
@@ -49,7 +53,7 @@ impl<T: JsonSchema> JsonSchema for At<T> {
     }
 }
 
-/// A hipscope scenario: a kernel, the variants to run it in, and what it must produce.
+/// A hipscope scenario: some HIP calls, the variants to make them in, and what they must produce.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "hipscope scenario")]
@@ -57,7 +61,7 @@ pub struct File {
     /// One line on what the scenario shows.
     #[serde(default)]
     pub summary: String,
-    /// A plain, extern "C" or template kernel. {axis} is filled in. A procedure may need several.
+    /// A plain, extern "C" or template kernel. {axis} is filled in. Steps name their own kernels.
     pub kernel: Option<At<OneOrMany<String>>>,
     /// The kernel's source. By default, this file's name with .hip.
     pub source: Option<At<PathBuf>>,
@@ -81,15 +85,26 @@ pub struct File {
     /// Makes a kernel that does not compile a skip, for finding out what a compiler has.
     #[serde(default)]
     pub skip_if_uncompilable: bool,
-    /// One of hipscope's conversations with the runtime, instead of a launch.
+    /// One of hipscope's own searches or queries, instead of a launch or steps.
     pub procedure: Option<At<Procedure>>,
     /// The cases are the product of the axes. Each is a variable in expressions.
     #[serde(default)]
     pub axes: IndexMap<At<String>, At<AxisValues>>,
     pub launch: Option<At<Launch>>,
-    /// In the order of the kernel's parameters.
+    /// In the order of the kernel's parameters. Steps pass them by name instead.
     #[serde(default)]
     pub arg: Vec<At<Arg>>,
+    /// Buffers for steps to use, or for a struct to point to.
+    #[serde(default)]
+    pub buffer: Vec<At<Arg>>,
+    /// Settings for the streams that need any. Other streams exist by being named.
+    #[serde(default)]
+    pub streams: IndexMap<At<String>, Stream>,
+    /// The calls to make, in order, instead of one launch.
+    #[serde(default)]
+    pub step: Vec<At<Step>>,
+    /// Lines that the steps' kernels must print, in any order.
+    pub expect_output: Option<OneOrMany<String>>,
     /// Conditions that must hold, or the case fails.
     #[serde(default)]
     pub check: Vec<Check>,
@@ -159,10 +174,14 @@ pub struct Arg {
     pub len: Option<At<Value>>,
     /// The kind of memory. By default, the memory axis, or else "device".
     pub memory: Option<At<String>>,
+    /// The number of the GPU that holds the buffer, such as "runtime.peer". By default, the case's own.
+    pub gpu: Option<At<Value>>,
     /// The initial contents. Without them, the buffer holds poison.
     pub init: Option<At<Data>>,
     /// The final contents. Without them, only the guards around the buffer are checked.
     pub expect: Option<At<Data>>,
+    /// A condition on each element i, which reads the final contents as result.NAME[i].
+    pub holds: Option<At<Value>>,
     pub tolerance: Option<At<Tolerance>>,
     /// Which elements to check, as a condition on i.
     pub only: Option<At<Value>>,
@@ -176,6 +195,7 @@ pub struct Field {
     pub name: At<String>,
     #[serde(rename = "type")]
     pub kind: Option<At<String>>,
+    /// A number, or a pointer into a buffer such as "keys + 4". A pointer needs no type.
     pub value: At<Data>,
 }
 
@@ -204,7 +224,7 @@ pub enum Data {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    /// The condition.
+    /// The condition. It reads what a buffer holds at the end as result.NAME[i].
     pub that: At<Value>,
     /// What it means, in words.
     pub name: String,
@@ -225,11 +245,16 @@ pub struct Quirk {
     pub why: String,
     /// Where the vendor documents it.
     pub source: String,
-    /// What these buffers hold instead.
+    /// What these buffers hold instead, or what the steps with these names give instead.
     pub expect: IndexMap<At<String>, At<Data>>,
     /// Makes the portable result a failure where the rule applies.
     #[serde(default)]
     pub required: bool,
+    /// Marks it as a bug in the runtime, which is shown as a known bug.
+    #[serde(default)]
+    pub bug: bool,
+    /// The release that fixes the bug, such as "ROCm 6.4".
+    pub fixed_in: Option<At<String>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -1,0 +1,199 @@
+//! Finding the wrong elements of a buffer, and describing them.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::tolerance::{agree, steps};
+use crate::device::POISON;
+use crate::execute::guards::Guards;
+use crate::execute::{Check, Mismatch, Mismatches, ValueSource};
+use crate::scenario::Producer;
+use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Scope};
+use crate::scenario::recipe::Tolerance;
+
+const SHOWN_MISMATCHES: usize = 8;
+const SHOWN_VALUES: usize = 3;
+const MAP_PARTS: usize = 64;
+
+/// What each component is held to.
+pub enum Test<'a> {
+    Equals(&'a Producer<'a>, Option<Tolerance>),
+    Holds(&'a Formula),
+}
+
+/// One component that was compared.
+#[derive(Clone, Copy)]
+struct Pair {
+    i: usize,
+    c: usize,
+    expected: u64,
+    observed: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Differences {
+    pub checked: usize,
+    wrong: usize,
+    /// The most steps that a wrong value is off by.
+    worst: u64,
+    /// Empty while nothing is wrong.
+    map: Vec<usize>,
+    first_checked: Vec<Pair>,
+    first_wrong: Vec<Pair>,
+}
+
+impl Differences {
+    pub fn merge(mut self, later: Self) -> Self {
+        self.checked += later.checked;
+        self.wrong += later.wrong;
+        self.worst = self.worst.max(later.worst);
+        self.map = self
+            .map
+            .into_iter()
+            .zip_longest(later.map)
+            .map(|counts| counts.reduce(|a, b| a + b))
+            .collect();
+        self.first_checked
+            .extend(later.first_checked.into_iter().take(SHOWN_VALUES - self.first_checked.len()));
+        self.first_wrong
+            .extend(later.first_wrong.into_iter().take(SHOWN_MISMATCHES - self.first_wrong.len()));
+        self
+    }
+
+    /// Tests `observed`, which are the buffer's elements from `start` on.
+    pub fn find(
+        scope: &Scope<'_>,
+        buffer: &Buffer,
+        test: &Test<'_>,
+        only: Option<&Formula>,
+        start: usize,
+        observed: &[u8],
+    ) -> Result<Self, EvalError> {
+        let &Buffer { kind, len, .. } = buffer;
+        let batch = |(batch, observed): (usize, &[u8])| {
+            let mut frame = scope.frame(len * kind.components);
+            let mut found = Self::default();
+            for (i, element) in
+                (start + batch * Producer::BATCH..).zip(observed.chunks(kind.size()))
+            {
+                let (mut is_checked, mut is_wrong) = (false, false);
+                for c in 0..kind.components {
+                    (frame.i, frame.c) = (i, c);
+                    if !only.map_or(Ok(true), |only| only.holds(&mut frame))? {
+                        continue;
+                    }
+                    let observed = kind.scalar.load(&element[c * kind.scalar.size()..]);
+                    let (expected, is_right) = match test {
+                        Test::Equals(producer, tolerance) => {
+                            let expected = producer.bits(kind, &mut frame)?;
+                            (expected, agree(kind.scalar, expected, observed, *tolerance))
+                        }
+                        Test::Holds(condition) => (observed, condition.holds(&mut frame)?),
+                    };
+                    let pair = Pair { i, c, expected, observed };
+                    is_checked = true;
+                    if found.first_checked.len() < SHOWN_VALUES {
+                        found.first_checked.push(pair);
+                    }
+                    if !is_right {
+                        is_wrong = true;
+                        found.worst = found
+                            .worst
+                            .max(steps(kind.scalar, expected, observed).unwrap_or(u64::MAX));
+                        if found.first_wrong.len() < SHOWN_MISMATCHES {
+                            found.first_wrong.push(pair);
+                        }
+                    }
+                }
+                found.checked += usize::from(is_checked);
+                if is_wrong {
+                    found.wrong += 1;
+                    found.map.resize(len.min(MAP_PARTS), 0);
+                    found.map[i * len.min(MAP_PARTS) / len] += 1;
+                }
+            }
+            Ok(found)
+        };
+        let batch_bytes = Producer::BATCH * kind.size();
+        if observed.len() <= batch_bytes {
+            return batch((0, observed));
+        }
+        let batches: Vec<Result<_, EvalError>> =
+            observed.par_chunks(batch_bytes).enumerate().map(batch).collect();
+        batches.into_iter().fold_ok(Self::default(), Self::merge)
+    }
+
+    /// With a `condition`, that is what was expected rather than any one value.
+    pub fn describe(
+        self,
+        buffer: &Buffer,
+        condition: Option<&Expr>,
+        is_sorted: bool,
+        guards: &Guards,
+    ) -> Check {
+        let Buffer { name, kind, len, contents, .. } = buffer;
+        let scalar = kind.scalar;
+        let poison_bits = scalar.load(&[POISON; 8]);
+        let mismatch = |pair: &Pair| {
+            let index = match len {
+                1 => String::new(),
+                _ if is_sorted => format!(" (sorted)[{}]", pair.i),
+                _ => format!("[{}]", pair.i),
+            };
+            let component = if kind.components > 1 { [".x", ".y", ".z", ".w"][pair.c] } else { "" };
+            let is_poison = pair.observed == poison_bits;
+            let unwritten = is_poison && contents.is_none();
+            let poison =
+                (is_poison && !unwritten && scalar.size() > 1).then_some(ValueSource::Poison);
+            Mismatch {
+                place: format!("{name}{index}{component}"),
+                expected: match condition {
+                    Some(condition) => condition.to_string(),
+                    None if contents.is_none()
+                        && scalar.size() > 1
+                        && pair.expected == poison_bits =>
+                    {
+                        "no write".into()
+                    }
+                    None => scalar.show(pair.expected),
+                },
+                observed: scalar.show(pair.observed),
+                expected_bits: if condition.is_some() {
+                    String::new()
+                } else {
+                    scalar.show_bits(pair.expected)
+                },
+                observed_bits: scalar.show_bits(pair.observed),
+                unwritten,
+                from: poison
+                    .or(guards.contains(scalar, pair.observed).then_some(ValueSource::Guard)),
+            }
+        };
+        let first = self.first_wrong.iter().map(mismatch).collect_vec();
+        if let Some(Mismatch { expected, observed, .. }) = first.first() {
+            let check = Check::new(name, false, expected, observed);
+            let max_ulp = Some(self.worst)
+                .filter(|worst| scalar.is_float() && condition.is_none() && *worst < u64::MAX);
+            let mismatches = Mismatches {
+                count: self.wrong,
+                checked: self.checked,
+                len: *len,
+                map: self.map,
+                max_ulp,
+                first,
+            };
+            return Check { mismatches: Some(mismatches), ..check };
+        }
+        let more =
+            (self.checked * kind.components > self.first_checked.len()).then(|| "…".to_owned());
+        let preview = |side: fn(&Pair) -> u64| {
+            self.first_checked
+                .iter()
+                .map(|pair| scalar.show(side(pair)))
+                .chain(more.clone())
+                .join(", ")
+        };
+        let expected = condition.map_or_else(|| preview(|pair| pair.expected), Expr::to_string);
+        Check::new(name, true, expected, preview(|pair| pair.observed))
+    }
+}

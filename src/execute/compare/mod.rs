@@ -1,0 +1,280 @@
+//! Comparing a buffer with what was expected of it.
+
+mod differences;
+mod tolerance;
+mod unordered;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use twox_hash::XxHash3_128;
+
+use self::differences::{Differences, Test};
+use super::contents::Contents;
+use super::guards::Guards;
+use super::{Check, Stop};
+use crate::device::{Device, POISON};
+use crate::document::Diagnostic;
+use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Scope};
+use crate::scenario::recipe::{Expectation, Expected};
+use crate::scenario::{Elements, Producer};
+
+/// What came of each window of a buffer, by its first element and the hash of its bytes. A second
+/// run nearly always gives the same bytes, and hashing them is far cheaper than evaluating again.
+#[derive(Default)]
+pub struct Memo(HashMap<(usize, u128), Differences>);
+
+pub struct Comparison<'a> {
+    pub scope: &'a Scope<'a>,
+    pub buffer: &'a Buffer,
+    pub expectation: &'a Expectation,
+    pub observed: &'a Contents,
+    /// The same buffer after the case ran on the host.
+    pub reference: Option<&'a [u8]>,
+    pub guards: &'a Guards,
+}
+
+impl Comparison<'_> {
+    /// `None` if there is no element to check.
+    pub fn values(
+        &self,
+        expected: &Expected,
+        device: &mut dyn Device,
+        memo: Option<&mut Memo>,
+    ) -> Result<Option<Check>, Stop> {
+        // The host is the reference, and has nothing to be compared with.
+        if matches!(expected, Expected::Host(_)) && self.reference.is_none() {
+            return Ok(None);
+        }
+        let (producer, len) = producer(self.scope, self.buffer, expected, self.reference)?;
+        let only = self.only()?;
+        let mut differences = if self.expectation.unordered {
+            self.in_any_order(&producer, only.as_ref(), len, device)?
+        } else {
+            self.in_order(
+                &Test::Equals(&producer, self.expectation.tolerance),
+                only.as_ref(),
+                0..len,
+                device,
+                memo,
+            )?
+        };
+        // What follows the kept elements must be as it was.
+        let rest = Test::Equals(&initial(self.buffer), None);
+        differences = differences.merge(self.in_order(
+            &rest,
+            only.as_ref(),
+            len..self.buffer.len,
+            device,
+            None,
+        )?);
+        self.conclude(differences, None)
+    }
+
+    pub fn holds(&self, condition: &Expr, device: &mut dyn Device) -> Result<Option<Check>, Stop> {
+        let test = Test::Holds(&self.scope.bind(condition, Some(self.buffer.kind.scalar))?);
+        let differences =
+            self.in_order(&test, self.only()?.as_ref(), 0..self.buffer.len, device, None)?;
+        self.conclude(differences, Some(condition))
+    }
+
+    /// A failed check if the buffer is not as it was at the start.
+    pub fn change(&self, device: &mut dyn Device) -> Result<Option<Check>, Stop> {
+        let Buffer { name, kind, len, contents, .. } = self.buffer;
+        let mut is_intact = true;
+        self.observed.for_each_window(device, 0..*len, kind.size(), |start, bytes| {
+            is_intact &= match contents {
+                Some(initial) => initial[start * kind.size()..].starts_with(bytes),
+                None => bytes.iter().all(|byte| *byte == POISON),
+            };
+            Ok::<_, Stop>(())
+        })?;
+        if is_intact {
+            return Ok(None);
+        }
+        let differences =
+            self.in_order(&Test::Equals(&initial(self.buffer), None), None, 0..*len, device, None)?;
+        let check = differences.describe(self.buffer, None, false, self.guards);
+        let context = Some("the kernel takes it as `const`, so it must not change".into());
+        Ok((!check.passed).then(|| Check {
+            name: format!("{name} is unchanged"),
+            context,
+            ..check
+        }))
+    }
+
+    fn only(&self) -> Result<Option<Formula>, EvalError> {
+        self.expectation.only.as_ref().map(|expr| self.scope.bind(expr, None)).transpose()
+    }
+
+    fn conclude(
+        &self,
+        differences: Differences,
+        condition: Option<&Expr>,
+    ) -> Result<Option<Check>, Stop> {
+        if differences.checked > 0 {
+            let is_sorted = self.expectation.unordered && condition.is_none();
+            return Ok(Some(differences.describe(self.buffer, condition, is_sorted, self.guards)));
+        }
+        // An `only` that asks about the case rather than the element turns the check off on purpose.
+        let is_switch =
+            |only: &Expr| !only.uses().is_empty() && !only.mentions("i") && !only.mentions("c");
+        match self.expectation.only.as_ref().filter(|only| self.buffer.len > 0 && !is_switch(only))
+        {
+            Some(only) => {
+                let message = format!(
+                    "this selects no element of `{}`, so nothing of it would be checked",
+                    self.buffer.name
+                );
+                Err(Diagnostic::new(&only.span, message).into())
+            }
+            None => Ok(None),
+        }
+    }
+
+    fn in_order(
+        &self,
+        test: &Test<'_>,
+        only: Option<&Formula>,
+        elements: Range<usize>,
+        device: &mut dyn Device,
+        mut memo: Option<&mut Memo>,
+    ) -> Result<Differences, Stop> {
+        let mut all = Differences::default();
+        self.observed.for_each_window(
+            device,
+            elements,
+            self.buffer.kind.size(),
+            |start, bytes| {
+                let key = memo.as_ref().map(|_| (start, XxHash3_128::oneshot(bytes)));
+                let known =
+                    memo.as_ref().zip(key).and_then(|(memo, key)| memo.0.get(&key).cloned());
+                let found = known.map_or_else(
+                    || Differences::find(self.scope, self.buffer, test, only, start, bytes),
+                    Ok,
+                )?;
+                if let Some((memo, key)) = memo.as_mut().zip(key) {
+                    memo.0.insert(key, found.clone());
+                }
+                all = std::mem::take(&mut all).merge(found);
+                Ok::<_, Stop>(())
+            },
+        )?;
+        Ok(all)
+    }
+
+    fn in_any_order(
+        &self,
+        producer: &Producer<'_>,
+        only: Option<&Formula>,
+        len: usize,
+        device: &mut dyn Device,
+    ) -> Result<Differences, Stop> {
+        let (kind, tolerance) = (self.buffer.kind, self.expectation.tolerance);
+        let mut observed = gather(
+            self.scope,
+            self.buffer,
+            &Producer::Stored(self.observed.whole(device)?),
+            len,
+            only,
+        )?;
+        let mut expected = gather(self.scope, self.buffer, producer, len, only)?;
+        unordered::pair_up(kind, &mut expected, &mut observed, tolerance);
+        let test = Test::Equals(&Producer::Stored(expected.into()), tolerance);
+        Ok(Differences::find(self.scope, self.buffer, &test, None, 0, &observed)?)
+    }
+}
+
+fn initial(buffer: &Buffer) -> Producer<'_> {
+    buffer
+        .contents
+        .as_deref()
+        .map_or(Producer::Poison, |contents| Producer::Stored(Cow::Borrowed(contents)))
+}
+
+/// The expected values, and how many elements they cover.
+fn producer<'a>(
+    scope: &Scope<'_>,
+    buffer: &Buffer,
+    expected: &Expected,
+    reference: Option<&'a [u8]>,
+) -> Result<(Producer<'a>, usize), EvalError> {
+    let &Buffer { ref name, kind, len, .. } = buffer;
+    Ok(match (expected, reference) {
+        (Expected::Values(values), _) => (Producer::new(values, kind, len, scope)?, len),
+        (Expected::Host(_), None) => {
+            return Err(EvalError::Absent(format!(
+                "`{name}` is compared with the host, which this is"
+            )));
+        }
+        (Expected::Host(span), Some(bytes))
+            if len > 0 && bytes.iter().all(|byte| *byte == POISON) =>
+        {
+            return Err(Diagnostic::new(
+                span,
+                format!("on the host, the kernel writes nothing to `{name}`"),
+            )
+            .into());
+        }
+        (Expected::Host(_), Some(bytes)) => (Producer::Stored(Cow::Borrowed(bytes)), len),
+        (Expected::Kept { value, condition }, _) => {
+            let (value, condition) = (
+                Producer::Formula(scope.bind(value, Some(kind.scalar))?),
+                scope.bind(condition, None)?,
+            );
+            let mut frame = scope.frame(len);
+            let mut kept = Vec::new();
+            for i in 0..len {
+                (frame.i, frame.c) = (i, 0);
+                if condition.holds(&mut frame)? {
+                    value.push(kind, &mut frame, &mut kept)?;
+                }
+            }
+            let count = kept.len() / kind.size();
+            (Producer::Stored(kept.into()), count)
+        }
+    })
+}
+
+/// All the elements that `expected` gives. For kept values, they are fewer than the buffer has.
+pub fn expected_elements(
+    scope: &Scope<'_>,
+    buffer: &Buffer,
+    expected: &Expected,
+    reference: Option<&[u8]>,
+) -> Result<Elements, EvalError> {
+    let (producer, len) = producer(scope, buffer, expected, reference)?;
+    producer.collect(buffer.kind, 0..len, scope)
+}
+
+/// The elements of which `only` selects any component, packed together. The other components are zero.
+fn gather(
+    scope: &Scope<'_>,
+    buffer: &Buffer,
+    producer: &Producer<'_>,
+    len: usize,
+    only: Option<&Formula>,
+) -> Result<Elements, EvalError> {
+    let kind = buffer.kind;
+    let mut frame = scope.frame(len * kind.components);
+    let mut gathered = Vec::new();
+    for i in 0..len {
+        let mut element = [0; 32];
+        let mut is_selected = false;
+        for c in 0..kind.components {
+            (frame.i, frame.c) = (i, c);
+            if only.map_or(Ok(true), |only| only.holds(&mut frame))? {
+                is_selected = true;
+                kind.scalar.store(
+                    producer.bits(kind, &mut frame)?,
+                    &mut element[c * kind.scalar.size()..],
+                );
+            }
+        }
+        if is_selected {
+            gathered.extend(&element[..kind.size()]);
+        }
+    }
+    Ok(gathered)
+}

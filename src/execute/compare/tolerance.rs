@@ -1,0 +1,58 @@
+//! Whether two values agree.
+
+use crate::scenario::Scalar;
+use crate::scenario::recipe::Tolerance;
+
+/// How many steps between neighbouring values of the type lead from one to the other. None
+/// lead to an infinity or a NaN.
+pub fn steps(scalar: Scalar, from: u64, to: u64) -> Option<u64> {
+    let steps = scalar.rank(from).abs_diff(scalar.rank(to));
+    u64::try_from(steps)
+        .ok()
+        .filter(|_| scalar.float_of(from).is_finite() && scalar.float_of(to).is_finite())
+}
+
+#[inline]
+pub fn agree(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tolerance>) -> bool {
+    expected == observed || is_close(scalar, expected, observed, tolerance)
+}
+
+/// For values whose bits differ. Any NaN matches any other, and an infinity only itself.
+fn is_close(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tolerance>) -> bool {
+    let (a, b) = (scalar.float_of(expected), scalar.float_of(observed));
+    let Some(steps) = steps(scalar, expected, observed) else { return a.is_nan() && b.is_nan() };
+    let gap = if scalar.is_float() { (a - b).abs() } else { steps as f64 };
+    let within = |Tolerance { ulp, abs, rel }| steps <= ulp || gap <= abs || gap <= rel * a.abs();
+    tolerance.is_some_and(within)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn close(expected: f32, observed: f32, tolerance: Option<Tolerance>) -> bool {
+        is_close(Scalar::Float, expected.to_bits().into(), observed.to_bits().into(), tolerance)
+    }
+
+    #[test]
+    fn without_a_tolerance_only_nans_may_differ() {
+        assert!(close(f32::NAN, -f32::NAN, None));
+        assert!(!close(0.0, -0.0, None) && !close(1.0, 1.0_f32.next_up(), None));
+    }
+
+    #[test]
+    fn a_tolerance_is_exact_and_never_admits_an_infinity_or_a_nan() {
+        let ulp = Some(Tolerance { ulp: 1, ..Tolerance::default() });
+        assert!(
+            close(1.0, 1.0_f32.next_up(), ulp)
+                && close(0.0, -0.0, ulp)
+                && !close(1.0, 1.0_f32.next_up().next_up(), ulp)
+        );
+        assert!(
+            !close(f32::MAX, f32::INFINITY, ulp)
+                && !close(1.0, f32::NAN, Some(Tolerance { abs: 1e30, ..Tolerance::default() }))
+        );
+        let rel = Some(Tolerance { rel: 0.01, ..Tolerance::default() });
+        assert!(close(100.0, 101.0, rel) && !close(100.0, 101.5, rel));
+    }
+}

@@ -1,0 +1,332 @@
+//! One case from start to end: loading its kernels, planning it, and interpreting the plan.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::guards::GuardValues;
+use super::interpreter::{Clock, Context, Interpreter, Reference};
+use super::judge::{Hint, QuirkRule, judge};
+use super::{Executor, Finish, Job, Programs, Progress, Run, SharedUse, Stop, Timing, kernel_id};
+use crate::device::command::{BufferId, Call, Command, Question};
+use crate::device::host::Host;
+use crate::device::{Device, DeviceInfo, KernelAttributes, MemoryKind};
+use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
+use crate::scenario::plan::{Operation, Plan, Runtime};
+use crate::scenario::recipe::{Expected, Quirk, Recipe, Rule};
+use crate::vendor::process;
+
+/// Above this many elements, evaluating a case's expressions may take a noticeable time.
+const MANY_ELEMENTS: usize = 1 << 16;
+
+/// Known ways in which any kernel goes wrong, from `assets/hazards.toml`.
+static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        hazard: Vec<Hazard>,
+    }
+    #[derive(Deserialize)]
+    struct Hazard {
+        when: String,
+        why: String,
+        source: String,
+    }
+    let file: File =
+        toml::from_str(include_str!("../../assets/hazards.toml")).expect("the hazards are valid");
+    let rule = |Hazard { when, why, source }| Rule {
+        when: Expr::parse(&when, 0).expect("the hazards are valid"),
+        says: why,
+        source: Some(source),
+    };
+    file.hazard.into_iter().map(rule).collect()
+});
+
+/// A case in progress. What it has learned stays in `finish` even if it stops early.
+pub struct Runner<'a> {
+    pub(super) device: &'a mut dyn Device,
+    pub(super) info: &'a DeviceInfo,
+    pub(super) job: &'a Job,
+    pub(super) programs: &'a Programs,
+    pub(super) report: &'a dyn Fn(Progress),
+    /// The axes, the device and the first kernel.
+    pub(super) scope: Scope<'a>,
+    pub(super) finish: &'a mut Finish,
+}
+
+/// A plan with all that its checks need, before it has run.
+pub struct Prepared<'p, 'a> {
+    pub plan: &'p mut Plan<'a>,
+    /// The quirks that apply to the case.
+    pub quirks: &'p [&'p Quirk],
+    /// What the buffers that are compared with the host hold there.
+    pub reference: &'p HashMap<BufferId, Vec<u8>>,
+}
+
+impl<'a> Runner<'a> {
+    /// Loads the case's kernels, and unless that shows it to be a skip, goes on with `then`.
+    pub(super) fn start(
+        Executor { device, info }: &mut Executor,
+        job: &Job,
+        programs: &Programs,
+        report: &dyn Fn(Progress),
+        finish: &mut Finish,
+        then: impl FnOnce(&mut Runner<'_>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let mut first_kernel = None;
+        if let Some(program) = &programs.device {
+            device.load(program)?;
+            if let Some(name) = job.kernels.first() {
+                let id = kernel_id(program, name)?;
+                first_kernel = Some((device.attributes(id)?, &program.kernels[id.0].listing));
+            }
+        }
+        let mut scope = Scope::new(&job.variant, Some(info));
+        scope.kernel =
+            first_kernel.as_ref().map(|(attributes, listing)| KernelFacts { attributes, listing });
+        let mut runner =
+            Runner { device: &mut **device, info, job, programs, report, scope, finish };
+        if let Some((attributes, _)) = &first_kernel {
+            runner.describe_kernel(attributes, 0);
+        }
+        runner.define_runtime_names()?;
+        let ended = match job.recipe.skip(&runner.scope)? {
+            Some(reason) => Err(Stop::Unsupported(reason.to_owned())),
+            None => then(&mut runner),
+        };
+        // Planning asks questions that can leave a mark, even on a case that then does not run.
+        runner.device.reset().map_err(Stop::from).and(ended)
+    }
+
+    fn define_runtime_names(&mut self) -> Result<(), Stop> {
+        for name in &self.job.recipe.runtime_names {
+            let question = if name == "runtime.map_granularity" {
+                Question::MapGranularity
+            } else {
+                Question::Gpus
+            };
+            let number = match self.device.ask(&question) {
+                Err(error) if error.is_unsupported() => Err(error.to_string()),
+                answer => Ok(answer?.as_u64().unwrap_or(0)),
+            };
+            let value = match number {
+                Ok(..2) if name == "runtime.peer" => Err("this needs a second GPU".to_owned()),
+                Ok(gpus) if name == "runtime.peer" => {
+                    Ok((u64::from(self.info.id.index) + 1) % gpus)
+                }
+                other => other,
+            };
+            match value {
+                Ok(value) => self.scope.define(name, Constant::Int(value.into())),
+                Err(why) => self.scope.withhold(name, why),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn describe_kernel(&mut self, attributes: &KernelAttributes, dynamic_shared: u32) {
+        self.finish.details.shared = self.shared_use(attributes, dynamic_shared);
+        self.finish.details.kernel = Some(attributes.clone());
+    }
+
+    /// The opt-in limit counts only for a launch that needs it.
+    pub(super) fn shared_use(
+        &self,
+        attributes: &KernelAttributes,
+        dynamic: u32,
+    ) -> Option<SharedUse> {
+        let (fixed, dynamic) = (attributes.static_shared, u64::from(dynamic));
+        let usual =
+            self.info.number("max_shared_per_block").filter(|limit| fixed + dynamic <= *limit);
+        Some(SharedUse { fixed, dynamic, limit: usual.or(self.info.shared_limit())? })
+    }
+
+    /// Plans `recipe`, once a trial that allocates nothing has found its buffers to be within the limits.
+    pub(super) fn plan<'p>(&mut self, recipe: &'p Recipe) -> Result<(Plan<'p>, Clock<'a>), Stop>
+    where
+        'a: 'p,
+    {
+        let variant = &self.job.variant;
+        let trial = Plan::trial_of_inputs(recipe, variant, self.scope.clone())?;
+        let elements: usize = trial.scope.buffers.iter().map(|buffer| buffer.len).sum();
+        let is_slow_to_evaluate = recipe.has_loops
+            || elements > MANY_ELEMENTS
+            || trial.buffers.len() < recipe.buffers().count();
+        let clock = Clock { report: self.report, is_slow_to_evaluate };
+        let runtime = Runtime { device: self.device, program: self.programs.device.as_deref() };
+        Ok((clock.paused(|| Plan::new(recipe, variant, self.scope.clone(), runtime))?, clock))
+    }
+
+    /// The scenario's quirks that apply, which also become the judge's.
+    pub(super) fn select_quirks(&mut self, scope: &Scope<'_>) -> Result<Vec<&'a Quirk>, Stop> {
+        let mut quirks = Vec::new();
+        for quirk in &self.job.recipe.quirks {
+            if quirk.applies(scope)? {
+                quirks.push(quirk);
+            }
+        }
+        let rule = |quirk: &&Quirk| QuirkRule {
+            why: quirk.rule.says.clone(),
+            source: quirk.rule.source.clone(),
+            required: quirk.required,
+            is_bug: quirk.is_bug,
+            fixed_in: quirk.fixed_in.clone(),
+        };
+        self.finish.rules.quirks = quirks.iter().map(rule).collect();
+        Ok(quirks)
+    }
+
+    pub(super) fn add_hints(&mut self, rules: &[Rule], scope: &Scope<'_>) {
+        let applying = rules.iter().filter(|rule| scope.holds(&rule.when) == Ok(true));
+        self.finish.rules.hints.extend(
+            applying.map(|rule| Hint { why: rule.says.clone(), source: rule.source.clone() }),
+        );
+    }
+
+    pub(super) fn run(&mut self) -> Result<(), Stop> {
+        let recipe = &*self.job.recipe;
+        if let Some(procedure) = recipe.procedure {
+            return self.run_procedure(procedure).map(drop);
+        }
+        let (mut plan, clock) = self.plan(recipe)?;
+        self.finish.details.launch = plan.launch;
+        if let Some((kernel, launch)) = self.scope.kernel.zip(plan.launch) {
+            self.describe_kernel(kernel.attributes, launch.shared);
+        }
+        let quirks = self.select_quirks(&plan.scope)?;
+        let reference = self.run_reference(&mut plan, clock)?;
+        let context = Context { quirks: &quirks, reference: &reference, clock };
+        let wrong_memory = self.interpret(&mut plan, &context)?;
+
+        self.add_hints(&recipe.hints, &plan.scope);
+        for memory in wrong_memory.into_iter().unique() {
+            plan.scope.define("memory", Constant::Text(memory.to_string()));
+            self.add_hints(&HAZARDS, &plan.scope);
+        }
+        Ok(())
+    }
+
+    /// Runs the plan once or twice, and returns the memory kinds of the buffers that came out wrong.
+    fn interpret(
+        &mut self,
+        plan: &mut Plan<'_>,
+        context: &Context<'_>,
+    ) -> Result<Vec<MemoryKind>, Stop> {
+        let has_steps = plan.recipe.launch.is_none();
+        let launches = plan.instructions.iter().any(|instruction| {
+            instruction.expect_error.is_none()
+                && matches!(
+                    instruction.operation,
+                    Operation::Call(Call { command: Command::Launch(_), .. })
+                )
+        });
+        let runs_twice = self.job.runs_twice && launches && !plan.buffers.is_empty();
+
+        let mut first = Interpreter::new(self.device, plan, context, GuardValues::High);
+        first.reports_steps = has_steps;
+        first.memos = runs_twice.then(HashMap::new);
+        first.run(true);
+        let Interpreter {
+            mut observed,
+            mut trace,
+            mut wrong_memory,
+            mut has_stray_write,
+            memos,
+            milliseconds,
+            ..
+        } = first;
+
+        if runs_twice
+            && observed.stop.is_none()
+            && !judge(&self.finish.rules, &observed).status.is_failure()
+        {
+            (self.report)(Progress::Starting(Run::Second));
+            self.programs.device.iter().try_for_each(|program| self.device.load(program))?;
+            let mut second = Interpreter::new(self.device, plan, context, GuardValues::Low);
+            second.memos = memos;
+            process::without_output(|| second.run(false));
+            if judge(&self.finish.rules, &second.observed).status.is_failure() {
+                Interpreter { observed, trace, wrong_memory, has_stray_write, .. } = second;
+                self.finish.details.second_run = true;
+                self.finish.rules.hints.extend((!has_stray_write).then(|| Hint {
+                    why: "The case passed, and then failed with other values just outside its buffers. \
+                          A kernel reads out of bounds, or its result depends on timing."
+                        .into(),
+                    source: None,
+                }));
+            }
+        }
+        self.finish.observations = observed;
+        self.finish.tainted = has_stray_write;
+        let ran = milliseconds.filter(|_| launches || has_steps);
+        self.finish.details.time =
+            ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
+        self.finish.details.steps = if has_steps { trace.rows } else { Vec::new() };
+        Ok(wrong_memory)
+    }
+
+    /// Runs the plan on the CPU with the wave size of the device's kernels, if the scenario compares with that.
+    fn run_reference(&mut self, plan: &mut Plan<'_>, clock: Clock<'_>) -> Result<Reference, Stop> {
+        let Some((own, on_host)) =
+            self.programs.device.as_ref().zip(self.programs.reference.as_ref())
+        else {
+            return Ok(Reference::new());
+        };
+        (self.report)(Progress::Starting(Run::Reference));
+        let mut info = self.info.clone();
+        let mut kernels = HashMap::new();
+        for name in &self.job.kernels {
+            let id = kernel_id(own, name)?;
+            kernels.insert(id, kernel_id(on_host, name)?);
+            info.properties.extend(
+                own.kernels[id.0]
+                    .metadata
+                    .wave_size
+                    .map(|size| ("warp_size".to_owned(), size.into())),
+            );
+        }
+        let mut host = Host::new(info);
+        host.load(on_host)?;
+
+        let recipe = plan.recipe;
+        let is_compared = |name: &str, own: Option<&Expected>| {
+            let of_quirks = recipe.quirks.iter().filter_map(|quirk| quirk.expects(name));
+            own.into_iter().chain(of_quirks).any(|expected| matches!(expected, Expected::Host(_)))
+        };
+        let compared = recipe
+            .buffers()
+            .filter(|(arg, buffer)| is_compared(&arg.name, buffer.expectation.values.as_ref()));
+        let compared =
+            compared.filter_map(|(arg, _)| plan.scope.slot(&arg.name)).map(BufferId).collect_vec();
+
+        let context = Context { quirks: &[], reference: &Reference::new(), clock };
+        let mut interpreter = Interpreter::new(&mut host, plan, &context, GuardValues::High);
+        interpreter.host_kernels = Some(kernels);
+        let reference =
+            process::without_output(|| interpreter.run_as_reference(compared.into_iter()))
+                .map_err(|stop| match stop {
+                    Stop::CallFailed(why) => Stop::Unsupported(format!(
+                        "the host cannot run this case to compare with: {why}"
+                    )),
+                    other => other,
+                })?;
+        (self.report)(Progress::Starting(Run::First));
+        Ok(reference)
+    }
+
+    pub(super) fn visit_plans(
+        &mut self,
+        mut visit: impl FnMut(Prepared<'_, '_>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let own = &*self.job.recipe;
+        let chosen = own.procedure.map(|procedure| self.run_procedure(procedure)).transpose()?;
+        for recipe in chosen.as_ref().map_or(vec![own], |recipes| recipes.iter().collect()) {
+            let (mut plan, clock) = self.plan(recipe)?;
+            let quirks = self.select_quirks(&plan.scope)?;
+            let reference = self.run_reference(&mut plan, clock)?;
+            visit(Prepared { plan: &mut plan, quirks: &quirks, reference: &reference })?;
+        }
+        Ok(())
+    }
+}

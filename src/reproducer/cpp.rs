@@ -1,0 +1,160 @@
+//! Writing C++: lines, names, numbers and text.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::scenario::{Scalar, Type};
+use crate::text;
+
+/// Statements, indented by the blocks around them.
+#[derive(Default)]
+pub struct Lines {
+    lines: Vec<String>,
+    depth: usize,
+}
+
+impl Lines {
+    pub fn push(&mut self, statement: impl AsRef<str>) {
+        let indent = "  ".repeat(self.depth);
+        self.lines.extend(statement.as_ref().lines().map(|line| format!("{indent}{line}")));
+    }
+
+    /// Separates two paragraphs.
+    pub fn blank(&mut self) {
+        if self.lines.last().is_some_and(|last| !last.is_empty() && !last.ends_with('{')) {
+            self.lines.push(String::new());
+        }
+    }
+
+    pub fn open(&mut self, header: &str) {
+        self.push(format!("{header} {{").trim_start());
+        self.depth += 1;
+    }
+
+    pub fn close(&mut self) {
+        self.depth -= 1;
+        self.push("}");
+    }
+
+    /// Makes another GPU than the case's own the current one for some statements.
+    pub fn on_gpu(&mut self, gpu: Option<u16>, write: impl FnOnce(&mut Self)) {
+        let Some(gpu) = gpu else { return write(self) };
+        self.push(format!("CHECK(hipSetDevice({gpu}));"));
+        write(self);
+        self.push("CHECK(hipSetDevice(DEVICE));");
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        for line in &other.lines {
+            if line.is_empty() { self.blank() } else { self.push(line) }
+        }
+    }
+}
+
+impl fmt::Display for Lines {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lines.iter().try_for_each(|line| writeln!(f, "{line}"))
+    }
+}
+
+/// An identifier from any text. Its number sets it apart if characters had to be replaced.
+pub fn identifier(text: &str, number: usize, suffix: &str) -> String {
+    let words =
+        text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).join("_");
+    if words == text && words.starts_with(char::is_alphabetic) {
+        format!("{words}_{suffix}")
+    } else {
+        format!("{suffix}_{number}_{words}").trim_end_matches('_').to_owned()
+    }
+}
+
+/// A loop's counter keeps its name, unless that could mean something else in the program.
+pub fn counter_name(name: &str) -> String {
+    const TAKEN: &str = "and answer asm auto bool break case catch char class code compile compl const continue default \
+        delete do documented double download elements else enum errno everywhere explicit export extern false float for \
+        friend goto holds if inline int launch linux long masked module mutable namespace new not operator or output paired \
+        pattern peek poison portable private protected public register require return returns same short signed sizeof \
+        sorted static status std store struct sum switch template this throw true try typedef typeid typename union unix \
+        unsigned upload using vectors verdict virtual void volatile while within xor";
+    let is_plain =
+        name.chars().all(|c| c.is_ascii_lowercase()) && !TAKEN.split_whitespace().contains(&name);
+    if is_plain { name.to_owned() } else { format!("{name}_counter") }
+}
+
+/// The type that holds one value on the CPU.
+pub fn scalar_type(scalar: Scalar) -> String {
+    match scalar {
+        Scalar::Half => "Half".into(),
+        Scalar::Bfloat16 => "Bfloat16".into(),
+        scalar => Type { scalar, components: 1 }.cpp(),
+    }
+}
+
+/// Whether plain C++ has the type, and so can round a number to it.
+pub fn is_native(scalar: Scalar) -> bool {
+    !scalar.is_float() || scalar.size() >= 4
+}
+
+pub fn number(scalar: Scalar, bits: u64) -> String {
+    let value = scalar.float_of(bits);
+    match scalar {
+        _ if !is_native(scalar) => format!("{bits:#x}"),
+        _ if value.is_nan() => "__builtin_nanf(\"\")".into(),
+        _ if value.is_infinite() => {
+            format!("{}__builtin_inff()", if value < 0.0 { "-" } else { "" })
+        }
+        Scalar::Float => format!("{:?}f", value as f32),
+        Scalar::Double => format!("{value:?}"),
+        _ => match scalar.int_of(bits) {
+            value if value > i64::MAX.into() => format!("{value}u"),
+            value if value == i64::MIN.into() => format!("{} - 1", value + 1),
+            value => value.to_string(),
+        },
+    }
+}
+
+/// The values between braces.
+pub fn list(scalar: Scalar, bytes: &[u8]) -> String {
+    let row = |row: &[u8]| {
+        row.chunks(scalar.size()).map(|value| number(scalar, scalar.load(value))).join(", ")
+    };
+    format!("{{{}}}", bytes.chunks(scalar.size() * 8).map(row).format(",\n    "))
+}
+
+/// A C++ string with exactly this text: raw where that reads better and is safe to show.
+pub fn literal(text: &str) -> String {
+    const END: &str = ")kernel\"";
+    let is_tame = |line: &str| text::printable(line) == line;
+    if text.contains('\n') && !text.contains(END) && text.split('\t').all(is_tame) {
+        return format!("R\"kernel(\n{text}{END}");
+    }
+    let escape = |byte: u8| match byte {
+        b'\n' => "\\n\"\n    \"".into(),
+        b'"' | b'\\' | b'?' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", text.bytes().map(escape).collect::<String>())
+}
+
+/// A backslash at the end, also as a trigraph, would carry the comment on to the next line.
+pub fn comment(text: &str) -> String {
+    format!("// {}", text::one_line(text).replace("??/", "?? /"))
+        .trim_end_matches(['\\', ' '])
+        .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_cannot_break_out_of_a_literal_or_a_comment() {
+        assert_eq!(
+            literal("a\n)kernel\"; evil();\x1b"),
+            "\"a\\n\"\n    \")kernel\\\"; evil();\\033\""
+        );
+        assert_eq!(comment("a\nevil(); \\ "), "// a evil();");
+    }
+}

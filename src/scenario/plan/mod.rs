@@ -1,0 +1,221 @@
+//! One case as plain data: its buffers, and its steps with every loop unrolled and every size known.
+//!
+//! Making a plan finds the mistakes that a file can have, so they are refused before anything runs.
+
+mod arguments;
+mod inputs;
+mod memory;
+mod ordering;
+#[cfg(test)]
+mod tests;
+mod unroll;
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+pub use self::arguments::Packed;
+use self::unroll::Unroller;
+use super::Variant;
+use super::expr::{Constant, EvalError, Expr, Scope};
+use super::recipe::{BufferRecipe, Expectation, ExpectedError, Recipe, Step, Values};
+use crate::compile::Program;
+use crate::device::command::{BufferId, Call, Place, Question, Stream, StreamOptions};
+use crate::device::{Device, DeviceError, Launch, MemoryKind};
+use crate::document::{Diagnostic, Span};
+
+/// What a query's `holds` calls the runtime's answer.
+pub const ANSWER: &str = "answer";
+/// In a launch's `grid`, the most blocks of that size that the runtime claims to hold at once.
+pub const RESIDENT_BLOCKS: &str = "launch.resident_blocks";
+
+type Result<T = ()> = std::result::Result<T, EvalError>;
+
+pub struct Plan<'a> {
+    pub recipe: &'a Recipe,
+    pub variant: &'a Variant,
+    /// The values of names, and each buffer's type, length and initial contents.
+    pub scope: Scope<'a>,
+    /// In the order of the scope's buffers. A [`BufferId`] is a place in both.
+    pub buffers: Vec<PlannedBuffer<'a>>,
+    /// The scalars and structs of `[[arg]]`, by name.
+    pub values: HashMap<&'a str, Packed>,
+    /// The names of what the calls refer to by number.
+    pub streams: IndexMap<String, StreamOptions>,
+    pub events: IndexSet<String>,
+    pub graphs: IndexSet<String>,
+    pub backings: IndexSet<String>,
+    pub instructions: Vec<Instruction<'a>>,
+    /// The sizes of the first launch.
+    pub launch: Option<Launch>,
+    /// How many steps were visited, counting each round of a loop.
+    pub unrolled_steps: usize,
+}
+
+pub struct PlannedBuffer<'a> {
+    /// `None` for a variable of the kernels' source.
+    pub recipe: Option<&'a BufferRecipe>,
+    pub span: &'a Span,
+    pub memory: MemoryKind,
+    /// Another GPU than the case's own.
+    pub gpu: Option<u16>,
+    /// If not, it is allocated before the first step.
+    pub is_allocated_by_step: bool,
+    pub is_freed_by_step: bool,
+    /// Whether it is freed and not allocated again.
+    pub is_gone_at_end: bool,
+    /// Whether a step asks for its grain, and so will judge that itself.
+    pub is_grain_queried: bool,
+    /// Whether a kernel takes it as a pointer to `const`.
+    pub is_const_argument: bool,
+    /// Whether any step is allowed to change it.
+    pub may_change: bool,
+}
+
+/// One round of one step.
+#[derive(Clone)]
+pub struct Instruction<'a> {
+    pub step: &'a Step,
+    /// The counters of the loops around it.
+    pub counters: Vec<(&'a str, i64)>,
+    pub stream: Option<Stream>,
+    pub expect_error: Option<ExpectedError>,
+    pub operation: Operation<'a>,
+}
+
+/// The variables that an expression uses, as they were when its step was reached.
+pub type Bindings = Vec<(String, Constant)>;
+
+#[derive(Clone)]
+pub enum Operation<'a> {
+    Call(Call),
+    /// This also prepares the contents and the guards.
+    Allocate(BufferId),
+    Free(BufferId),
+    Write {
+        to: Place,
+        len: usize,
+        values: &'a Values,
+        bindings: Bindings,
+    },
+    Check {
+        buffer: BufferId,
+        expectation: &'a Expectation,
+        bindings: Bindings,
+    },
+    Query {
+        question: Question,
+        expect: Option<&'a Expr>,
+        holds: Option<&'a Expr>,
+        bindings: Bindings,
+    },
+}
+
+/// What a plan may ask about: the device, with the case's program loaded.
+pub struct Runtime<'r> {
+    pub device: &'r mut dyn Device,
+    pub program: Option<&'r Program>,
+}
+
+impl<'a> Plan<'a> {
+    /// Evaluates everything, and fills the buffers.
+    pub fn new(
+        recipe: &'a Recipe,
+        variant: &'a Variant,
+        scope: Scope<'a>,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        let mut plan = Self::empty(recipe, variant, scope);
+        plan.evaluate_inputs()?;
+        Unroller::new(&mut plan, Some(runtime)).unroll()?;
+        Ok(plan)
+    }
+
+    /// Looks for mistakes and broken limits with no device and without filling a buffer, passing
+    /// over whatever is not known yet.
+    pub fn trial(recipe: &'a Recipe, variant: &'a Variant, scope: Scope<'a>) -> Result<Self> {
+        let mut plan = Self::trial_of_inputs(recipe, variant, scope)?;
+        unless_pending(Unroller::new(&mut plan, None).unroll())?;
+        Ok(plan)
+    }
+
+    /// A [trial](Self::trial) that stops short of the steps.
+    pub fn trial_of_inputs(
+        recipe: &'a Recipe,
+        variant: &'a Variant,
+        mut scope: Scope<'a>,
+    ) -> Result<Self> {
+        scope.trial = true;
+        let mut plan = Self::empty(recipe, variant, scope);
+        plan.evaluate_inputs()?;
+        for (slot, buffer) in plan.buffers.iter().enumerate() {
+            if let Some(recipe) = buffer.recipe {
+                unless_pending(plan.sample_expectation(slot, &recipe.expectation))?;
+            }
+        }
+        Ok(plan)
+    }
+
+    fn empty(recipe: &'a Recipe, variant: &'a Variant, mut scope: Scope<'a>) -> Self {
+        scope.is_patient = true;
+        Self {
+            recipe,
+            variant,
+            scope,
+            buffers: Vec::new(),
+            values: HashMap::new(),
+            streams: IndexMap::new(),
+            events: IndexSet::new(),
+            graphs: IndexSet::new(),
+            backings: IndexSet::new(),
+            instructions: Vec::new(),
+            launch: None,
+            unrolled_steps: 0,
+        }
+    }
+}
+
+impl<'a> PlannedBuffer<'a> {
+    /// Pool memory that steps take and give back is usable only in a stream's order. Waiting for that
+    /// stream to write or read guards would hide the very bugs that such steps look for.
+    pub fn is_in_stream_order(&self) -> bool {
+        self.memory == MemoryKind::Pool && (self.is_allocated_by_step || self.is_freed_by_step)
+    }
+
+    /// Whether it gets guards, and poison if it has no initial contents.
+    pub fn is_guarded(&self) -> bool {
+        self.recipe.is_some() && self.memory != MemoryKind::Virtual && !self.is_in_stream_order()
+    }
+
+    fn variable(span: &'a Span) -> Self {
+        Self {
+            recipe: None,
+            span,
+            memory: MemoryKind::Device,
+            gpu: None,
+            is_allocated_by_step: false,
+            is_freed_by_step: false,
+            is_gone_at_end: false,
+            is_grain_queried: false,
+            is_const_argument: false,
+            may_change: false,
+        }
+    }
+}
+
+fn unless_pending(result: Result) -> Result {
+    if result == Err(EvalError::Pending) { Ok(()) } else { result }
+}
+
+fn refuse<T>(span: &Span, message: impl Into<String>) -> Result<T> {
+    Err(Diagnostic::new(span, message).into())
+}
+
+/// What a device's refusal to answer means for the place in the file that needed the answer.
+fn unanswered(error: &DeviceError, span: &Span) -> EvalError {
+    if error.is_unsupported() {
+        EvalError::Absent(error.to_string())
+    } else {
+        Diagnostic::new(span, error.to_string()).into()
+    }
+}
