@@ -8,8 +8,10 @@ mod headers;
 mod inspector;
 mod kernels;
 mod reproducer;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -83,11 +85,18 @@ fn main() {
                 device["arch"].as_str().map(|arch| format!("::{arch}")).unwrap_or_default()
             )
         };
-        for &(name, needs, test) in
-            [catalogue::TESTS, kernels::TESTS, headers::TESTS, inspector::TESTS, reproducer::TESTS]
-                .concat()
-                .iter()
-                .filter(|test| !is_host || test.1 == Needs::Nothing)
+        for &(name, needs, test) in [
+            catalogue::TESTS,
+            kernels::TESTS,
+            headers::TESTS,
+            inspector::TESTS,
+            reproducer::TESTS,
+            steps::TESTS,
+            verdicts::TESTS,
+        ]
+        .concat()
+        .iter()
+        .filter(|test| !is_host || test.1 == Needs::Nothing)
         {
             let can_run = match needs {
                 Needs::Nothing | Needs::Gpu => !device.is_null(),
