@@ -77,7 +77,8 @@ impl Printer {
             }
             return Ok(());
         }
-        let title = result::status(outcome.status)
+        let title = result::verdict(outcome)
+            .and(Tone::Plain, " ")
             .padded(10)
             .and(Tone::Dim, format!("{}  ", result.device))
             .and(Tone::Plain, format!("{}  ", result.id));
@@ -94,7 +95,8 @@ impl Printer {
                     .chain(printed),
             );
         }
-        let mut details = result::details(outcome, result::PAGE_WIDTH);
+        let lay_out = if self.verbose { result::full_details } else { result::details };
+        let mut details = lay_out(outcome, result::PAGE_WIDTH);
         if details == self.last_details && !details.is_empty() && !self.verbose {
             details = vec![Line::of(Tone::Dim, "(details as above)")];
         } else {

@@ -1,9 +1,12 @@
 //! Hints for the common slips in a kernel of one's own.
 
+use itertools::Itertools;
+
 use crate::compile::BuildError;
-use crate::device::DeviceInfo;
-use crate::execute::{Check, Mismatches, Outcome, Status};
+use crate::device::{DeviceInfo, Launch};
+use crate::execute::{Check, Mismatches, Outcome, Status, StepResult, StepStatus};
 use crate::scenario::Case;
+use crate::scenario::recipe::{Action, Step};
 use crate::text;
 use crate::vendor::Backend;
 
@@ -49,14 +52,36 @@ pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option
                 .into(),
         );
     }
-    let recipe = &case.scenario.recipe;
-    let is_plain =
-        recipe.launch.is_some() && recipe.steps.iter().all(|step| step.expect_error.is_none());
-    let launch = outcome.launch.filter(|_| is_plain && outcome.status.is_failure())?;
+    if !outcome.status.is_failure() {
+        return None;
+    }
+    on_launch(case, outcome).or_else(|| on_values(case, device, outcome))
+}
+
+/// The first launch, which is the one that the outcome describes, if a failure can be laid to it.
+fn suspect_launch(case: &Case, outcome: &Outcome) -> Option<Launch> {
+    let steps = case.scenario.recipe.all_steps();
+    let is_meant_to_work =
+        |line| steps.iter().all(|it| it.line != line || it.expect_error.is_none());
+    let launches = outcome.steps.iter().filter(|step| step.is_launch()).collect_vec();
+    let is_suspect = match launches[..] {
+        [] => case.scenario.recipe.launch.is_some() && is_meant_to_work(steps.first()?.line),
+        [first, ref others @ ..] => {
+            is_meant_to_work(first.line)
+                && first.count == 1
+                && first.subject.split(", grid").next()
+                    == case.kernels().first().map(String::as_str)
+                && (others.is_empty() || first.status == StepStatus::Failed)
+        }
+    };
+    outcome.launch.filter(|_| is_suspect)
+}
+
+fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
+    let launch = suspect_launch(case, outcome)?;
     let (threads, most) = (launch.block.volume(), outcome.kernel.as_ref()?.max_threads);
     let excess = outcome.shared.filter(|shared| shared.fixed + shared.dynamic > shared.limit);
-    let (is_own, all_threads) =
-        (case.scenario.origin.is_on_disk(), threads.saturating_mul(launch.grid.volume()));
+    let all_threads = threads.saturating_mul(launch.grid.volume());
     Some(if threads > most {
         format!("the block has {threads} threads, and this kernel can have {most} here")
     } else if let Some(shared) = excess {
@@ -66,19 +91,51 @@ pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option
             shared.limit
         )
     } else if launch.shared == 0 && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"]) {
-        "the source declares dynamic shared memory, but `shared` in [launch] is 0".into()
-    } else if let Some(ulp) = rounding(outcome).filter(|_| is_own) {
+        "the source declares dynamic shared memory, but the launch's `shared` is 0".into()
+    } else {
+        let len = unreached(outcome, all_threads).filter(|_| case.scenario.origin.is_on_disk())?;
+        format!(
+            "the launch has {} for {len} elements; a grid of `(n + block.x - 1) / block.x` rounds up",
+            text::count(all_threads as usize, "thread")
+        )
+    })
+}
+
+/// The stream that had work just before a `check` step failed, if no `sync` came between them.
+fn unawaited_stream<'a>(case: &Case, outcome: &'a Outcome) -> Option<&'a str> {
+    let (earlier, rest) = outcome.steps.split_at(outcome.decisive_step()?);
+    let is_hasty = |step: &&Step| {
+        step.line == rest[0].line
+            && step.stream.is_none()
+            && matches!(step.action, Action::Check { .. })
+    };
+    case.scenario
+        .recipe
+        .all_steps()
+        .into_iter()
+        .find(is_hasty)
+        .filter(|_| rest[0].call == "check")?;
+    let is_sync = |step: &StepResult| step.stream.is_none() && !step.waits_for.is_empty();
+    let since_sync = earlier.iter().rev().take_while(|step| !is_sync(step));
+    since_sync.filter_map(|step| step.stream.as_deref()).find(|stream| *stream != "null")
+}
+
+fn on_values(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option<String> {
+    let is_own = case.scenario.origin.is_on_disk();
+    // The host makes each call at once, so nothing is ever still running there.
+    let is_on_gpu = device.backend != Backend::Host;
+    Some(if let Some(ulp) = rounding(outcome).filter(|_| is_own) {
         let gap = match ulp {
             0 => "only the sign of zero differs".into(),
             _ => format!("no value is more than {ulp} ulp off, as from rounding"),
         };
         format!("{gap}; `tolerance = {{ ulp = {ulp} }}` accepts that")
-    } else if let Some(len) = unreached(outcome, all_threads).filter(|_| is_own) {
+    } else if let Some(stream) = unawaited_stream(case, outcome).filter(|_| is_own && is_on_gpu) {
         format!(
-            "the launch has {} for {len} elements; a grid of `(n + block.x - 1) / block.x` rounds up",
-            text::count(all_threads as usize, "thread")
+            "a `check` step does not wait, and `{stream}` may still have been at work; \
+             put `sync = \"{stream}\"` before it"
         )
-    } else if outcome.status == Status::Fail && recipe.compares_with_host() {
+    } else if outcome.status == Status::Fail && case.scenario.recipe.compares_with_host() {
         "the expected values are the host's, which defines no GPU's macros and does not run a \
          wave's lanes in lockstep"
             .into()

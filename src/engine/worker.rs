@@ -166,7 +166,8 @@ impl Watch {
         };
         let last_begun = self.steps.iter_mut().rfind(|step| step.status == StepStatus::Done);
         if let Some(step) = last_begun.filter(|_| self.run == Run::First) {
-            step.stop(StepStatus::Failed, format!("{stop}. This was the last step to have begun"));
+            let note = "the last step to have begun; an earlier one may have been at work still";
+            step.stop(StepStatus::Failed, format!("{stop} ({note})"));
         }
         let details = Details {
             steps: self.steps,

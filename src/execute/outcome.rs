@@ -87,7 +87,7 @@ pub struct Outcome {
     pub launch: Option<Launch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared: Option<SharedUse>,
-    /// For a scenario of steps, each one in the order in which it was first issued.
+    /// For a scenario of steps, those that this case has, in the order of the file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepResult>,
     /// The time of the launch, or of all the steps, from device events.
@@ -123,6 +123,15 @@ impl Outcome {
             output: String::new(),
             log: String::new(),
         }
+    }
+
+    /// The place among the steps of the one where the case went wrong, or else where it stopped.
+    pub fn decisive_step(&self) -> Option<usize> {
+        let mut steps = self.steps.iter();
+        // A crash or a timeout says more than a check that failed before it.
+        let is_reason =
+            |step: &StepResult| !step.reason.is_empty() && step.reason.starts_with(&self.reason);
+        steps.clone().position(is_reason).or_else(|| steps.position(|step| !step.reason.is_empty()))
     }
 }
 
@@ -235,6 +244,9 @@ pub struct StepResult {
     /// The stream that its work goes to. It is absent for what the CPU does itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stream: Option<String>,
+    /// The streams whose earlier work it waits for, as a `wait` or a `sync` does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
     /// The graph that it is captured into, rather than being run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub graph: Option<String>,
@@ -265,6 +277,7 @@ impl StepResult {
             line,
             name: None,
             stream: None,
+            waits_for: Vec::new(),
             graph: None,
             call: call.to_owned(),
             subject,
@@ -272,6 +285,10 @@ impl StepResult {
             status: StepStatus::Unreached,
             reason: String::new(),
         }
+    }
+
+    pub fn is_launch(&self) -> bool {
+        self.call.starts_with("hipModuleLaunch")
     }
 
     pub fn stop(&mut self, status: StepStatus, reason: String) {

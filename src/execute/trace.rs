@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
+
 use super::{StepResult, StepStatus};
 use crate::device::MemoryKind;
 use crate::device::command::{BufferId, Call, Command, Question, Region, Stream, Work};
@@ -16,39 +18,100 @@ pub struct Trace {
     pub row_of: Vec<usize>,
 }
 
+/// Tells rows apart: the step, and whether this is the second of a capture's two calls.
+type RowKey = (*const Step, bool);
+
 impl Trace {
     pub fn new(plan: &Plan<'_>) -> Self {
-        let mut trace = Self::default();
-        let mut known = HashMap::<(*const Step, bool), usize>::new();
-        let mut graph = None;
-        for instruction @ Instruction { step, operation, .. } in &plan.instructions {
-            let is = |wanted: fn(&Command) -> bool| matches!(operation, Operation::Call(call) if wanted(&call.command));
-            let ends_capture = is(|command| matches!(command, Command::EndCapture(_)));
-            let row =
-                *known.entry((std::ptr::from_ref(*step), ends_capture)).or_insert_with(|| {
-                    let (call, subject) = describe(plan, instruction);
-                    trace.rows.push(StepResult {
-                        name: step.name.clone(),
-                        stream: lane(plan, instruction),
-                        graph: graph.clone().filter(|_| !ends_capture),
-                        ..StepResult::new(step.line, call, subject)
-                    });
-                    trace.rows.len() - 1
-                });
-            if let Action::Capture { graph: name, .. } = &step.action {
-                graph = (!ends_capture).then(|| name.fill_plain(plan.variant).into_owned());
-            }
-            trace.rows[row].count += 1;
-            trace.row_of.push(row);
+        let mut first_rounds = HashMap::new();
+        for instruction in &plan.instructions {
+            first_rounds.entry(row_key(instruction)).or_insert(instruction);
         }
+        // The order of issue would not do, since a `wait` is left out until its event is first recorded.
+        let mut keys = Vec::new();
+        collect_keys(plan, &plan.recipe.steps, None, &mut keys);
+
+        let mut trace = Self::default();
+        let mut places = HashMap::new();
+        for (key, graph) in keys {
+            let Some(instruction) = first_rounds.get(&key) else { continue };
+            let (call, mut subject) = describe(plan, instruction);
+            subject.extend(instruction.expect_error.map(|error| format!(", expecting {error}")));
+            places.insert(key, trace.rows.len());
+            trace.rows.push(StepResult {
+                name: instruction.step.name.clone(),
+                stream: lane(plan, instruction),
+                graph,
+                ..StepResult::new(instruction.step.line, call, subject)
+            });
+        }
+        trace.row_of = plan.instructions.iter().map(|it| places[&row_key(it)]).collect();
+        trace.count_rounds_and_find_waits(plan);
         trace
+    }
+
+    /// A step is shown to wait for what it does in its first round.
+    fn count_rounds_and_find_waits(&mut self, plan: &Plan<'_>) {
+        let mut recorded_on = HashMap::new();
+        let mut used = IndexSet::new();
+        for (instruction, row) in plan.instructions.iter().zip(&self.row_of) {
+            let row = &mut self.rows[*row];
+            row.count += 1;
+            let stream = instruction.stream.unwrap_or(Stream::Null);
+            if row.count == 1 && row.stream.is_some() {
+                used.insert(stream);
+            }
+            let awaited = match command(instruction) {
+                Some(Command::Record(event)) => {
+                    recorded_on.insert(event, stream);
+                    continue;
+                }
+                _ if row.count > 1 => continue,
+                Some(Command::Wait(event) | Command::Synchronize(Work::Event(event))) => {
+                    recorded_on.get(event).into_iter().collect()
+                }
+                Some(Command::Synchronize(Work::Stream(stream))) => vec![stream],
+                Some(Command::Synchronize(Work::Device)) => used.iter().collect(),
+                _ => continue,
+            };
+            row.waits_for = awaited.into_iter().map(|it| stream_name(plan, *it)).collect();
+        }
     }
 
     /// Adds a row for a check that is made after the last step, and returns its place.
     pub fn add_final_check(&mut self, line: u32, name: &str) -> usize {
-        let row = StepResult::new(line, "check", name.to_owned());
+        let row = StepResult::new(line, "check", format!("{name}, at the end"));
         self.rows.push(StepResult { count: 1, status: StepStatus::Done, ..row });
         self.rows.len() - 1
+    }
+}
+
+fn command<'i>(instruction: &'i Instruction<'_>) -> Option<&'i Command> {
+    match &instruction.operation {
+        Operation::Call(call) => Some(&call.command),
+        _ => None,
+    }
+}
+
+fn row_key(instruction: &Instruction<'_>) -> RowKey {
+    (instruction.step, matches!(command(instruction), Some(Command::EndCapture(_))))
+}
+
+/// Every row that these steps can have, in the order of the file, each with the graph that captures it.
+fn collect_keys(
+    plan: &Plan<'_>,
+    steps: &[Step],
+    graph: Option<&str>,
+    keys: &mut Vec<(RowKey, Option<String>)>,
+) {
+    for step in steps {
+        keys.push(((step, false), graph.map(str::to_owned)));
+        if let Action::Capture { graph, steps } = &step.action {
+            collect_keys(plan, steps, Some(&graph.fill_plain(plan.variant)), keys);
+            keys.push(((step, true), None));
+        } else {
+            collect_keys(plan, step.members(), graph, keys);
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub const MARKDOWN_OPENING: &str = "## hipscope report";
 /// Trackers limit the length of a comment.
 const SHOWN_GROUPS: usize = 20;
 const SHOWN_CASES: usize = 8;
-const SHOWN_LINES: usize = 60;
+const SHOWN_LINES: usize = 80;
 
 pub fn markdown(report: &Report) -> String {
     let block = |lines: Vec<Line>| {
@@ -50,7 +50,7 @@ pub fn markdown(report: &Report) -> String {
             .or_default()
             .push(result);
     }
-    for ((status, _, reason), results) in groups.iter().take(SHOWN_GROUPS) {
+    for ((_, _, reason), results) in groups.iter().take(SHOWN_GROUPS) {
         let cases = results
             .iter()
             .take(SHOWN_CASES)
@@ -65,7 +65,8 @@ pub fn markdown(report: &Report) -> String {
             .chain(details);
         let _ = write!(
             page,
-            "\n### {status}: {}\n\n{}",
+            "\n### {}: {}\n\n{}",
+            result::verdict_name(&results[0].outcome),
             text::count(results.len(), "case"),
             block(lines.collect())
         );

@@ -9,4 +9,5 @@ pub mod highlight;
 pub mod kernel;
 pub mod report;
 pub mod result;
+pub mod steps;
 pub mod styled;

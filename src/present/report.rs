@@ -61,7 +61,7 @@ pub fn summary(report: &Report) -> Vec<Line> {
         .filter(|result| result.outcome.status.is_failure())
         .take(SHOWN_FAILURES)
     {
-        let title = result::status(failed.outcome.status)
+        let title = result::verdict(&failed.outcome)
             .and(Tone::Dim, format!("  {}  ", failed.device))
             .and(Tone::Plain, &failed.id);
         lines.extend([Line::default(), title, Line::of(Tone::Dim, &failed.outcome.reason)]);

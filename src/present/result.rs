@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::steps::{self, MOST_STEPS};
 use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
 use crate::execute::{
@@ -18,6 +19,17 @@ pub const PAGE_WIDTH: usize = 110;
 /// `✓ pass`.
 pub fn status(status: Status) -> Line {
     Line::of(Tone::Status(status), format!("{} {status}", status.symbol()))
+}
+
+/// A case's status in words, which tell a known bug from other quirks.
+pub fn verdict_name(outcome: &Outcome) -> String {
+    if outcome.bug { "known bug".into() } else { outcome.status.to_string() }
+}
+
+/// `✓ pass`, or `▲ known bug`.
+pub fn verdict(outcome: &Outcome) -> Line {
+    let status = outcome.status;
+    Line::of(Tone::Status(status), format!("{} {}", status.symbol(), verdict_name(outcome)))
 }
 
 /// `18 pass, 2 fail`.
@@ -77,11 +89,25 @@ pub fn expectation(result: &CaseResult) -> Option<Line> {
     Some(Line::of(Tone::NOTABLE, label).and(Tone::Plain, result.expected_failure.as_ref()?))
 }
 
-/// Everything that there is to say after the status and the reason.
+pub fn hint(outcome: &Outcome) -> Option<Line> {
+    Some(Line::of(Tone::Dim, "likely cause: ").and(Tone::NOTABLE, outcome.hint.as_ref()?))
+}
+
+/// What there is to say after the status and the reason. Of many steps, it has those near the failing one.
 pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
-    let labelled = |label, tone, text: &String| Line::of(Tone::Dim, label).and(tone, text);
-    let advice = outcome.hint.iter().map(|hint| labelled("likely cause: ", Tone::NOTABLE, hint));
-    let source = outcome.source.iter().map(|source| labelled("source: ", Tone::Dim, source));
+    const STEPS_HEIGHT: usize = 24;
+    details_around(steps::listing(outcome, width, STEPS_HEIGHT).lines, outcome, width)
+}
+
+/// The [`details`] with every step.
+pub fn full_details(outcome: &Outcome, width: usize) -> Vec<Line> {
+    details_around(steps::listing(outcome, width, MOST_STEPS).lines, outcome, width)
+}
+
+/// The [`details`], with steps that the caller has laid out.
+pub fn details_around(steps: Vec<Line>, outcome: &Outcome, width: usize) -> Vec<Line> {
+    let source =
+        outcome.source.iter().map(|source| Line::of(Tone::Dim, format!("source: {source}")));
     let measured = outcome
         .measured
         .iter()
@@ -96,7 +122,7 @@ pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     let wrong = outcome.checks.iter().filter_map(|check| {
         Some((check, check.mismatches.as_ref().filter(|it| it.len > 1 || it.first.len() > 1)?))
     });
-    let sections = [advice.collect(), checks(&outcome.checks, width)]
+    let sections = [hint(outcome).into_iter().collect(), steps, notable_checks(outcome, width)]
         .into_iter()
         .chain(wrong.map(|(check, found)| mismatches(check, found, width)))
         .chain([
@@ -113,8 +139,23 @@ pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     .collect()
 }
 
-fn checks(checks: &[Check], width: usize) -> Vec<Line> {
-    let row = |check: &Check| {
+/// The table of checks. Where the steps already show many that passed, it has only those that failed.
+fn notable_checks(outcome: &Outcome, width: usize) -> Vec<Line> {
+    const MANY: usize = 8;
+    let (passed, failed): (Vec<_>, Vec<_>) = outcome.checks.iter().partition(|check| check.passed);
+    if outcome.steps.is_empty() || failed.is_empty() || passed.len() <= MANY {
+        return checks(&outcome.checks.iter().collect_vec(), width);
+    }
+    let mut lines = checks(&failed, width);
+    lines.push(
+        Line::of(Tone::GOOD, Status::Pass.symbol())
+            .and(Tone::Dim, format!(" {} other checks", passed.len())),
+    );
+    lines
+}
+
+fn checks(checks: &[&Check], width: usize) -> Vec<Line> {
+    let row = |check: &&Check| {
         let (status, tone) =
             if check.passed { (Status::Pass, Tone::Plain) } else { (Status::Fail, Tone::BAD) };
         let place = check
@@ -243,10 +284,17 @@ pub fn kernel(outcome: &Outcome, width: usize) -> Vec<Line> {
         rows.push(("static shared", text::exact_size(kernel.static_shared)));
         rows.push(("max dynamic", text::exact_size(kernel.max_dynamic_shared)));
     }
+    let launches: u64 = outcome
+        .steps
+        .iter()
+        .filter(|step| step.is_launch())
+        .map(|step| u64::from(step.count))
+        .sum();
+    let label = if launches > 1 { "first launch" } else { "launch" };
     rows.extend(
         outcome
             .launch
-            .map(|launch| ("launch", format!("grid {}, block {}", launch.grid, launch.block))),
+            .map(|launch| (label, format!("grid {}, block {}", launch.grid, launch.block))),
     );
     let mut lines = table(
         rows.into_iter()

@@ -79,6 +79,18 @@ impl Line {
         self.padded(width)
     }
 
+    /// At most `width` columns, with an ellipsis if it had to be cut.
+    #[must_use]
+    pub fn clipped(self, width: usize) -> Self {
+        if self.width() > width { self.fitted(width) } else { self }
+    }
+
+    /// The same text, all in one tone.
+    #[must_use]
+    pub fn toned(self, tone: Tone) -> Self {
+        Self(self.0.into_iter().map(|(_, text)| (tone, text)).collect())
+    }
+
     #[must_use]
     pub fn indented(self, by: usize) -> Self {
         Self::default().padded(by).join(self)

@@ -47,7 +47,8 @@ pub enum Effect {
     Quit,
     Suspend,
     Copy(String),
-    Edit(PathBuf),
+    /// A file, and the line to start at.
+    Edit(PathBuf, Option<u32>),
     Background(Task),
 }
 

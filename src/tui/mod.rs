@@ -67,8 +67,8 @@ pub async fn explore(
                 Effect::Quit => return Ok(None),
                 Effect::Suspend => screen.suspend()?,
                 Effect::Copy(text) => screen.copy(&text)?,
-                Effect::Edit(path) => {
-                    inbox.extend(screen.edit(&path, &mut signals).await?.map(Message::Failed))
+                Effect::Edit(path, line) => {
+                    inbox.extend(screen.edit(&path, line, &mut signals).await?.map(Message::Failed))
                 }
                 Effect::Background(task) => {
                     effects.start(task);

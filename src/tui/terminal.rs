@@ -18,6 +18,10 @@ use rustix::process::Signal;
 
 use crate::signals::Signals;
 
+/// These start at line N when given `+N`. Another editor might take that for a file.
+const EDITORS_WITH_LINES: [&str; 8] =
+    ["vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak"];
+
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     /// Absent while another program has the keyboard.
@@ -94,7 +98,12 @@ impl Screen {
     }
 
     /// Returns what went wrong with the editor, if anything.
-    pub async fn edit(&mut self, file: &Path, signals: &mut Signals) -> io::Result<Option<String>> {
+    pub async fn edit(
+        &mut self,
+        file: &Path,
+        line: Option<u32>,
+        signals: &mut Signals,
+    ) -> io::Result<Option<String>> {
         let chosen = ["VISUAL", "EDITOR"]
             .iter()
             .find_map(|name| env::var(name).ok().filter(|command| !command.trim().is_empty()));
@@ -103,9 +112,12 @@ impl Screen {
         let Some((program, arguments)) = words.split_first() else {
             return Ok(Some(format!("cannot read the editor's command: {command}")));
         };
+        let knows_lines =
+            EDITORS_WITH_LINES.iter().any(|known| Path::new(program).ends_with(known));
         self.release();
         let ended = tokio::process::Command::new(program)
             .args(arguments)
+            .args(line.filter(|_| knows_lines).map(|line| format!("+{line}")))
             .arg(std::path::absolute(file)?)
             .status()
             .await;

@@ -14,6 +14,7 @@ use super::{App, Effect, Message, Start, Theme, draw};
 use crate::compile::{Kernel, Metadata};
 use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{self, RunOptions};
+use crate::execute::{Outcome, Status, StepResult, StepStatus};
 use crate::inspect::{Inspection, Subject};
 use crate::report::Report;
 use crate::scenario::{Case, Catalogue, Selection};
@@ -180,6 +181,57 @@ fn screens() {
     ] {
         insta::assert_snapshot!(name, Replay::new().press(keys).screen(width, height));
     }
+}
+
+/// A report from elsewhere, whose one case has 200 steps on two streams and went wrong at the 150th.
+fn report_of_steps(status: Status) -> Replay {
+    let reason = "hipMemcpyAsync returned hipErrorInvalidValue (1) (line 150)";
+    let step = |line: u32| {
+        let (stream, call, subject) = [
+            ("upload", "hipEventRecord", "arrived"),
+            ("work", "hipStreamWaitEvent", "arrived"),
+            ("work", "hipMemcpyAsync", "staged → out, 4 KiB"),
+            ("work", "hipModuleLaunchKernel", "square, grid 4, block 256"),
+        ][line as usize % 4];
+        StepResult {
+            stream: Some(stream.into()),
+            waits_for: (call == "hipStreamWaitEvent")
+                .then(|| "upload".into())
+                .into_iter()
+                .collect(),
+            count: 1,
+            status: if line < 150 { StepStatus::Done } else { StepStatus::Unreached },
+            ..StepResult::new(line, call, subject.into())
+        }
+    };
+    let mut steps: Vec<_> = (1..=200).map(step).collect();
+    steps[149].stop(StepStatus::Failed, reason.into());
+    let bug = status == Status::Quirk;
+    let reason = if bug { "known bug, fixed in ROCm 9.9: this copy is refused" } else { reason };
+
+    let mut replay = Replay::new();
+    let result = engine::CaseResult {
+        id: "pipeline".into(),
+        scenario: "pipeline".into(),
+        variant: Default::default(),
+        outcome: Outcome { steps, bug, ..Outcome::new(status, reason) },
+        ..(*replay.report.results()[0]).clone()
+    };
+    let report = Report { results: Some(vec![Arc::new(result)]), ..replay.report.clone() };
+    replay.app.update(Message::ReportOpened(Box::new(report)));
+    replay.press("]]]]")
+}
+
+#[test]
+fn the_failing_step_is_in_view_and_the_others_are_below() {
+    insta::assert_snapshot!(
+        "steps_at_80_by_24",
+        report_of_steps(Status::Error).press("\t").screen(80, 24)
+    );
+    insta::assert_snapshot!("steps_of_a_known_bug", report_of_steps(Status::Quirk).screen(200, 50));
+    let mut replay = report_of_steps(Status::Error).press("\t\t");
+    replay.screen(80, 24);
+    assert!(replay.press("G").screen(80, 24).contains(" 200  │"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The main journeys through the explorer, in a pseudo-terminal.
 
+use std::os::unix::fs::PermissionsExt;
+
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -97,6 +99,23 @@ fn a_built_in_scenario_is_edited_as_a_copy() {
     terminal.sees("host").press("e").sees("my-ldg").press("\r").sees("run 1: 27 fail");
     assert!(home.read("config/hipscope/scenarios/my-ldg.hip").contains("y < 15"));
     assert_eq!(terminal.press("q").ends(), 0);
+}
+
+#[test]
+fn a_scenario_is_edited_at_its_failing_step() {
+    let home = Home::without_gpus();
+    home.write("vi", "#!/bin/sh\necho \"$1\" > argument");
+    std::fs::set_permissions(home.path("vi"), PermissionsExt::from_mode(0o755)).unwrap();
+    let home = home.with("VISUAL", "./vi");
+    home.write(
+        "k.toml",
+        "buffer = [{ name = 'x', type = 'int', len = 4 }]\nstep = [\n\
+         { fill = 'x' },\n{ check = 'x', expect = 1 },\n{ check = 'x', expect = 0 },\n]",
+    );
+    let mut terminal = Terminal::open(&home, "open k.toml", 80, 24);
+    terminal.sees("Not run yet").press("r").sees("└ x[0]: expected 1, observed 0").press("E");
+    let given = || std::fs::read_to_string(home.path("argument")).ok().filter(|it| !it.is_empty());
+    assert_eq!(crate::support::eventually("the editor", given), "+4\n");
 }
 
 #[test]

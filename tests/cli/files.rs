@@ -202,7 +202,7 @@ fn the_host_notices_misused_shared_memory() {
     for (body, complaint) in [
         (
             "extern __shared__ int s[]; s[t] = 7; __syncthreads(); out[t] = s[3 - t];",
-            "`shared` in [launch] is 0",
+            "the launch's `shared` is 0",
         ),
         ("__shared__ int s[4]; atomicAdd(&s[t], 7); out[t] = s[t];", "expected 7"),
         (

@@ -5,6 +5,8 @@ use crate::{On, tests};
 
 tests! {
     Nothing the_tutorial_passes,
+    Nothing the_examples_of_steps_pass,
+    Nothing slips_in_steps_get_their_hints,
     Nothing the_template_passes,
     Nothing ordinary_hip_compiles_and_runs,
     Nothing a_fault_trap_or_hang_costs_one_case,
@@ -20,7 +22,46 @@ tests! {
 
 fn the_tutorial_passes(on: &On) {
     on.home.tutorial();
-    assert_eq!(on.run(".").exits(0).statuses(), ["pass"; 8]);
+    assert_eq!(on.run(".").exits(0).statuses(), ["pass"; 11]);
+    let page = include_str!("../../docs/tutorial.md");
+    let lanes = page.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+    let shown = on.home.run(&format!("run pipeline.toml --verbose --device {}", on.id()));
+    lanes.lines().fold(shown, |shown, line| shown.says(line));
+}
+
+fn the_examples_of_steps_pass(on: &On) {
+    on.home.examples(include_str!("../../docs/steps.md"));
+    let results = on.run(".").exits(0).results();
+    assert_eq!(results.len(), 10);
+    for result in results {
+        let may_skip = match text(&result["id"]) {
+            "peer" => true,
+            "cooperative" | "pool" | "virtual" => !on.is("host"),
+            _ => false,
+        };
+        assert!(result["status"] == "pass" || (may_skip && result["status"] == "skip"), "{result}");
+    }
+}
+
+fn slips_in_steps_get_their_hints(on: &On) {
+    on.home.write("k.hip", "__global__ void k(float* x) { x[threadIdx.x] = 1.0000001f; }");
+    let hint_for = |steps: &str| {
+        let buffer = "buffer = [{ name = 'x', type = 'float', len = 4, expect = 1 }]";
+        let steps = steps.replace("LAUNCH", "launch = 'k', args = ['x']");
+        on.home.write("k.toml", format!("{buffer}\nstep = [\n{}]", steps.replace("},", "},\n")));
+        text(&on.run("k.toml").exits(1).results()[0]["hint"]).to_owned()
+    };
+    let unawaited = if on.is("host") { "" } else { "put `sync = \"s\"` before it" };
+    for (steps, hint) in [
+        ("{ LAUNCH, block = 4 }, { LAUNCH, block = 4 }", "`tolerance = { ulp = 1 }`"),
+        ("{ LAUNCH, block = 4096 }, { LAUNCH, block = 4 }", "the block has 4096 threads"),
+        ("{ LAUNCH, block = 4096, expect_error = 'any' }, { fill = 'x' }", ""),
+        ("{ fill = 'x', stream = 's' }, { check = 'x', expect = 2 }", unawaited),
+        ("{ fill = 'x', stream = 's' }, { sync = 's' }, { check = 'x', expect = 2 }", ""),
+    ] {
+        let given = hint_for(steps);
+        assert!(given.contains(hint) && given.is_empty() == hint.is_empty(), "{steps}: {given}");
+    }
 }
 
 fn the_template_passes(on: &On) {

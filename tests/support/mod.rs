@@ -103,7 +103,12 @@ impl Home {
 
     /// Writes each titled example of the tutorial.
     pub fn tutorial(&self) {
-        for block in include_str!("../../docs/tutorial.md").split("```").skip(1).step_by(2) {
+        self.examples(include_str!("../../docs/tutorial.md"));
+    }
+
+    /// Writes each titled example of a page of the manual.
+    pub fn examples(&self, page: &str) {
+        for block in page.split("```").skip(1).step_by(2) {
             let (info, text) = block.split_once('\n').unwrap();
             info.split('"').nth(1).into_iter().for_each(|name| self.write(name, text));
         }

@@ -25,7 +25,15 @@ impl App {
                 .filter(|scenario| scenario.origin.is_on_disk())
                 .map(|scenario| file_to_edit(&scenario, kernel)),
         };
-        path.into_iter().map(Effect::Edit).collect()
+        let line =
+            self.line_of_failing_step().filter(|_| !kernel && self.board.problem().is_none());
+        path.into_iter().map(|path| Effect::Edit(path, line)).collect()
+    }
+
+    fn line_of_failing_step(&self) -> Option<u32> {
+        let sheet = self.board.sheet()?;
+        let outcome = &sheet.cell(sheet.grid.cursor).result.as_ref()?.outcome;
+        Some(outcome.steps[outcome.decisive_step()?].line)
     }
 
     pub(super) fn copied(&mut self, scenario: Arc<Scenario>) -> Vec<Effect> {
@@ -35,7 +43,7 @@ impl App {
         let sheet = self.board.accept(scenario);
         self.board.show(sheet);
         self.remark(format!("the copy is {}", path.display()));
-        vec![Task::WatchFiles(self.board.files()).into(), Effect::Edit(path)]
+        vec![Task::WatchFiles(self.board.files()).into(), Effect::Edit(path, None)]
     }
 
     pub(super) fn saved(&self, files: &[PathBuf]) -> Vec<Effect> {

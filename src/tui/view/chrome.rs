@@ -97,16 +97,15 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
 fn prompt(app: &App, question: Question) -> (&'static str, String) {
     match question {
         Question::Filter => ("/", found(app)),
-        Question::Value => (
-            "try ",
-            format!(
-                "NAME=VALUE for {}",
-                app.board
-                    .sheet()
-                    .map(|sheet| sheet.scenario.settable().join(", "))
-                    .unwrap_or_default()
-            ),
-        ),
+        Question::Value => {
+            let names =
+                app.board.sheet().map(|sheet| sheet.scenario.settable()).unwrap_or_default();
+            let advice = match names[..] {
+                [] => "this scenario has no axis to set; E edits it".into(),
+                _ => format!("NAME=VALUE for {}", names.join(", ")),
+            };
+            ("try ", advice)
+        }
         Question::Repeats => ("runs: ", "how many times to run it".into()),
         Question::Target => ("target: ", "such as gfx90a, gfx1100 or sm_90".into()),
         Question::CopyName => ("built in; edit a copy named ", "Enter copies, Esc does not".into()),

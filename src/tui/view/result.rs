@@ -4,14 +4,16 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
 use crate::engine::Stage;
-use crate::execute::Status;
-use crate::present::result;
+use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
+use crate::present::{result, steps};
 use crate::tui::state::{Activity, Cell, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;
 /// From this width on, the kernel has a pane of its own.
 const ROOMY: u16 = 96;
+/// The same for a case of steps, whose lanes need more.
+const ROOMY_FOR_STEPS: u16 = KERNEL_WIDTH + 96;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let (app, board) = (canvas.app, &canvas.app.board);
@@ -33,7 +35,16 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         return;
     };
     let cell = sheet.cell(sheet.grid.cursor);
-    let side = if area.width >= ROOMY { KERNEL_WIDTH } else { 0 };
+    let outcome = cell.result.as_ref().map(|result| &result.outcome);
+    let kernels = case.kernels();
+    let recipe = &sheet.scenario.recipe;
+    // A report from elsewhere has results, but not their scenarios.
+    let has_steps = (recipe.launch.is_none() && !recipe.steps.is_empty())
+        || outcome.is_some_and(|it| !it.steps.is_empty());
+    let has_kernel = !kernels.is_empty() || outcome.is_some_and(|it| it.kernel.is_some());
+    let is_roomy =
+        if has_steps { has_kernel && area.width >= ROOMY_FOR_STEPS } else { area.width >= ROOMY };
+    let side = if is_roomy { KERNEL_WIDTH } else { 0 };
     let [main, side] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]).areas(area);
     let device = app
@@ -49,13 +60,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     );
     let inner = canvas.pane(main, Some(Pane::Result), title, Line::of(Tone::Dim, device));
 
-    let mut lines = verdict(
-        cell,
-        &sheet.scenario.summary,
-        app.changed_from(sheet, sheet.grid.cursor),
-        inner.width,
-    );
-    let kernel_name = case.kernels().into_iter().next().unwrap_or_else(|| "Kernel".into());
+    let mut lines =
+        verdict(cell, &sheet.scenario.summary, app.changed_from(sheet, sheet.grid.cursor));
+    if let Some(outcome) = outcome {
+        lines.extend(details(canvas, inner, &lines, outcome));
+    }
+    let kernel_name = kernels.into_iter().next().unwrap_or_else(|| "Kernel".into());
     if side.width > 0 {
         let side = canvas.pane(
             side,
@@ -68,17 +78,17 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
             kernel => canvas.text(side, kernel, &Scroll::default()),
         }
     } else if let kernel @ [_, ..] = &kernel(cell, inner.width)[..] {
-        // In little room, what is wrong comes first; after a pass, the kernel says the most.
-        let passed = cell.result.as_ref().is_none_or(|it| it.outcome.status == Status::Pass);
-        let at = if passed { 1 } else { lines.len() };
-        let gap = (!passed).then(Line::default);
+        // In little room, what is wrong comes first; after a pass of one launch, the kernel says the most.
+        let comes_first = !has_steps && outcome.is_none_or(|it| it.status == Status::Pass);
+        let at = if comes_first { 1 } else { lines.len() };
+        let gap = (!comes_first).then(Line::default);
         let title = Line::of(Tone::Strong, kernel_name);
         lines.splice(at..at, gap.into_iter().chain([title]).chain(kernel.iter().cloned()));
     }
     canvas.text(inner, &lines, &board.detail);
 }
 
-fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>, width: u16) -> Vec<Line> {
+fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {
     let busy = |what: String| Line::of(Tone::Accent, format!("{} {what}", spinner()));
     let activity = match cell.activity {
         Activity::Idle => None,
@@ -98,11 +108,16 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>, width: u16) -> V
     };
     let status = activity.unwrap_or_else(|| {
         let age = if cell.is_outdated { "before the last save  " } else { "" };
-        result::status(outcome.status)
+        result::verdict(outcome)
             .and(Tone::NOTABLE, format!("  {age}"))
             .join(result::measures(outcome))
     });
-    let reason = (!outcome.reason.is_empty()).then(|| Line::plain(&outcome.reason));
+    // Rows are scarce, so a reason that stands under its step is not given here as well.
+    let is_under_step = outcome
+        .decisive_step()
+        .is_some_and(|step| outcome.steps[step].reason.starts_with(&outcome.reason));
+    let reason =
+        (!outcome.reason.is_empty() && !is_under_step).then(|| Line::plain(&outcome.reason));
     let change =
         earlier.map(|status| Line::of(Tone::Accent, "Δ last time: ").join(result::status(status)));
     let expectation = cell.result.as_deref().and_then(result::expectation);
@@ -112,8 +127,25 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>, width: u16) -> V
         .chain(change)
         .chain(expectation)
         .chain([Line::default()])
-        .chain(result::details(outcome, width.into()))
         .collect()
+}
+
+/// What follows the lines `above`. If the failing step would be out of view, only those near it come
+/// first, and the whole list comes last.
+fn details(canvas: &Canvas<'_, '_>, area: Rect, above: &[Line], outcome: &Outcome) -> Vec<Line> {
+    let width = usize::from(area.width);
+    if outcome.decisive_step().is_none() {
+        return result::full_details(outcome, width);
+    }
+    let hint = result::hint(outcome).map_or(0, |hint| canvas.height_of(&[hint], area.width) + 1);
+    let room = area.height.saturating_sub(canvas.height_of(above, area.width)).saturating_sub(hint);
+    let near = steps::listing(outcome, width, room.into());
+    let mut lines = result::details_around(near.lines, outcome, width);
+    if !near.is_complete {
+        lines.extend([Line::default(), Line::of(Tone::Strong, "All steps")]);
+        lines.extend(steps::listing(outcome, width, steps::MOST_STEPS).lines);
+    }
+    lines
 }
 
 fn kernel(cell: &Cell, width: u16) -> Vec<Line> {
