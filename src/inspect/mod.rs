@@ -183,7 +183,7 @@ impl Inspection {
     }
 }
 
-/// The block size and dynamic shared memory that the case launches with, as far as can be told.
+/// The block size and dynamic shared memory that the case launches this kernel with, as far as can be told.
 fn launch_of(case: &Case, device: &DeviceInfo, kernel: &Kernel) -> (u32, u32) {
     let Metadata { registers, scratch, static_shared, max_threads, .. } = kernel.metadata;
     let static_shared = static_shared.unwrap_or(0);
@@ -199,10 +199,9 @@ fn launch_of(case: &Case, device: &DeviceInfo, kernel: &Kernel) -> (u32, u32) {
     let (recipe, variant) = (&case.scenario.recipe, case.variant());
     let mut scope = Scope::new(&variant, Some(device));
     scope.kernel = Some(KernelFacts { attributes: &attributes, listing: &kernel.listing });
-    match Plan::trial(recipe, &variant, scope) {
-        Ok(Plan { launch: Some(launch), .. }) => {
-            (launch.block.volume().clamp(1, u32::MAX.into()) as u32, launch.shared)
-        }
-        _ => (USUAL_BLOCK.min(attributes.max_threads.max(1) as u32), 0),
+    let plan = Plan::trial(recipe, &variant, scope).ok();
+    match plan.and_then(|plan| plan.first_launch_of(&kernel.name).or(plan.launch)) {
+        Some(launch) => (launch.block.volume().clamp(1, u32::MAX.into()) as u32, launch.shared),
+        None => (USUAL_BLOCK.min(attributes.max_threads.max(1) as u32), 0),
     }
 }

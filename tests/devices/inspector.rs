@@ -11,6 +11,7 @@ tests! {
     Gpu a_prebuilt_code_object_runs_and_is_inspected,
     Gpu fatbins_and_ptx_run_where_they_have_code,
     Gpu an_unknown_target_lists_the_known_ones,
+    Gpu each_kernel_of_steps_is_shown_with_its_own_launch,
     Amd other_targets_are_compile_only,
     Amd a_kernel_that_prints_needs_host_calls,
     Amd compute_unit_mode_is_read_from_the_code,
@@ -26,6 +27,19 @@ fn inspect(on: &On, arguments: &str) -> Vec<Value> {
         .as_array()
         .unwrap()
         .clone()
+}
+
+fn each_kernel_of_steps_is_shown_with_its_own_launch(on: &On) {
+    on.home.write("k.hip", format!("{SEVENS}\n{}", SEVENS.replace(" k(", " other(")));
+    on.home.write(
+        "k.toml",
+        "buffer = [{ name = 'out', type = 'int', len = 4, expect = 7 }]\nstep = [\n\
+         { launch = 'k', args = ['out'], block = 4, shared = 128 },\n\
+         { launch = 'other', args = ['out'], block = 4, shared = 512 },\n]",
+    );
+    let kernels = inspect(on, &format!("k.toml --device {}", on.id()));
+    let shared = kernels.iter().map(|kernel| &kernel["occupancy"]["dynamic_shared"]);
+    assert_eq!(shared.collect::<Vec<_>>(), [128, 512]);
 }
 
 fn the_code_object_agrees_with_the_runtime(on: &On) {

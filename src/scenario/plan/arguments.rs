@@ -139,6 +139,7 @@ impl<'a> Unroller<'_, 'a, '_> {
     ) -> Result<Command> {
         let shape = self.shape(launch)?;
         self.plan.launch.get_or_insert(shape);
+        self.plan.first_launches.entry(&launch.kernel.text).or_insert((&launch.kernel, shape));
         let kernel = match self.kernel_id(&launch.kernel) {
             Err(EvalError::Pending) => return self.try_arguments(launch),
             kernel => kernel?,

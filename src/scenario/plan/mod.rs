@@ -18,7 +18,7 @@ pub use self::arguments::Packed;
 use self::unroll::Unroller;
 use super::Variant;
 use super::expr::{Constant, EvalError, Expr, Scope};
-use super::recipe::{BufferRecipe, Expectation, ExpectedError, Recipe, Step, Values};
+use super::recipe::{BufferRecipe, Expectation, ExpectedError, Recipe, Step, Template, Values};
 use crate::compile::Program;
 use crate::device::command::{BufferId, Call, Place, Question, Stream, StreamOptions};
 use crate::device::{Device, DeviceError, Launch, MemoryKind};
@@ -48,6 +48,8 @@ pub struct Plan<'a> {
     pub instructions: Vec<Instruction<'a>>,
     /// The sizes of the first launch.
     pub launch: Option<Launch>,
+    /// The sizes of each kernel's first launch, by the kernel's name as it is written.
+    first_launches: IndexMap<&'a str, (&'a Template, Launch)>,
     /// How many steps were visited, counting each round of a loop.
     pub unrolled_steps: usize,
 }
@@ -156,6 +158,12 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    /// The sizes that this kernel is first launched with.
+    pub fn first_launch_of(&self, kernel: &str) -> Option<Launch> {
+        let mut launches = self.first_launches.values();
+        launches.find(|(name, _)| name.fill_cpp(self.variant) == kernel).map(|(_, sizes)| *sizes)
+    }
+
     fn empty(recipe: &'a Recipe, variant: &'a Variant, mut scope: Scope<'a>) -> Self {
         scope.is_patient = true;
         Self {
@@ -170,6 +178,7 @@ impl<'a> Plan<'a> {
             backings: IndexSet::new(),
             instructions: Vec::new(),
             launch: None,
+            first_launches: IndexMap::new(),
             unrolled_steps: 0,
         }
     }
