@@ -219,17 +219,15 @@ fn report_of_steps(status: Status) -> Replay {
     };
     let report = Report { results: Some(vec![Arc::new(result)]), ..replay.report.clone() };
     replay.app.update(Message::ReportOpened(Box::new(report)));
-    replay.press("]]]]")
+    // To the last scenario, and there to the report's column.
+    replay.press("]]]]\thh")
 }
 
 #[test]
 fn the_failing_step_is_in_view_and_the_others_are_below() {
-    insta::assert_snapshot!(
-        "steps_at_80_by_24",
-        report_of_steps(Status::Error).press("\t").screen(80, 24)
-    );
+    insta::assert_snapshot!("steps_at_80_by_24", report_of_steps(Status::Error).screen(80, 24));
     insta::assert_snapshot!("steps_of_a_known_bug", report_of_steps(Status::Quirk).screen(200, 50));
-    let mut replay = report_of_steps(Status::Error).press("\t\t");
+    let mut replay = report_of_steps(Status::Error).press("\t");
     replay.screen(80, 24);
     assert!(replay.press("G").screen(80, 24).contains(" 200  │"));
 }
