@@ -57,6 +57,55 @@ pub fn cases(bench: &Bench) {
     }
 }
 
+/// A loop of launches, in turn with the same loop in C.
+pub fn steps(bench: &Bench) {
+    const LAUNCHES: u32 = 10_000;
+    bench.home.write("loop.hip", "__global__ void add(float* p) { p[1] = atomicAdd(p, 10.0f); }");
+    bench.home.write(
+        "loop.toml",
+        format!(
+            "buffer = [{{ name = 'p', type = 'float', init = [5, 0], expect = '5 + 10 * ({LAUNCHES} - i)' }}]
+             step = [{{ launch = 'add', args = ['p'], for = {{ round = {LAUNCHES} }} }}]"
+        ),
+    );
+    let in_c = || {
+        bench.home.program(
+            &bench.home.path("one_case"),
+            &format!("{} {} {LAUNCHES}", bench.backend, bench.arch),
+        )
+    };
+    let run = bench.on_one("run loop.toml --timeout 100s");
+    let compare = |what: &str, own: &dyn Fn() -> Duration, theirs: &dyn Fn() -> Duration| {
+        let mut in_c = Vec::new();
+        let took = median(5, || {
+            in_c.push(theirs());
+            own()
+        });
+        let ratio = took.div_duration_f64(median(5, || in_c.remove(0)));
+        bench.show(
+            &format!("{LAUNCHES} launches, {what}"),
+            took,
+            &format!("{ratio:.2} × the same in C"),
+        );
+    };
+    compare(
+        "the loop",
+        &|| {
+            Duration::from_nanos(
+                bench.home.run(&format!("{run} --json")).exits(0).results()[0]["time"]["median_ns"]
+                    .as_u64()
+                    .unwrap(),
+            )
+        },
+        &|| {
+            Duration::from_nanos(
+                str::from_utf8(&in_c().output().unwrap().stdout).unwrap().trim().parse().unwrap(),
+            )
+        },
+    );
+    compare("the whole process", &|| time(bench.home.command(&run)), &|| time(in_c()));
+}
+
 pub fn buffers(bench: &Bench) {
     bench.home.write("big.hip", "__global__ void k(float* data) {}");
     let run = || bench.home.command(&bench.on_one("run big.toml --timeout 100s"));

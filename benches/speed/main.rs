@@ -30,6 +30,7 @@ const SECTIONS: &[Section] = &[
     ("explorer", everyday::explorer),
     ("saving", everyday::saving),
     ("cases", large::cases),
+    ("steps", large::steps),
     ("buffers", large::buffers),
     ("listing", large::listing),
     ("reports", large::reports),
@@ -42,6 +43,7 @@ struct Bench {
     /// The first GPU.
     device: String,
     backend: String,
+    arch: String,
     floor: Duration,
     one_case: Duration,
 }
@@ -74,7 +76,14 @@ impl Bench {
 
         println!("{name} ({arch}), runtime {}", text(&device["runtime"]["version"]));
         println!("floor {}, one case {}\n", duration(floor), duration(one_case));
-        Self { device: text(&device["id"]).into(), backend: backend.into(), home, floor, one_case }
+        Self {
+            device: text(&device["id"]).into(),
+            backend: backend.into(),
+            arch: arch.into(),
+            home,
+            floor,
+            one_case,
+        }
     }
 
     fn show(&self, what: &str, time: Duration, note: &str) {

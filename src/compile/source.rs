@@ -81,7 +81,7 @@ impl Files {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     /// The main file as written.
     pub main: String,
@@ -104,6 +104,10 @@ pub struct Header<'a> {
 }
 
 impl Source {
+    pub fn without_prelude(&self) -> Self {
+        Self { prelude: false, ..self.clone() }
+    }
+
     pub fn load(files: Files, path: &Path, folders: &[PathBuf], prelude: bool) -> io::Result<Self> {
         let main = files.read(path)?;
         if main.contains('\0') {

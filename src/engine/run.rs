@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::protocol::WorkerRequest;
 use super::repeat::Repetition;
 use super::{Engine, advice};
-use crate::compile::{BuildError, Unit};
+use crate::compile::{BuildError, Code, Input, Kernel, Unit};
 use crate::device::{DeviceId, DeviceInfo, MemoryKind, host};
 use crate::execute::{Job, Outcome, Programs, Repeats, SharedUse, Status, Stop};
 use crate::reproducer;
@@ -122,7 +122,7 @@ impl Engine {
             .unit(&as_hip, Backend::Hip)
             .map_err(|error| case.scenario.explain(&error))?
         {
-            Preparation::Compile(unit) => Some(unit),
+            Preparation::Compile(unit) => Some(self.plainest(unit, device, &programs).await),
             Preparation::Skip(_) | Preparation::Nothing => None,
         };
         let ordinal = if device.backend == Backend::Hip { device.id.index } else { 0 };
@@ -139,6 +139,28 @@ impl Engine {
             Stop::Invalid(diagnostic) => case.scenario.document.explain(&diagnostic).summary,
             other => other.to_string(),
         })
+    }
+
+    /// The unit without hipscope's prelude, if its kernels come out the same. That is shorter to read.
+    async fn plainest(&self, unit: Unit, device: &DeviceInfo, programs: &Programs) -> Unit {
+        let source =
+            unit.input.source().filter(|source| source.prelude && device.backend == Backend::Hip);
+        let Some((source, usual)) = source.zip(programs.device.as_ref()) else { return unit };
+        let plain =
+            Unit { input: Input::new(Code::Source(source.without_prelude())), ..unit.clone() };
+        let Ok(program) =
+            self.build(&device.target(), std::slice::from_ref(&plain)).await.remove(0)
+        else {
+            return unit;
+        };
+        let is_same = |kernel: &Kernel| {
+            let usual = usual.position_of(&kernel.name).map(|index| &usual.kernels[index]);
+            !kernel.listing.is_empty()
+                && usual.is_some_and(|it| {
+                    it.listing == kernel.listing && it.metadata == kernel.metadata
+                })
+        };
+        if program.kernels.iter().all(is_same) { plain } else { unit }
     }
 }
 
@@ -163,38 +185,48 @@ impl DeviceRun<'_> {
             .zip(groups.into_values())
             .map(|(programs, cases)| programs.map(|programs| (programs, cases)));
         let mut ready: FuturesUnordered<_> = ready.collect();
-        // The memory kinds on which a built-in case has hung, each with that case.
+        // The memory kinds on which a built-in case has hung, each with the reason to skip the rest.
         let mut hung = HashMap::new();
         while let Some((programs, cases)) = ready.next().await {
+            let mut previous = None;
             for case in cases {
                 let memory = built_in_memory(&case);
-                let outcome = match (
-                    &programs,
-                    &opened,
-                    memory.as_ref().and_then(|kind| hung.get_key_value(kind)),
-                ) {
-                    (Err(error), ..) => {
-                        Outcome { hint: advice::on_build(&case, error), ..unbuilt(error) }
-                    }
-                    // A device that will not open is not waited for again and again.
-                    (_, Err(why), _) => Outcome::new(Status::Error, why),
-                    (.., Some((kind, culprit))) => Outcome::new(
-                        Status::Skip,
-                        format!(
-                            "{culprit} timed out on {kind} memory, and hanging this device again could freeze a screen that it drives"
-                        ),
-                    ),
-                    (Ok(programs), Ok(()), None) => {
-                        let outcome;
-                        (outcome, opened) = self.repeat(&case, programs).await;
-                        outcome
+                let outcome = async {
+                    match (&programs, &opened, memory.as_ref().and_then(|kind| hung.get(kind))) {
+                        (Err(error), ..) => {
+                            Outcome { hint: advice::on_build(&case, error), ..unbuilt(error) }
+                        }
+                        // A device that will not open is not waited for again and again.
+                        (_, Err(why), _) => Outcome::new(Status::Error, why),
+                        (.., Some(why)) => Outcome::new(Status::Skip, why),
+                        (Ok(programs), Ok(()), None) => {
+                            let outcome;
+                            (outcome, opened) = self.repeat(&case, programs).await;
+                            outcome
+                        }
                     }
                 };
-                if outcome.status == Status::Timeout {
-                    hung.extend(memory.map(|kind| (kind, case.id())));
+                // Recording the last result takes about as long as a small case, so the two overlap.
+                let record =
+                    async { previous.take().map(|(case, outcome)| self.finish(case, outcome)) };
+                let (outcome, _) = join(outcome, record).await;
+                if let Some(kind) = memory.filter(|_| outcome.status == Status::Timeout) {
+                    let why = format!(
+                        "{} timed out on {kind} memory, and hanging this device again could freeze a screen that it drives",
+                        case.id()
+                    );
+                    hung.insert(kind, why);
                 }
-                self.finish(case, outcome);
+                // The run may be cancelled at any wait, which must not lose a failure.
+                if outcome.status.is_failure() {
+                    self.finish(case, outcome);
+                } else {
+                    previous = Some((case, outcome));
+                }
                 tokio::task::coop::consume_budget().await;
+            }
+            if let Some((case, outcome)) = previous {
+                self.finish(case, outcome);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Check;
+use super::{Check, Stop};
 use crate::device::command::{Accessor, BufferId, Place};
 use crate::device::{Device, POISON, Result};
 use crate::scenario::expr::Buffer;
@@ -114,21 +114,45 @@ impl Contents {
     }
 
     /// Visits these elements a window at a time, each with the index of its first element.
-    pub fn for_each_window<E: From<crate::device::DeviceError>>(
+    pub fn for_each_window(
         &self,
         device: &mut dyn Device,
         elements: Range<usize>,
         element_bytes: usize,
-        mut visit: impl FnMut(usize, &[u8]) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
+        mut visit: impl FnMut(usize, &[u8]) -> std::result::Result<(), Stop> + Send,
+    ) -> std::result::Result<(), Stop> {
         let per_window = WINDOW_BYTES / element_bytes;
-        let mut window = Vec::new();
-        for start in elements.clone().step_by(per_window) {
-            let count = per_window.min(elements.end - start) * element_bytes;
-            visit(
-                start,
-                self.read(device, (start * element_bytes).cast_signed(), count, &mut window)?,
-            )?;
+        let bytes_of = |start: usize| {
+            (
+                (start * element_bytes).cast_signed(),
+                per_window.min(elements.end - start) * element_bytes,
+            )
+        };
+        let starts = elements.clone().step_by(per_window);
+        let (mut current, mut next) = (Vec::new(), Vec::new());
+        if self.copy.is_some() {
+            for start in starts {
+                let (offset, count) = bytes_of(start);
+                visit(start, self.read(device, offset, count, &mut current)?)?;
+            }
+            return Ok(());
+        }
+        // Each window is visited on other threads while this one fetches the next.
+        let mut fetched = None;
+        for start in starts.map(Some).chain([None]) {
+            let mut visited = Ok(());
+            rayon::in_place_scope(|scope| {
+                if let Some(start) = fetched {
+                    let (visit, visited, current) = (&mut visit, &mut visited, &current);
+                    scope.spawn(move |_| *visited = visit(start, current));
+                }
+                start.map(bytes_of).map_or(Ok(()), |(offset, count)| {
+                    self.read(device, offset, count, &mut next).map(drop)
+                })
+            })?;
+            visited?;
+            std::mem::swap(&mut current, &mut next);
+            fetched = start;
         }
         Ok(())
     }

@@ -17,8 +17,28 @@ pub enum GuardValues {
     Low,
 }
 
-/// For each buffer, a short run of values that is repeated to fill its guards.
-pub struct Guards(Vec<(Scalar, Vec<u64>)>);
+/// The guard of each buffer.
+pub struct Guards(Vec<Guard>);
+
+struct Guard {
+    scalar: Scalar,
+    /// A short run of values.
+    values: Vec<u64>,
+    /// Those, repeated to fill one side.
+    bytes: Vec<u8>,
+}
+
+impl Guard {
+    fn new(scalar: Scalar, values: Vec<u64>) -> Self {
+        let mut run = vec![0; values.len() * scalar.size()];
+        for (bits, place) in values.iter().zip(run.chunks_mut(scalar.size())) {
+            scalar.store(*bits, place);
+        }
+        let mut bytes = run.repeat(GUARD_BYTES.div_ceil(run.len()));
+        bytes.truncate(GUARD_BYTES);
+        Self { scalar, values, bytes }
+    }
+}
 
 impl Guards {
     pub fn new(values: GuardValues, buffers: &[Buffer]) -> Self {
@@ -38,31 +58,25 @@ impl Guards {
                 Some(_) if scalar.is_unsigned() => 0,
                 Some(_) => scalar.largest() + 1 + distance,
             };
-            (scalar, distances.into_iter().map(value).collect())
+            Guard::new(scalar, distances.into_iter().map(value).collect())
         };
         Self(buffers.iter().enumerate().map(run).collect())
     }
 
     pub fn values(&self, slot: usize) -> &[u64] {
-        &self.0[slot].1
+        &self.0[slot].values
     }
 
     /// What lies on each side of this buffer.
-    pub fn bytes(&self, slot: usize) -> Vec<u8> {
-        let (scalar, values) = &self.0[slot];
-        let run: Vec<u8> = values
-            .iter()
-            .flat_map(|bits| bits.to_le_bytes().into_iter().take(scalar.size()))
-            .collect();
-        let mut bytes = run.repeat(GUARD_BYTES.div_ceil(run.len()));
-        bytes.truncate(GUARD_BYTES);
-        bytes
+    pub fn bytes(&self, slot: usize) -> &[u8] {
+        &self.0[slot].bytes
     }
 
     /// Whether a value can hardly have come from anywhere but a guard.
     pub fn contains(&self, scalar: Scalar, bits: u64) -> bool {
         let is_telling = scalar.size() > 1 && bits != 0;
-        is_telling && self.0.iter().any(|(own, values)| *own == scalar && values.contains(&bits))
+        is_telling
+            && self.0.iter().any(|guard| guard.scalar == scalar && guard.values.contains(&bits))
     }
 }
 
@@ -120,7 +134,7 @@ mod tests {
                 |value| scalar.encode_float(value).unwrap().to_le_bytes()[..scalar.size()].to_vec();
             buffer.contents = Some([encode(least), encode(100.0)].concat());
             let values = |which| {
-                let bytes = Guards::new(which, std::slice::from_ref(&buffer)).bytes(0);
+                let bytes = Guards::new(which, std::slice::from_ref(&buffer)).bytes(0).to_vec();
                 bytes
                     .chunks(scalar.size())
                     .map(|value| scalar.float_of(scalar.load(value)))

@@ -28,7 +28,7 @@ impl Interpreter<'_, '_> {
         let stray = contents.stray_write(
             self.device,
             &self.plan.scope.buffers[id.0],
-            &self.guards.bytes(id.0),
+            self.guards.bytes(id.0),
         )?;
         let is_intact = stray.is_none();
         self.has_stray_write |= !is_intact;

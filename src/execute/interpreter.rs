@@ -243,7 +243,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
 
         let buffer = &self.plan.scope.buffers[id.0];
         if guard_bytes > 0 {
-            contents::upload(self.device, id, buffer, &self.guards.bytes(id.0), Accessor::Harness)?;
+            contents::upload(self.device, id, buffer, self.guards.bytes(id.0), Accessor::Harness)?;
         } else if buffer.contents.is_some() {
             contents::upload(self.device, id, buffer, &[], Accessor::Step { stream, line })?;
         }

@@ -328,7 +328,7 @@ impl Writer<'_, '_, '_> {
         // Here the grain is a flag rather than a word.
         let equals = |expr: Option<&Expr>, value: Option<Constant>| match (value, expr) {
             (Some(Constant::Text(grain)), _) => Ok(format!("answer == {}", grain == "fine")),
-            (_, Some(expr)) => self.cpp(expr, None).map(|value| format!("answer == ({value})")),
+            (_, Some(expr)) => self.operand(expr).map(|value| format!("answer == {value}")),
             (value, None) => Ok(format!("answer == {}", value.unwrap_or(Constant::Int(0)))),
         };
         let portable = match (expect, holds) {

@@ -131,7 +131,8 @@ pub fn literal(text: &str) -> String {
     }
     let escape = |byte: u8| match byte {
         b'\n' => "\\n\"\n    \"".into(),
-        b'"' | b'\\' | b'?' => format!("\\{}", char::from(byte)),
+        b'?' if text.contains("??") => "\\?".into(),
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
         b' '..=b'~' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };

@@ -60,7 +60,7 @@ impl<'a> Writer<'_, 'a, '_> {
     }
 
     /// An expression that can stand beside any arithmetic or comparing operator.
-    fn operand(&self, expr: &Expr) -> Result<String> {
+    pub fn operand(&self, expr: &Expr) -> Result<String> {
         let text = self.cpp(expr, None)?;
         Ok(if text.contains(' ') { format!("({text})") } else { text })
     }
@@ -149,7 +149,10 @@ impl<'a> Writer<'_, 'a, '_> {
         let elements = match self.formula(values, kind) {
             Some(formula) => {
                 // `i` counts from the start of the buffer.
-                let offset = format!("(({pointer}) - {start}) / {}", kind.components);
+                let offset = match kind.components {
+                    1 => format!("({pointer} - {start})"),
+                    components => format!("({pointer} - {start}) / {components}"),
+                };
                 let is_offset = pointer != start && target.pointer_bases().len() == 1;
                 let rest = if is_offset {
                     format!("{} - {offset}", self.buffer(to.buffer).len)
@@ -360,14 +363,14 @@ impl<'a> Writer<'_, 'a, '_> {
             .map(|(index, expr)| self.argument(expr, parameters.map(|all| &all[index])));
         let arguments: Vec<_> = arguments.try_collect()?;
         let function = if first.cooperative { "launch_cooperatively" } else { "launch" };
-        let fixed = [
-            kernel,
-            format!("dim3({grid})"),
-            format!("dim3({block})"),
-            shared,
-            self.stream(stream),
-        ];
-        Ok(format!("{function}({})", fixed.into_iter().chain(arguments).join(", ")))
+        let shape =
+            format!("{kernel}, dim3({grid}), dim3({block}), {shared}, {}", self.stream(stream));
+        let is_long = shape.len() + arguments.iter().map(String::len).sum::<usize>() > 80;
+        let arguments = arguments.iter().enumerate().map(|(index, argument)| match index {
+            0 if is_long => format!(",\n    {argument}"),
+            _ => format!(", {argument}"),
+        });
+        Ok(format!("{function}({shape}{})", arguments.format("")))
     }
 
     /// The sizes along each dimension, which also become what `names` mean from here on.
@@ -384,7 +387,7 @@ impl<'a> Writer<'_, 'a, '_> {
                 }
                 None => {
                     texts.push(self.cpp(&sizes[index], None)?);
-                    self.names.0.insert((*name).into(), format!("Int({})", texts[index]));
+                    self.names.0.insert((*name).into(), format!("({})", texts[index]));
                 }
             }
         }
@@ -413,7 +416,7 @@ impl<'a> Writer<'_, 'a, '_> {
         };
         let kind = scalar_type(scalar);
         Ok(if kind.contains(' ') {
-            format!("({kind})({value})")
+            format!("static_cast<{kind}>({value})")
         } else {
             format!("{kind}({value})")
         })

@@ -57,7 +57,7 @@ fn a_stray_update_of_any_ordinary_kind_fails(on: &On) {
     );
     // Each stray write costs a worker, so only the host tries every one.
     let selection = if on.is("host") { "k.toml" } else { "k.toml --with at=16,dtype=float,uint" };
-    for result in on.run(&format!("{selection}")).exits(1).results() {
+    for result in on.run(selection).exits(1).results() {
         assert_eq!(result["status"], "fail", "{result:#}");
     }
 }

@@ -51,6 +51,7 @@ pub struct Gpu {
     /// The program on each GPU. The cases of one program come together, so these outlive a case.
     modules: HashMap<u16, Module>,
     spares: Spares,
+    spare_events: Vec<Event>,
     case: Resources,
 }
 
@@ -83,6 +84,7 @@ impl Gpu {
             program: None,
             modules: HashMap::new(),
             spares: Spares::default(),
+            spare_events: Vec::new(),
             case: Resources::default(),
         };
         gpu.make_current(own)?;

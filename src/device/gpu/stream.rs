@@ -63,8 +63,11 @@ impl Gpu {
     pub(super) fn record(&mut self, id: EventId, stream: Option<Stream>) -> Result<()> {
         let stream = self.enter_stream(stream)?;
         if !self.case.events.contains_key(&id) {
-            let mut handle = ptr::null_mut();
-            self.api.create_event(&mut handle, 0)?;
+            let spare = self.spare_events.pop_if(|event| event.gpu == self.current);
+            let mut handle = spare.map_or(ptr::null_mut(), |event| event.handle);
+            if handle.is_null() {
+                self.api.create_event(&mut handle, 0)?;
+            }
             self.case.events.insert(id, Event { handle, gpu: self.current });
         }
         // SAFETY: both handles live until the reset.
@@ -130,6 +133,11 @@ impl Gpu {
     }
 
     pub(super) fn destroy_streams_and_events(&mut self) {
+        // Every case records two events to be timed by. If they met no stream but the null one,
+        // they carry nothing over to the next case.
+        if self.case.streams.is_empty() && self.case.events.len() <= 2 {
+            self.spare_events.extend(self.case.events.drain().map(|(_, event)| event));
+        }
         for Event { handle, gpu } in std::mem::take(&mut self.case.events).into_values() {
             let _ = self.enter(gpu);
             // SAFETY: the handle has left the table, so it is not used again.

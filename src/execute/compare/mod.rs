@@ -88,7 +88,7 @@ impl Comparison<'_> {
                 Some(initial) => initial[start * kind.size()..].starts_with(bytes),
                 None => bytes.iter().all(|byte| *byte == POISON),
             };
-            Ok::<_, Stop>(())
+            Ok(())
         })?;
         if is_intact {
             return Ok(None);
@@ -158,7 +158,7 @@ impl Comparison<'_> {
                     memo.0.insert(key, found.clone());
                 }
                 all = std::mem::take(&mut all).merge(found);
-                Ok::<_, Stop>(())
+                Ok(())
             },
         )?;
         Ok(all)
