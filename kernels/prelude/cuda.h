@@ -3,15 +3,6 @@
 #define __HIP_PLATFORM_NVIDIA__ 1
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
-#ifdef HIPSCOPE_HALF
-#include <cuda_fp16.h>
-#endif
-#ifdef HIPSCOPE_BFLOAT16
-#include <cuda_bf16.h>
-typedef __nv_bfloat16 hip_bfloat16;
-typedef __nv_bfloat16 __hip_bfloat16;
-#endif
-
 // HIP's forms without a mask act on the lanes that are active.
 #define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)
 #define __shfl_up(...) __shfl_up_sync(__activemask(), __VA_ARGS__)

@@ -19,10 +19,9 @@
    __builtin_amdgcn_wave_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront"))
 #endif
 
-#if defined(HIPSCOPE_BFLOAT16) && !defined(_HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_)
-#define __hip_bfloat16 hip_bfloat16
-#define __float2bfloat16(x) hip_bfloat16(float(x))
-#define __bfloat162float(x) float(x)
+// Installed headers are of use only to the hipRTC of their own release, and are written for it from 6.4.
+#if defined(HIPSCOPE_AMD_HEADERS) && HIPSCOPE_AMD_HEADERS >= 604 && HIPSCOPE_AMD_HEADERS == HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR
+#define HIPSCOPE_USES_AMD_HEADERS
 #endif
 
 #ifndef assert

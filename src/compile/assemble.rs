@@ -2,14 +2,9 @@
 
 use std::fmt::Write as _;
 
+use super::prelude::{extras, prelude};
 use super::{Header, Source, Unit, signature};
 use crate::vendor::Backend;
-
-macro_rules! prelude {
-    ($($name:literal),*) => {
-        concat!($("#line 1 \"hipscope/", $name, "\"\n", include_str!(concat!("../../kernels/prelude/", $name))),*)
-    };
-}
 
 const HIP: &str = prelude!("standard.h", "hip.h", "aliases.h");
 const CUDA: &str = prelude!("standard.h", "cuda.h", "vector_operators.h", "aliases.h");
@@ -46,22 +41,15 @@ fn assemble_with<'a>(
 ) -> Assembled<'a> {
     let kernels = &unit.kernels;
     let mut text = String::new();
-    // NVIDIA's headers for these types take longer to parse than most kernels.
-    let mentions =
-        |word: &str| source.text.contains(word) || kernels.iter().any(|name| name.contains(word));
-    for (feature, words) in
-        [("HALF", ["__half", "hip_fp16.h"]), ("BFLOAT16", ["bfloat16", "hip_bf16.h"])]
-    {
-        if words.into_iter().any(mentions) {
-            let _ = writeln!(text, "#define HIPSCOPE_{feature}");
-        }
-    }
     text.push_str(match backend {
         Backend::Hip if source.prelude => HIP,
         Backend::Cuda if source.prelude => CUDA,
         Backend::Hip | Backend::Cuda => "",
         Backend::Host => HOST,
     });
+    if source.prelude || backend == Backend::Host {
+        text.push_str(&extras(backend, &source.text, kernels));
+    }
     text.push_str(support);
 
     // On the command line, a macro called `N` or `T` would break every header that uses that name.

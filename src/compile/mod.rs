@@ -17,6 +17,7 @@ mod mangled;
 mod options;
 mod parameter;
 mod prebuilt;
+mod prelude;
 mod program;
 mod ptx;
 mod rtc;
@@ -26,6 +27,7 @@ mod target;
 mod toolchain;
 mod toolchain_info;
 mod unit;
+mod vendor_headers;
 
 pub use assemble::assemble;
 pub use cache::Cache;

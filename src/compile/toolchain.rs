@@ -7,8 +7,10 @@ use super::comgr::Comgr;
 use super::cxx::Cxx;
 use super::elf::{self, Elf};
 use super::rtc::{Compiled, Rtc};
+use super::vendor_headers::VendorHeaders;
 use super::{
-    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin, ptx,
+    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin,
+    prelude, ptx,
 };
 use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
@@ -19,6 +21,7 @@ pub struct Toolchain {
     /// The comgr that hipRTC uses.
     comgr_file: Option<PathBuf>,
     comgr: OnceCell<Result<Comgr, LoadError>>,
+    headers: VendorHeaders,
 }
 
 enum Compiler {
@@ -41,7 +44,11 @@ impl Toolchain {
             Backend::Cuda => nvrtc(paths).map(rtc),
             Backend::Host => Cxx::find(paths.cxx.as_deref()).map(Compiler::Cxx),
         };
-        Self { backend, compiler, comgr_file, comgr: OnceCell::new() }
+        let headers = match &compiler {
+            Ok(Compiler::Rtc(_, library)) => VendorHeaders::find(backend, library),
+            _ => VendorHeaders::default(),
+        };
+        Self { backend, compiler, comgr_file, comgr: OnceCell::new(), headers }
     }
 
     pub fn info(&self) -> Result<ToolchainInfo, String> {
@@ -64,7 +71,7 @@ impl Toolchain {
                 (path, format!("hipRTC {release}").trim_end().to_owned())
             }
         };
-        Ok(ToolchainInfo::new(version, path.clone(), self.comgr_file.clone()))
+        Ok(ToolchainInfo::new(version, path.clone(), self.comgr_file.clone(), &self.headers))
     }
 
     /// The targets that the compiler knows.
@@ -91,6 +98,9 @@ impl Toolchain {
                     Ok(Program::new(Vec::new(), log, Vec::new()))
                 }
             }
+            Err(BuildError::Rejected { log }) => {
+                Err(BuildError::Rejected { log: prelude::explain_missing_header(log) })
+            }
             built => built,
         }
     }
@@ -106,7 +116,7 @@ impl Toolchain {
             Compiler::Cxx(cxx) => {
                 cxx.compile(&source.text, &source.headers, &source.options, &unit.kernels)
             }
-            Compiler::Rtc(rtc, path) => {
+            Compiler::Rtc(rtc, _) => {
                 self.check_target(target)?;
                 let mut options = vec![format!("--gpu-architecture={target}")];
                 if !unit
@@ -120,15 +130,13 @@ impl Toolchain {
                     // From 12.9 NVRTC has a cache of its own. It starts the driver, and in 13.0 it
                     // answers a compile with --ftz=true with code that was compiled without.
                     options.extend((rtc.release()? >= (12, 9)).then(|| "--no-cache".into()));
-                    options
-                        .extend(cuda_headers(path).map(|folder| format!("-I{}", folder.display())));
                 }
+                options.extend_from_slice(&self.headers.options);
                 options.extend(source.options);
                 let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
-                self.describe(
-                    rtc.compile(&source.text, &source.headers, &options, names)?,
-                    &unit.kernels,
-                )
+                let mut headers = source.headers;
+                headers.extend(self.headers.stand_in());
+                self.describe(rtc.compile(&source.text, &headers, &options, names)?, &unit.kernels)
             }
         }
     }
@@ -232,14 +240,6 @@ fn nvrtc(paths: &Paths) -> Result<Library, String> {
     Ok(library)
 }
 
-/// The toolkit's headers, in the layouts of NVIDIA's packages, conda's and the wheels'.
-fn cuda_headers(nvrtc: &Path) -> Option<PathBuf> {
-    let library = nvrtc.canonicalize().ok()?;
-    let folders = ["../include", "../../cuda_runtime/include", "../../include"]
-        .map(|relative| library.with_file_name(relative));
-    folders.into_iter().find(|folder| folder.join("cuda_fp16.h").exists())
-}
-
 #[cfg(test)]
 mod tests {
     use std::env;
@@ -323,6 +323,22 @@ mod tests {
             assert!(build("-DA=617").unwrap().kernels[0].listing.contains(", 1234;"));
             let error = build("-DB").unwrap_err().to_string();
             assert!(error.contains("once.h(2): error"), "{error}");
+        }
+    }
+
+    /// The device tests run these kernels where there is a GPU.
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_compiles_the_supplied_headers() {
+        let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/devices/supplied");
+        for toolchain in both_nvrtc_releases() {
+            for name in ["short_floats", "fp8", "groups", "library"] {
+                let path = PathBuf::from(format!("{kernels}/{name}.hip"));
+                let source = Source::load(Files::Disk, &path, &[], true).unwrap();
+                let unit = Unit { input: Input::new(Code::Source(source)), ..unit(String::new()) };
+                let built = toolchain.build(&Target::named("sm_90"), &unit);
+                assert_eq!(built.err(), None, "{name}");
+            }
         }
     }
 

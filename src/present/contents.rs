@@ -34,6 +34,9 @@ pub fn coverage(label: &str, gpu: &Target, coverage: &Coverage) -> Vec<Line> {
     if uses.iter().map(|name| Target::named(name)).any(|it| it.is_ptx() || it.is_spirv()) {
         notes.push("Its runtime compiles that first, if it is as new as the compiler was.");
     }
+    if !advice.is_empty() && !uses.is_empty() {
+        notes.push("That matters only if the program launches one of those on this GPU.");
+    }
     if !advice.is_empty() {
         notes.push(match gpu.backend {
             Backend::Cuda => {

@@ -9,6 +9,7 @@ mod inspector;
 mod kernels;
 mod reproducer;
 mod steps;
+mod supplied;
 #[path = "../support/mod.rs"]
 mod support;
 mod verdicts;
@@ -92,6 +93,7 @@ fn main() {
             inspector::TESTS,
             reproducer::TESTS,
             steps::TESTS,
+            supplied::TESTS,
             verdicts::TESTS,
         ]
         .concat()

@@ -1,0 +1,101 @@
+//! The headers that hipscope supplies only to kernels that use them, as they take time to compile.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::vendor::Backend;
+
+/// The text of some files in `kernels/prelude`, with their names for diagnostics.
+macro_rules! prelude {
+    ($($name:literal),*) => {
+        concat!($("#line 1 \"hipscope/", $name, "\"\n", include_str!(concat!("../../kernels/prelude/", $name))),*)
+    };
+}
+pub(super) use prelude;
+
+/// A part of the prelude. It comes after those that it needs.
+struct Extra {
+    /// Pieces of the names and the headers that ask for it, with `|` between them.
+    asked_by: &'static str,
+    on_gpu: &'static str,
+    on_host: &'static str,
+}
+
+impl Extra {
+    const fn everywhere(asked_by: &'static str, text: &'static str) -> Self {
+        Self { asked_by, on_gpu: text, on_host: text }
+    }
+
+    const fn on_gpu(asked_by: &'static str, text: &'static str) -> Self {
+        Self { asked_by, on_gpu: text, on_host: "" }
+    }
+}
+
+// A header that hipscope supplies leaves its name behind as `/* name */`. Names count too, since a
+// program can get them through a header that only its host code needs.
+const EXTRAS: &[Extra] = &[
+    Extra {
+        asked_by: "type_traits|utility */|std::is_|std::enable_if|std::conditional|std::remove_\
+            |std::add_|std::make_|std::decay|std::common_type|_constant<|true_type|false_type\
+            |std::void_t|std::underlying_type|std::declval|std::move|std::forward|std::swap\
+            |std::exchange|std::pair|_sequence<",
+        on_gpu: prelude!("type_traits.h", "utility.h"),
+        on_host: "#include <type_traits>\n#include <utility>\n",
+    },
+    Extra {
+        asked_by: "numeric_limits",
+        on_gpu: prelude!("limits.h"),
+        on_host: "#include <limits>\n",
+    },
+    Extra::everywhere("algorithm */|std::min|std::max|std::clamp", prelude!("algorithm.h")),
+    Extra::everywhere("cuda::std|cuda/std/", "namespace cuda::std { using namespace ::std; }\n"),
+    Extra::everywhere("__half|half2|2half|fp16.h|bfloat16|bf16.h|_fp8", prelude!("short_float.h")),
+    Extra::everywhere("__half|half2|2half|fp16.h|_fp8", prelude!("half.h")),
+    Extra::everywhere("bfloat16|bf16.h|_fp8", prelude!("bfloat16.h")),
+    Extra::everywhere("_fp8", prelude!("fp8.h")),
+    Extra::on_gpu("groups/reduce.h|groups/scan.h", "#define HIPSCOPE_GROUP_ALGORITHMS\n"),
+    Extra::on_gpu("cooperative_groups", prelude!("groups.h")),
+];
+
+/// What `source`, and the names of the `kernels` that are taken from it, need beyond the basics.
+pub fn extras(backend: Backend, source: &str, kernels: &[String]) -> String {
+    let mentions = |word| source.contains(word) || kernels.iter().any(|name| name.contains(word));
+    let mut text = String::new();
+    if source.match_indices("hip_bfloat16").any(|(at, _)| !source[..at].ends_with('_')) {
+        text.push_str("#define HIPSCOPE_OLD_BFLOAT16\n");
+    }
+    for extra in EXTRAS {
+        if extra.asked_by.split('|').any(mentions) {
+            text.push_str(if backend == Backend::Host { extra.on_host } else { extra.on_gpu });
+        }
+    }
+    text
+}
+
+/// If the compiler missed a header of the C++ library or of a toolkit, adds why to that line.
+pub fn explain_missing_header(log: String) -> String {
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+        let name = r"(?:(?:hip/|cuda|cooperative_groups)[\w./]*|[a-z_]+)";
+        let clang = format!("'{name}' file not found");
+        let nvrtc = format!("(?:cannot|could not) open source file \"{name}\"");
+        let gcc = format!("{name}: No such file or directory");
+        Regex::new(&format!("error: (?:{clang}|{nvrtc}|{gcc})")).expect("it is valid")
+    });
+    let why = "$0; it is not installed, nor one of the headers that hipscope supplies, \
+        which the manual lists under Scenarios, Headers";
+    MISSING.replace(&log, why).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_kernel_pays_for_no_extra() {
+        let source = "/* cmath */ __global__ void k(float* half) { *half = std::sqrt(min(1, 2)); }";
+        for backend in [Backend::Hip, Backend::Cuda, Backend::Host] {
+            assert_eq!(extras(backend, source, &["k<float>".into()]), "");
+        }
+    }
+}
