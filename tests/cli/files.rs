@@ -36,7 +36,7 @@ fn mistakes_are_shown_at_their_place() {
         ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
         ("len = 4", "init = { file = 'x.npy' }", "nothing but raw elements"),
-        ("len = 4", "len = '1 - 2'", "k.toml:8:8: a buffer cannot have -1 elements"),
+        ("len = 4", "len = '1 - 2'", "k.toml:8:8: a length or a count cannot be -1"),
         ("len = 4", "len = 4\ntolerance = 1e-5", "as in { abs = 1e-5 }"),
         ("[launch]", "defines.OP = 'add'\n[launch]", "quote it again"),
         ("len = 4", "len = '1 << 40'", "buffers may hold at most 8 GiB"),
