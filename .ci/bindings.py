@@ -17,7 +17,7 @@ TYPEDEF = re.compile(r"^ *ctypedef (?!enum|struct|union|bint)(.*?)(?: nogil)?$",
 CONSTANT = re.compile(r"^ *cdef (?:unsigned |long )*(?:int|size_t) (\w+)$", re.M)
 FUNCTION = re.compile(r"^cdef (.*\(.*\)) (?:no)?except", re.M)
 # The structs whose layout hipscope relies on. The others stay opaque.
-LAID_OUT = re.compile(r"hipDevice(Arch|Prop)_t|hipUUID_t|hipMem(Location|AccessDesc|AllocationProp\w*)|amd_comgr_\w+_s")
+LAID_OUT = re.compile(r"hipDevice(Arch|Prop)_t|hipUUID_t|hipMem(Location|AccessDesc)|amd_comgr_\w+_s")
 
 
 def block(module: ModuleType, kind: str, name: str, c_name: str | None, body: str) -> str:

@@ -54,9 +54,16 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     destinations::clear(&args);
 
     let Schedule { work, bad_files, if_idle } = schedule;
-    let miscount = args.expect_devices.filter(|expected| *expected != work.len()).map(|expected| {
-        format!("expected {}, but there are {}", text::count(expected, "device"), work.len())
-    });
+    let miscount = match args.expect_devices {
+        Some(expected) => {
+            // With `--failed`, the work is only on the devices that had failures.
+            let found = context.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
+            (found != expected).then(|| {
+                format!("expected {}, but there are {found}", text::count(expected, "device"))
+            })
+        }
+        None => None,
+    };
     let mut problems = bad_files.problems(&args.on.devices);
     problems.extend(miscount.clone().map(Problem::new));
     let devices = work.iter().map(|(device, _)| device.clone()).collect();

@@ -266,3 +266,12 @@ fn a_report_replaces_only_a_report() {
         home.run("run k.toml --device host --junit k.xml --markdown k.md").exits(0);
     }
 }
+
+#[test]
+fn evaluating_an_expectation_does_not_count_towards_the_timeout() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", "__global__ void k(int* out) { out[threadIdx.x] = 7; }");
+    // In a debug build this takes several times the limit, and the kernel a tiny part of it.
+    home.edit("k.toml", "expect = 7", "expect = '7 + 0 * sum(k, 4000000, k % 3)'");
+    home.run("run k.toml --device host --timeout 500ms").exits(0);
+}

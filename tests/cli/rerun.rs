@@ -97,4 +97,7 @@ fn a_run_that_lacked_a_device_is_not_taken_for_a_pass() {
     home.run("run --failed").exits(3).says("no GPU was found");
     home.run("run k.toml --device host --expect-devices 2").exits(1);
     home.run("run --failed").exits(3).says("expected 2 devices");
+    // With nothing to run again, the device is still there.
+    home.run("run k.toml --device host").exits(0);
+    home.run("run --failed --device host --expect-devices 1").exits(0);
 }

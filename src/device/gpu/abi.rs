@@ -1,6 +1,7 @@
 //! Holds every signature, constant and offset against the vendors' own headers, by having a C++
 //! compiler assert each one. `.ci/headers` fetches the headers.
 
+use std::collections::HashSet;
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,9 @@ use std::{env, fs};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::api::{AccessDescription, Api, BackingProperties, Location, PropertyBytes, RowCopy};
+use super::api::{
+    AccessDescription, Api, BackingProperties, Location, PointerInfo, PropertyBytes, RowCopy,
+};
 use super::nvml::Nvml;
 use super::runtime::{ARCH_R0000, ARCH_R0600};
 use crate::compile::{Comgr, Rtc};
@@ -160,7 +163,13 @@ fn layouts() -> Vec<(String, String)> {
         ("WidthInBytes", offset_of!(RowCopy, width)),
         ("Height", offset_of!(RowCopy, height)),
     ];
-    let mut claims = Vec::new();
+    // The runtime fills in only as much of this one as it is told there is room for.
+    let pointer_info = format!(
+        "offsetof(hsa_amd_pointer_info_t, type) == {} && offsetof(hsa_amd_pointer_info_t, global_flags) == {}",
+        offset_of!(PointerInfo, kind),
+        offset_of!(PointerInfo, flags)
+    );
+    let mut claims = vec![("hsa_amd_pointer_info_t".to_owned(), pointer_info)];
     for (names, size, fields) in [
         ("hipMemAllocationProp CUmemAllocationProp", size_of::<BackingProperties>(), &backing[..]),
         ("hipMemAccessDesc CUmemAccessDesc", size_of::<AccessDescription>(), &access),
@@ -191,13 +200,15 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) -> Vec<
     };
     let files: Vec<PathBuf> = headers.iter().map(find).collect();
     let declared: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
-    let declares =
-        |name: &str| declared.split(|c: char| !c.is_alphanumeric() && c != '_').contains(&name);
+    let words: HashSet<_> = declared.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
 
     let relevant = claims()
         .into_iter()
-        .filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
-    let (checked, absent): (Vec<_>, Vec<_>) = relevant.partition(|(name, _)| declares(name));
+        .filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+        // The bindings leave out this struct's anonymous union.
+        .filter(|(name, _)| (release, name.as_str()) != ("hip-10.0", "hipMemAllocationProp"));
+    let (checked, absent): (Vec<_>, Vec<_>) =
+        relevant.partition(|(name, _)| words.contains(name.as_str()));
     assert!(checked.len() > 300, "{release}: {}", checked.len());
 
     let includes = files.iter().map(|file| format!("#include \"{}\"", file.display())).join("\n");
@@ -237,8 +248,14 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) -> Vec<
 #[test]
 #[ignore = "needs the vendors' headers"]
 fn rocm_is_called_as_its_headers_declare() {
-    let headers = ["hip/hip_runtime_api.h", "hip/driver_types.h", "hip/hiprtc.h", "amd_comgr.h"];
-    let prefixes = ["hip", "HIP", "amd_comgr"];
+    let headers = [
+        "hip/hip_runtime_api.h",
+        "hip/driver_types.h",
+        "hip/hiprtc.h",
+        "amd_comgr.h",
+        "hsa/hsa_ext_amd.h",
+    ];
+    let prefixes = ["hip", "HIP", "amd_comgr", "hsa", "HSA"];
     let old_layout = format!(
         "offsetof(hipDeviceProp_t, gcnArchName) == {ARCH_R0000} && sizeof(hipDeviceProp_t) <= {}",
         size_of::<PropertyBytes>()
@@ -256,10 +273,11 @@ fn rocm_is_called_as_its_headers_declare() {
             None
         );
     }
-    // The bindings know that one only by the name that the headers' macro gives it.
+    // The bindings leave HSA out, and know the properties only by the name that a macro gives them.
+    // The last call came after 10.0, and hipscope only looks whether it is there.
     assert_eq!(
-        check("hip-10.0", &["bindings.h"], &prefixes, "true"),
-        ["hipGetDevicePropertiesR0600"]
+        check("hip-10.0", &["bindings.h"], &prefixes[..3], "true"),
+        ["hipGetDevicePropertiesR0600", "hipKernelSetAttributeForDevice"]
     );
 }
 
