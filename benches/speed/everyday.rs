@@ -91,4 +91,40 @@ pub fn saving(bench: &Bench) {
         &format!("{:.2} × (one case − floor)", kernel.as_secs_f64() / bare.as_secs_f64()),
     );
     bench.show("saving only data to result", data, "");
+
+    bench.home.write("k.hip", program(5000));
+    terminal.sees(&format!("run {}: 1 pass", run + 1));
+    let mut run = run + 1;
+    let save = || {
+        run += 1;
+        let text = format!("{}\nconstexpr int n{run} = 1;", program(5000));
+        answer(&mut terminal, Duration::from_millis(50), |it| {
+            bench.home.write("k.hip", text);
+            it.sees(&format!("run {run}: 1 pass"))
+        })
+    };
+    let whole = median(21, save);
+    let added = whole.as_secs_f64() - kernel.as_secs_f64();
+    bench.show("saving a 5,000-line program", whole, &format!("{:+.0} ms", added * 1e3));
+}
+
+/// The same kernel among about `lines` lines of host code.
+fn program(lines: usize) -> String {
+    let function = |index| {
+        format!(
+            "// Runs the kernel, and adds up what it wrote.
+            template <class T> T step_{index}(std::vector<T>& values, int count) {{
+              T* device = nullptr;
+              CHECK(hipMalloc(&device, count * sizeof(T)));
+              k<<<(count + 255) / 256, 256>>>(device);
+              CHECK(hipMemcpy(values.data(), device, count * sizeof(T), hipMemcpyDeviceToHost));
+              T sum = {index};
+              for (int i = 0; i < count; ++i) sum += values[i];
+              return sum;
+            }}\n"
+        )
+    };
+    let functions: String = (0..lines / 10).map(function).collect();
+    let check = "#define CHECK(call) if ((call) != hipSuccess) std::cerr << #call << std::endl";
+    format!("#include <iostream>\n#include <vector>\n{check}\n{SEVENS}\n{functions}int main() {{}}")
 }

@@ -9,7 +9,7 @@ use crate::config::parse_time_limit;
 use crate::device::DeviceId;
 use crate::execute::Status;
 use crate::report::Policy;
-use crate::scenario::{self, Selection};
+use crate::scenario::{self, BareCode, Selection};
 use crate::vendor::Paths;
 
 const EXAMPLES: &str = "\
@@ -60,7 +60,7 @@ pub enum Command {
     Run(Run),
     /// Show a kernel's registers, occupancy and instructions; needs no GPU
     Inspect(Inspect),
-    /// Write a scenario and its kernel, to start from
+    /// Write a scenario for your own source, or one with a kernel to start from
     New(New),
     /// Print a stand-alone HIP program that does what a case does
     Repro(Repro),
@@ -112,6 +112,14 @@ pub struct Targets {
     /// In a source or a code object, only this kernel, such as 'add<float>'; may be repeated
     #[arg(long = "kernel", value_name = "NAME")]
     pub kernels: Vec<String>,
+    #[command(flatten)]
+    pub code: BareCode,
+}
+
+impl Targets {
+    pub fn bare_code(&self) -> BareCode {
+        BareCode { kernels: self.kernels.clone(), ..self.code.clone() }
+    }
 }
 
 #[derive(Debug, Default, Args)]
@@ -222,9 +230,14 @@ pub struct Inspect {
 pub struct New {
     /// The scenario's name, after a folder if it is not to go in this one
     pub name: PathBuf,
-    /// Copy this built-in scenario
-    #[arg(long, value_name = "SCENARIO")]
+    /// Run a kernel of this source, which may be a whole program; or copy this built-in scenario
+    #[arg(long, value_name = "FILE|SCENARIO")]
     pub from: Option<String>,
+    /// Which of the source's kernels, such as add or 'add<float>'
+    #[arg(long, value_name = "NAME", requires = "from")]
+    pub kernel: Option<String>,
+    #[command(flatten)]
+    pub code: BareCode,
 }
 
 #[derive(Debug, Args)]

@@ -35,11 +35,9 @@ struct Problem {
 }
 
 pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
-    let (selected, bad_files) = select(Selection {
-        bare_kernels: Some(args.targets.kernels.clone()),
-        ..args.selection.clone()
-    })
-    .await?;
+    let (selected, bad_files) =
+        select(Selection { bare: Some(args.targets.bare_code()), ..args.selection.clone() })
+            .await?;
     let subjects = subjects(context, &args, &selected).await?;
     let mut found = Inspected::default();
     let mut cases = Vec::new();
@@ -49,7 +47,10 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
                 cases.extend_from_slice(&file.cases);
                 found.files.push(file);
             }
-            None => cases.extend(selected.cases()),
+            None => {
+                let apart = selected.scenario.case_for_each_kernel();
+                cases.extend(apart.unwrap_or_else(|| selected.cases().collect()));
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use super::cpp::{DeviceCode, LeftOut};
 use super::prelude::{extras, prelude};
 use super::{Header, Source, Unit, signature};
 use crate::vendor::Backend;
@@ -20,26 +21,22 @@ const HOST: &str = prelude!(
 const SIGNATURE: &str = prelude!("signature.h");
 
 /// What a compiler is given.
-pub struct Assembled<'a> {
+pub struct Assembled {
     pub text: String,
     /// What `text` includes of the user's files.
-    pub headers: Vec<Header<'a>>,
+    pub headers: Vec<Header>,
     pub options: Vec<String>,
+    pub(super) left_out: LeftOut,
 }
 
 /// The unit's source as `backend` compiles it.
-pub fn assemble<'a>(source: &'a Source, backend: Backend, unit: &Unit) -> Assembled<'a> {
+pub fn assemble(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
     assemble_with(source, backend, unit, "")
 }
 
 /// `support` goes after the prelude, where the kernel's own macros cannot reach it.
-fn assemble_with<'a>(
-    source: &'a Source,
-    backend: Backend,
-    unit: &Unit,
-    support: &str,
-) -> Assembled<'a> {
-    let kernels = &unit.kernels;
+fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) -> Assembled {
+    let DeviceCode { main, headers, mentioned, left_out } = DeviceCode::of(source, unit);
     let mut text = String::new();
     text.push_str(match backend {
         Backend::Hip if source.prelude => HIP,
@@ -48,7 +45,7 @@ fn assemble_with<'a>(
         Backend::Host => HOST,
     });
     if source.prelude || backend == Backend::Host {
-        text.push_str(&extras(backend, &source.text, kernels));
+        text.push_str(&extras(backend, &mentioned, &unit.kernels));
     }
     text.push_str(support);
 
@@ -73,16 +70,13 @@ fn assemble_with<'a>(
             None => options.push(option.clone()),
         }
     }
-    Assembled { text: text + source.main_text(), headers: source.headers(), options }
+    Assembled { text: text + &main, headers, options, left_out }
 }
 
 /// [`assemble`], with constants from which [`signature::decode`] reads each kernel's signature.
-pub(super) fn with_signatures<'a>(
-    source: &'a Source,
-    backend: Backend,
-    unit: &Unit,
-) -> Assembled<'a> {
-    let Assembled { mut text, headers, options } = assemble_with(source, backend, unit, SIGNATURE);
+pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
+    let mut assembled = assemble_with(source, backend, unit, SIGNATURE);
+    let text = &mut assembled.text;
     text.push_str("#line 1 \"kernel name\"\n");
     for (index, kernel) in unit.kernels.iter().enumerate() {
         let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature::symbol(index));
@@ -91,7 +85,7 @@ pub(super) fn with_signatures<'a>(
         }
         text.push('\n');
     }
-    Assembled { text, headers, options }
+    assembled
 }
 
 /// On the host, a function that calls the kernel. On AMD, a pointer to the kernel.

@@ -76,7 +76,7 @@ impl Cxx {
     pub fn compile(
         &self,
         source: &str,
-        headers: &[Header<'_>],
+        headers: &[Header],
         options: &[String],
         kernels: &[String],
     ) -> Result<Program, BuildError> {
@@ -84,7 +84,7 @@ impl Cxx {
         let folder = folder.path();
         fs::write(folder.join("unit.cpp"), source)?;
         for header in headers {
-            fs::write(folder.join(&header.name), header.text)?;
+            fs::write(folder.join(&header.name), &header.text)?;
         }
         fs::create_dir_all(folder.join("include/hip"))?;
         for header in GROUPS_HEADERS {

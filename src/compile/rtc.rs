@@ -77,12 +77,12 @@ impl Rtc {
     pub fn compile(
         &self,
         source: &str,
-        headers: &[Header<'_>],
+        headers: &[Header],
         options: &[String],
         kernels: &[String],
     ) -> Result<Compiled, BuildError> {
         let source = c_string(source);
-        let header_texts = CStrings::new(headers.iter().map(|header| header.text));
+        let header_texts = CStrings::new(headers.iter().map(|header| header.text.as_str()));
         let header_names = CStrings::new(headers.iter().map(|header| header.name.as_str()));
         let mut handle = ptr::null_mut();
         // SAFETY: every string is NUL-terminated, and both lists have the length that is given.

@@ -5,22 +5,21 @@
 //! is rewritten to name the copy, and conditions, guards and `#pragma once` are left to the compiler.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::directives::{self, Directive, HeaderName};
+use super::cpp::directives::{self, Directive, HeaderName};
 use crate::text;
 
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Headers whose device-side contents the prelude supplies. Run-time compilers lack or reject them.
-const SUPPLIED: &[&str] = &[
+pub(super) const SUPPLIED: &[&str] = &[
     "hip/hip_runtime.h",
     "hip/hip_runtime_api.h",
     "hip/hip_fp16.h",
@@ -32,6 +31,13 @@ const SUPPLIED: &[&str] = &[
     "hip/hip_common.h",
     "hip/hip_fp8.h",
     "hip/hip_cooperative_groups.h",
+    "cuda.h",
+    "cuda_runtime.h",
+    "cuda_runtime_api.h",
+    "device_functions.h",
+    "device_launch_parameters.h",
+    "vector_functions.h",
+    "vector_types.h",
     "cuda_fp16.h",
     "cuda_bf16.h",
     "cuda_fp8.h",
@@ -112,10 +118,10 @@ pub struct Source {
 }
 
 /// One of the user's headers, under the name by which the compiler is asked for it.
-#[derive(Debug)]
-pub struct Header<'a> {
+#[derive(Clone, Debug)]
+pub struct Header {
     pub name: String,
-    pub text: &'a str,
+    pub text: String,
 }
 
 impl Source {
@@ -151,44 +157,27 @@ impl Source {
         Ok(Self { main, text: loader.text, header_starts, prelude, files })
     }
 
-    /// The main file as the compiler gets it.
-    pub(super) fn main_text(&self) -> &str {
-        &self.text[..self.header_starts.first().copied().unwrap_or(self.text.len())]
+    /// Where in `text` the main file lies, and then each header.
+    pub(super) fn places(&self) -> impl Iterator<Item = Range<usize>> {
+        let bounds = [0].into_iter().chain(self.header_starts.iter().copied());
+        bounds.chain([self.text.len()]).tuple_windows().map(|(start, end)| start..end)
     }
 
-    pub(super) fn headers(&self) -> Vec<Header<'_>> {
-        let bounds = self.header_starts.iter().copied().chain([self.text.len()]).tuple_windows();
-        let header = |(index, (start, end)): (usize, (usize, usize))| Header {
-            name: header_name(index),
-            text: &self.text[start..end],
-        };
-        bounds.enumerate().map(header).collect()
-    }
-
-    /// The names declared `__global__`, and whether each is a template.
-    pub fn kernel_names(&self) -> Vec<(&str, bool)> {
-        static KERNEL: LazyLock<Regex> = LazyLock::new(|| {
-            let attribute = r"(?:__\w+__\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\s*)";
-            let pattern = format!(
-                r"/\*(?s:.*?)\*/|//.*|(?<template>template\s*<[^;{{]*?)?__global__[^;{{]*?\bvoid\s+{attribute}*(?<name>\w+)\s*\("
-            );
-            Regex::new(&pattern).expect("the pattern is valid")
-        });
-        let named = |found: regex::Captures<'_>| {
-            Some((found.name("name")?.range(), found.name("template").is_some()))
-        };
-        KERNEL
-            .captures_iter(&self.text)
-            .filter_map(named)
-            .map(|(name, template)| (&self.text[name], template))
-            .unique()
-            .collect()
+    /// The file and the line, as the user knows them, of a place in `text`.
+    pub(super) fn line_at(&self, offset: usize) -> String {
+        let start = self.places().map(|file| file.start).take_while(|it| *it < offset).last();
+        let before = &self.text[start.unwrap_or(0)..offset];
+        format!("{}:{}", before.split('"').nth(1).unwrap_or_default(), before.matches('\n').count())
     }
 }
 
 /// Users' names will not do: two folders can each have a `common.h`, and `../a.h` leaves its folder.
-fn header_name(index: usize) -> String {
+pub(super) fn header_name(index: usize) -> String {
     format!("hipscope-header-{index}.h")
+}
+
+pub(super) fn header_index(name: &str) -> Option<usize> {
+    name.strip_prefix("hipscope-header-")?.strip_suffix(".h")?.parse().ok()
 }
 
 struct Loader<'a> {
@@ -303,16 +292,19 @@ mod tests {
         Source::load(Files::Disk, &folder.path().join(files[0].0), &[], true).unwrap()
     }
 
+    fn files(source: &Source) -> Vec<&str> {
+        source.places().map(|place| &source.text[place]).collect()
+    }
+
     #[test]
     fn includes_name_the_copies_and_lines_keep_their_numbers() {
         let main = "#include <cstdint>\n#include \\\n\"a.h\"\n#include <vector>\n";
         let source = load(&[("k.hip", main), ("a.h", "int a;")]);
         assert_eq!(
-            source.main_text(),
+            files(&source)[0],
             "#line 1 \"k.hip\"\n/* cstdint */\n#include \"hipscope-header-0.h\"\\\n\n#include <vector>\n\n"
         );
-        let [Header { name, text }] = &source.headers()[..] else { panic!("{source:?}") };
-        assert_eq!((name.as_str(), *text), ("hipscope-header-0.h", "#line 1 \"a.h\"\nint a;\n"));
+        assert_eq!(files(&source)[1..], ["#line 1 \"a.h\"\nint a;\n"]);
     }
 
     #[test]
@@ -320,7 +312,7 @@ mod tests {
         let all: String = (0..40).map(|index| format!("#include \"./{index}.h\"\n")).collect();
         let names = (0..40).map(|index| format!("{index}.h")).collect_vec();
         let source = load(&names.iter().map(|name| (name.as_str(), all.as_str())).collect_vec());
-        assert_eq!(source.headers().len(), 40);
+        assert_eq!(files(&source).len(), 1 + 40);
     }
 
     #[test]
@@ -331,11 +323,5 @@ mod tests {
             text.contains("#if  1  && __has_include(<b.h>)\n#error an #include must name its file"),
             "{text}"
         );
-    }
-
-    #[test]
-    fn kernels_are_found_past_attributes() {
-        let main = "// __global__ void no()\n__global__ void __launch_bounds__(64) a(int*) {}\ntemplate <class T>\n__global__ __launch_bounds__(8) void b(T) {}";
-        assert_eq!(load(&[("k.hip", main)]).kernel_names(), [("a", false), ("b", true)]);
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use super::assemble::Assembled;
 use super::comgr::Comgr;
 use super::cxx::Cxx;
 use super::elf::{self, Elf};
@@ -112,6 +113,20 @@ impl Toolchain {
                 return file.program(target, &unit.kernels, self.comgr());
             }
         };
+        self.compile_source(target, unit, &source).map_err(|error| match error {
+            BuildError::Rejected { log } => {
+                BuildError::Rejected { log: source.left_out.explain(log) }
+            }
+            other => other,
+        })
+    }
+
+    fn compile_source(
+        &self,
+        target: &Target,
+        unit: &Unit,
+        source: &Assembled,
+    ) -> Result<Program, BuildError> {
         match self.compiler.as_ref().map_err(|problem| BuildError::Toolchain(problem.clone()))? {
             Compiler::Cxx(cxx) => {
                 cxx.compile(&source.text, &source.headers, &source.options, &unit.kernels)
@@ -132,9 +147,9 @@ impl Toolchain {
                     options.extend((rtc.release()? >= (12, 9)).then(|| "--no-cache".into()));
                 }
                 options.extend_from_slice(&self.headers.options);
-                options.extend(source.options);
+                options.extend_from_slice(&source.options);
                 let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
-                let mut headers = source.headers;
+                let mut headers = source.headers.clone();
                 headers.extend(self.headers.stand_in());
                 self.describe(rtc.compile(&source.text, &headers, &options, names)?, &unit.kernels)
             }

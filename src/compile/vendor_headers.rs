@@ -76,8 +76,8 @@ impl VendorHeaders {
     }
 
     /// What the vendor's headers include and the install lacks.
-    pub fn stand_in(&self) -> Option<Header<'static>> {
-        let header = || Header { name: NV_TARGET.into(), text: prelude!("nv_target.h") };
+    pub fn stand_in(&self) -> Option<Header> {
+        let header = || Header { name: NV_TARGET.into(), text: prelude!("nv_target.h").into() };
         self.lacks_libcudacxx.then(header)
     }
 }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use crate::compile::BuildError;
 use crate::device::{DeviceInfo, Launch};
 use crate::execute::{Check, Mismatches, Outcome, Status, StepResult, StepStatus};
 use crate::scenario::Case;
@@ -13,15 +12,6 @@ use crate::vendor::Backend;
 fn mentions(case: &Case, signs: &[&str]) -> bool {
     let source = case.scenario.input.as_ref().and_then(|input| input.source());
     source.is_some_and(|source| signs.iter().any(|sign| source.text.contains(sign)))
-}
-
-pub fn on_build(case: &Case, error: &BuildError) -> Option<String> {
-    let host_code = ["int main(", "hipLaunchKernelGGL", "<<<", "<iostream>", "<algorithm>"];
-    (matches!(error, BuildError::Rejected { .. }) && mentions(case, &host_code)).then(|| {
-        "kernels are compiled as device code alone, without the C++ library; \
-         move `main`, launches and their includes to another file"
-            .into()
-    })
 }
 
 /// How far off the worst value is, if all that failed is floats that are nearly right.

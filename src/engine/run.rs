@@ -193,9 +193,7 @@ impl DeviceRun<'_> {
                 let memory = built_in_memory(&case);
                 let outcome = async {
                     match (&programs, &opened, memory.as_ref().and_then(|kind| hung.get(kind))) {
-                        (Err(error), ..) => {
-                            Outcome { hint: advice::on_build(&case, error), ..unbuilt(error) }
-                        }
+                        (Err(error), ..) => unbuilt(error),
                         // A device that will not open is not waited for again and again.
                         (_, Err(why), _) => Outcome::new(Status::Error, why),
                         (.., Some(why)) => Outcome::new(Status::Skip, why),

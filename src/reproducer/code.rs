@@ -95,7 +95,7 @@ impl<'a> Kernels<'a> {
                 let mut text = format!("const char* source = {};\n\n", literal(&assembled.text));
                 for (index, header) in assembled.headers.iter().enumerate() {
                     let _ =
-                        write!(text, "const char* header_{index} = {};\n\n", literal(header.text));
+                        write!(text, "const char* header_{index} = {};\n\n", literal(&header.text));
                 }
                 text
             }

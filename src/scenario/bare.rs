@@ -1,6 +1,6 @@
 //! Scenarios that can be looked at but not run: bare code, and those known only from a report.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,9 +9,9 @@ use super::axis::Template;
 use super::expr::{Constant, Expr};
 use super::recipe::{Recipe, Rule};
 use super::{Axis, Case, Origin, Scenario};
-use crate::Value;
-use crate::compile::{Binary, BuiltKernel, Code, Files, Input, Source};
+use crate::compile::{Binary, BuiltKernel, Code, Files, Input, Source, SourceKernel};
 use crate::document::{Document, FileError};
+use crate::{Value, text};
 
 pub(super) fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| {
@@ -19,29 +19,131 @@ pub(super) fn is_source(path: &Path) -> bool {
     })
 }
 
+/// How to read a source that has no scenario.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct BareCode {
+    /// Empty for all.
+    #[arg(skip)]
+    pub kernels: Vec<String>,
+    /// Look for a source's headers in this folder too; may be repeated
+    #[arg(short = 'I', long, value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// Define a macro for a source; may be repeated
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = definition)]
+    pub defines: Vec<String>,
+}
+
+fn definition(text: &str) -> Result<String, &'static str> {
+    let starts_with_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
+    let is_valid = starts_with_name && !text.contains(char::is_control);
+    is_valid.then(|| text.to_owned()).ok_or("expected NAME or NAME=VALUE")
+}
+
+impl BareCode {
+    /// Whether there is any option that only a source can take.
+    pub fn is_for_source(&self) -> bool {
+        !self.include.is_empty() || !self.defines.is_empty()
+    }
+
+    pub(super) fn options(&self) -> Vec<String> {
+        self.defines.iter().map(|definition| format!("-D{definition}")).collect()
+    }
+
+    pub(super) fn load(&self, path: &Path) -> Result<Source, String> {
+        if let Some(folder) = self.include.iter().find(|folder| !folder.is_dir()) {
+            return Err(format!("-I {}: no such folder", folder.display()));
+        }
+        Source::load(Files::Disk, path, &self.include, true).map_err(|error| error.to_string())
+    }
+
+    /// The kernels that are asked for, as the text shows them. There is at least one.
+    pub(super) fn kernels_of(&self, source: &Source) -> Result<Vec<SourceKernel>, String> {
+        let all = source.kernels(&self.options(), None);
+        if all.is_empty() {
+            return Err(
+                "it has no __global__ function, nor has any header of it that was found".into()
+            );
+        }
+        let mut chosen = Vec::new();
+        for name in &self.kernels {
+            let plain = name.split('<').next().unwrap_or_default().trim();
+            let mut found = all.iter().filter(|it| it.answers_to(name)).cloned().collect_vec();
+            if found.is_empty() {
+                found = source.kernels(&self.options(), Some(name));
+                found.retain(|kernel| kernel.answers_to(plain));
+            }
+            if found.is_empty() {
+                let known = all.iter().map(SourceKernel::plain_name).unique();
+                return Err(text::unknown("kernel", plain, known));
+            }
+            chosen.extend(found);
+        }
+        Ok(if self.kernels.is_empty() { all } else { chosen })
+    }
+
+    /// The names to give a compiler, which has the last word on one that the text does not show.
+    fn names_among(&self, found: &[SourceKernel]) -> Vec<String> {
+        if self.kernels.is_empty() {
+            let has_certain = found.iter().any(|kernel| !kernel.is_name_guessed);
+            let wanted = found.iter().filter(|kernel| kernel.is_name_guessed != has_certain);
+            return wanted.map(|kernel| kernel.name.clone()).collect();
+        }
+        let meant = |name: &String| {
+            let named = found.iter().filter(|it| !name.contains('<') && it.answers_to(name));
+            let named = named.map(|kernel| kernel.name.clone()).collect_vec();
+            if named.is_empty() { vec![name.clone()] } else { named }
+        };
+        self.kernels.iter().flat_map(meant).unique().collect()
+    }
+}
+
+/// What a scenario knows of its code if it has no file.
+#[derive(Debug)]
+pub struct Bare {
+    pub code: BareCode,
+    /// Those to pick from, if the code is a source.
+    pub kernels: Vec<SourceKernel>,
+}
+
 impl Scenario {
-    /// With no `kernels` named, all that are not templates.
-    pub fn of_code(path: &Path, kernels: &[String]) -> Result<Arc<Self>, String> {
-        let code = match is_source(path) {
-            true => Source::load(Files::Disk, path, &[], true).map(Code::Source),
-            false => Binary::open(path).map(Code::Prebuilt),
+    pub fn of_code(path: &Path, bare: &BareCode) -> Result<Arc<Self>, String> {
+        let (code, found) = if is_source(path) {
+            let source = bare.load(path)?;
+            let found = match bare.kernels_of(&source) {
+                Err(why) if bare.kernels.is_empty() => return Err(why),
+                found => found.unwrap_or_default(),
+            };
+            (Code::Source(source), found)
+        } else {
+            (Code::Prebuilt(Binary::open(path).map_err(|error| error.to_string())?), Vec::new())
         };
-        let input = Input::new(code.map_err(|error| error.to_string())?);
-        let kernels = match input.source().filter(|_| kernels.is_empty()) {
-            Some(source) => plain_kernels(source)?,
-            None => kernels.to_vec(),
-        };
+        let kernels = bare.names_among(&found);
         Ok(Arc::new(Self {
             summary: "Code without a scenario".into(),
-            input: Some(input),
+            input: Some(Input::new(code)),
             code_path: Some(path.to_owned()),
             kernels: kernels.into_iter().map(|text| Template { text, span: 0..0 }).collect(),
+            options: bare.options(),
+            bare: Some(Arc::new(Bare { code: bare.clone(), kernels: found })),
             ..Self::unrunnable(
                 path,
                 Origin::Path,
-                "there is no scenario to run this with; `hipscope new` writes one",
+                "there is no scenario to run this with; `hipscope new NAME --from FILE` writes one",
             )
         }))
+    }
+
+    /// A case that stands for one kernel of a source that has no scenario.
+    pub fn case_for_kernel(&self, name: &str) -> Case {
+        let kernels = vec![Template { text: name.to_owned(), span: 0..0 }];
+        Arc::new(Self { kernels, ..self.clone() }).case(0)
+    }
+
+    /// For a source that has no scenario, a case for each kernel, so that one which does not
+    /// compile hides no other.
+    pub fn case_for_each_kernel(&self) -> Option<Vec<Case>> {
+        self.input.as_ref().filter(|_| self.is_bare())?.source()?;
+        Some(self.kernels.iter().map(|kernel| self.case_for_kernel(&kernel.text)).collect())
     }
 
     /// A stand-in for a scenario that a report names, with one case for each of `cases`.
@@ -83,11 +185,12 @@ impl Scenario {
             omit: None,
             skip_if_uncompilable: false,
             stamps: Vec::new(),
+            bare: None,
         }
     }
 
     pub fn is_bare(&self) -> bool {
-        self.code_path.as_ref() == Some(&self.document.path)
+        self.bare.is_some()
     }
 
     /// The built file, if this scenario stands for nothing else.
@@ -109,29 +212,9 @@ impl Scenario {
     /// Reads the same files again.
     pub fn reload(&self) -> Result<Arc<Self>, FileError> {
         let path = &self.document.path;
-        if !self.is_bare() {
-            return Ok(Self::load(path, self.origin)?.with_values_of(self));
+        match &self.bare {
+            Some(bare) => Self::of_code(path, &bare.code).map_err(|why| FileError::new(path, why)),
+            None => Ok(Self::load(path, self.origin)?.with_values_of(self)),
         }
-        let templates = self
-            .kernels
-            .iter()
-            .map(|kernel| kernel.text.clone())
-            .filter(|name| name.contains('<'))
-            .collect_vec();
-        Self::of_code(path, &templates).map_err(|why| FileError::new(path, why))
-    }
-}
-
-fn plain_kernels(source: &Source) -> Result<Vec<String>, String> {
-    let (templates, plain): (Vec<_>, Vec<_>) =
-        source.kernel_names().into_iter().partition(|(_, template)| *template);
-    match templates.first() {
-        _ if !plain.is_empty() => {
-            Ok(plain.into_iter().map(|(name, _)| name.to_owned()).collect_vec())
-        }
-        Some((name, _)) => {
-            Err(format!("its kernels are templates; name one, as in --kernel '{name}<float>'"))
-        }
-        None => Err("it has no __global__ function".into()),
     }
 }

@@ -21,12 +21,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use axis::{Axis, Variant};
+pub use bare::BareCode;
 pub use case::{Case, Preparation};
 pub use catalogue::Catalogue;
 pub use elements::{Elements, Producer};
 pub use expected::ExpectedFailures;
 pub use format::schema;
-pub use scaffold::scaffold;
+pub use scaffold::{names_source, scaffold, scaffold_for_source};
 pub use selection::{Assignment, Selected, Selection};
 pub use types::{Scalar, Type};
 
@@ -77,6 +78,8 @@ pub struct Scenario {
     pub code_path: Option<PathBuf>,
     pub recipe: Arc<Recipe>,
     /// Those of the `kernel` key. Steps name more.
+    /// Present if this stands for code that has no scenario file.
+    pub bare: Option<Arc<bare::Bare>>,
     kernels: Vec<Template>,
     options: Vec<String>,
     defines: Vec<(String, Expr)>,

@@ -21,7 +21,7 @@ use crate::export::markdown;
 use crate::inspect::{self, Inspection, Subject};
 use crate::present::doctor::why_absent;
 use crate::report::{self, History, Report};
-use crate::scenario::{Case, Origin, Scenario, scaffold};
+use crate::scenario::{Case, Origin, Scenario, scaffold, scaffold_for_source};
 use crate::vendor::Backend;
 
 const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
@@ -131,6 +131,11 @@ impl Effects {
             Task::Load(path, origin) => {
                 in_background(send, move || Message::Loaded(Scenario::load(&path, origin)))
             }
+            Task::Draft { name, source, code } => in_background(send, move || {
+                let written = scaffold_for_source(&name, &source, &code);
+                let loaded = written.and_then(|path| Scenario::load(&path, Origin::Path));
+                loaded.map_or_else(|error| Message::Failed(error.summary), Message::Drafted)
+            }),
             Task::CopyScenario { from, name } => in_background(send, move || {
                 copy(&from, &name).map_or_else(Message::Failed, Message::Copied)
             }),

@@ -10,7 +10,7 @@ use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
 use crate::present::styled::Line;
 use crate::report::{LastStatuses, Report};
-use crate::scenario::{Case, Origin, Scenario};
+use crate::scenario::{BareCode, Case, Origin, Scenario};
 use crate::vendor::Backend;
 
 pub type RunId = u64;
@@ -33,6 +33,8 @@ pub enum Message {
     Loaded(Result<Arc<Scenario>, FileError>),
     /// A built-in scenario has been copied for editing.
     Copied(Arc<Scenario>),
+    /// A scenario has been written for a source's kernel.
+    Drafted(Arc<Scenario>),
     LastStatuses(LastStatuses),
     RunsListed(Vec<Reading>),
     Captioned(Captions),
@@ -73,6 +75,12 @@ pub enum Task {
     WatchFiles(Vec<PathBuf>),
     Reload(Arc<Scenario>),
     Load(PathBuf, Origin),
+    /// Writes a scenario for a source's kernel.
+    Draft {
+        name: PathBuf,
+        source: PathBuf,
+        code: BareCode,
+    },
     CopyScenario {
         from: String,
         name: String,

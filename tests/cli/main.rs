@@ -8,6 +8,7 @@ mod faults;
 mod files;
 mod host;
 mod layers;
+mod programs;
 mod reports;
 mod rerun;
 #[path = "../support/mod.rs"]

@@ -7,6 +7,7 @@ mod catalogue;
 mod headers;
 mod inspector;
 mod kernels;
+mod programs;
 mod reproducer;
 mod steps;
 mod supplied;
@@ -91,6 +92,7 @@ fn main() {
             kernels::TESTS,
             headers::TESTS,
             inspector::TESTS,
+            programs::TESTS,
             reproducer::TESTS,
             steps::TESTS,
             supplied::TESTS,

@@ -113,6 +113,7 @@ impl<'a> Loader<'a> {
             axes,
             input,
             code_path,
+            bare: None,
             kernels,
             options,
         })

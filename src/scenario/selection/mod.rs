@@ -8,8 +8,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::bare::is_source;
+use super::bare::{BareCode, is_source};
 use super::catalogue::name_clash;
+use super::scaffold::how_to_run;
 use super::{Case, Catalogue, Origin, Scenario};
 use crate::document::FileError;
 use crate::text;
@@ -54,9 +55,9 @@ pub struct Selection {
     /// Use these values, listed or not. grid, block and shared change the launch
     #[arg(long, value_name = "AXIS=VALUE,...")]
     pub set: Vec<Assignment>,
-    /// If present, sources and code objects may be selected too, for these kernels or else all.
+    /// If present, sources and code objects may be selected too.
     #[arg(skip)]
-    pub bare_kernels: Option<Vec<String>>,
+    pub bare: Option<BareCode>,
 }
 
 /// Some of one scenario's cases.
@@ -133,6 +134,15 @@ impl Selection {
 
         let Gathered { selected, named, problems, .. } = gathered;
         let mut selected = selected.into_values().collect_vec();
+        let is_bare_source =
+            |it: &Selected| it.scenario.is_bare() && it.scenario.bare_binary().is_none();
+        if self.bare.as_ref().is_some_and(BareCode::is_for_source)
+            && !selected.iter().any(is_bare_source)
+        {
+            return Err(SelectionError(
+                "-I and -D are for a source file; a scenario has `include` and `defines`".into(),
+            ));
+        }
         if problems.is_empty() {
             self.pairs().try_for_each(|(axis, value)| check_exists(&selected, axis, value))?;
         }
@@ -263,12 +273,12 @@ impl Gathered<'_> {
         let is_code = path.is_file()
             && !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let has_scenario = is_code && path.with_extension("toml").exists();
-        if let Some(kernels) =
-            self.selection.bare_kernels.as_ref().filter(|kernels| {
-                is_code && !(has_scenario && kernels.is_empty() && is_source(path))
-            })
+        let means_scenario = |bare: &BareCode| {
+            has_scenario && is_source(path) && bare.kernels.is_empty() && !bare.is_for_source()
+        };
+        if let Some(bare) = self.selection.bare.as_ref().filter(|it| is_code && !means_scenario(it))
         {
-            let scenario = Scenario::of_code(path, kernels).map_err(|why| refuse(&why))?;
+            let scenario = Scenario::of_code(path, bare).map_err(|why| refuse(&why))?;
             self.named.insert(scenario.name.clone());
             return self.add(&scenario, |_| true);
         }
@@ -277,9 +287,7 @@ impl Gathered<'_> {
         } else if has_scenario {
             vec![path.with_extension("toml")]
         } else if is_source(path) {
-            return Err(refuse(
-                &"a kernel needs a scenario beside it; `hipscope new` writes one to start from",
-            ));
+            return Err(refuse(&format!("a kernel needs a scenario. {}", how_to_run(path))));
         } else {
             vec![path.to_owned()]
         };

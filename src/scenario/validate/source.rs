@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Result;
+use crate::compile::SourceKernel;
 use crate::document::Diagnostic;
 use crate::scenario::recipe::Action;
 use crate::scenario::{Case, Scenario};
@@ -43,10 +44,10 @@ pub fn check_kernels(case: &Case) -> Result {
         let bare = bare_name(&name);
         // A macro can paste a name together.
         if !words(&source.text).contains(&bare) && !source.text.contains("##") {
-            let known = source.kernel_names();
+            let known = source.kernels(&scenario.options, None);
             return Err(Diagnostic::new(
                 &template.span,
-                text::unknown("kernel", bare, known.iter().map(|(name, _)| name)),
+                text::unknown("kernel", bare, known.iter().map(SourceKernel::plain_name).unique()),
             ));
         }
     }

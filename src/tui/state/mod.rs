@@ -7,6 +7,7 @@ mod fleet;
 mod grid;
 mod inspector;
 mod kernel_list;
+mod picker;
 mod runs;
 mod scroll;
 mod sheet;
@@ -25,6 +26,7 @@ pub use fleet::{Fleet, Member};
 pub use grid::{Dimension, Grid, Row, Spot};
 pub use inspector::{Inspected, Inspector, Wanted};
 pub use kernel_list::KernelList;
+pub use picker::Picker;
 pub use runs::{Cause, Runs, Scope};
 pub use scroll::{Motion, Scroll};
 pub use sheet::{Activity, Cell, Sheet};
@@ -101,6 +103,7 @@ pub enum Question {
     Repeats,
     Target,
     CopyName,
+    ScenarioName,
 }
 
 /// What a click can land on.
@@ -122,6 +125,8 @@ pub struct App {
     pub(super) notice: Option<Line>,
     pub(super) fleet: Fleet,
     pub(super) board: Board,
+    /// Present while the scenario under the cursor stands for a source alone.
+    pub(super) picker: Option<Picker>,
     pub(super) runs: Runs,
     pub(super) inspector: Inspector,
     pub(super) archive: Archive,
@@ -150,6 +155,7 @@ impl App {
             notice: None,
             fleet: Fleet::new(start.devices),
             board: Board::new(start.selected, start.problems),
+            picker: None,
             runs: Runs::new(start.options),
             inspector: Inspector::new(&start.targets, &start.kernel_search),
             archive: Archive::new(start.reports),
@@ -184,9 +190,10 @@ impl App {
 
     /// The case whose kernel the kernel tab shows.
     pub(super) fn inspected_case(&self) -> Option<Case> {
-        match self.built_file() {
-            Some(_) => self.kernel_list()?.case.clone(),
-            None => self.board.case(),
+        match (self.built_file(), &self.picker) {
+            (Some(_), _) => self.kernel_list()?.case.clone(),
+            (None, Some(picker)) => Some(picker.case.clone()),
+            (None, None) => self.board.case(),
         }
     }
 

@@ -31,6 +31,10 @@ impl App {
                     (!self.board.failures_only, false)
             }
 
+            Command::Enter | Command::Rerun if self.is_picking() => self.ask_scenario_name(),
+            Command::RunAll if self.is_picking() && self.board.sheets.len() == 1 => {
+                self.ask_scenario_name();
+            }
             Command::RunAll => return self.run(Scope::Listed, options, Cause::Asked),
             Command::Enter => return self.enter(),
             Command::Rerun => return self.run(Scope::Cursor, options, Cause::Asked),
@@ -57,7 +61,9 @@ impl App {
             Command::NextDevice if self.tab == Tab::Kernel => self.next_subject(),
             Command::NextDevice => self.fleet.cycle(),
             Command::AddTarget => self.ask(Question::Target, String::new()),
-            Command::NextKernel if self.built_file().is_some() => self.neighbour(true),
+            Command::NextKernel if self.built_file().is_some() || self.picker.is_some() => {
+                self.neighbour(true)
+            }
             Command::NextKernel => self.inspector.kernel += 1,
             Command::Zoom => self.inspector.is_zoomed ^= true,
             Command::Pin => self.pin(),
@@ -109,6 +115,9 @@ impl App {
             ),
             Pane::Properties => fleet.table.moved(fleet.row, motion, fleet.rows.len()),
             Pane::Scenarios => board.list.moved(board.cursor, motion, board.entries.len()),
+            Pane::Grid if let Some(picker) = &self.picker => {
+                picker.scroll.moved(picker.cursor, motion, picker.kernels().len())
+            }
             Pane::Grid => {
                 return board
                     .with_grid(|grid, shows| grid.travel(motion, shows))
@@ -139,6 +148,10 @@ impl App {
             Pane::Properties => self.fleet.row = index,
             Pane::Scenarios => self.board.select(index),
             Pane::Runs => self.archive.cursor = index,
+            Pane::Grid if let Some(picker) = &mut self.picker => {
+                picker.select(index);
+                self.board.detail.jump(0);
+            }
             Pane::Kernels => {
                 if let Some(list) = &mut self.inspector.list {
                     list.select(index);
@@ -169,6 +182,11 @@ impl App {
         }
         if self.built_file().is_some() {
             return self.travel(Pane::Kernels, motion);
+        }
+        if let Some(picker) = &self.picker {
+            let count = picker.kernels().len();
+            let next = if forwards { picker.cursor + 1 } else { picker.cursor + count - 1 };
+            return self.select(Pane::Grid, next % count);
         }
         // Cases that differ only in their data have the same kernel, and are passed over.
         let Some(((sheet, case), subject)) =

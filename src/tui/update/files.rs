@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crate::config;
 use crate::document::FileError;
-use crate::scenario::{Origin, Scenario};
+use crate::scenario::{BareCode, Origin, Scenario};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Cause, Question, Scope};
+use crate::tui::state::{App, Cause, Pane, Question, Scope, Tab};
 
 impl App {
     /// A file that cannot be read comes first, whichever was asked for.
@@ -38,12 +38,52 @@ impl App {
 
     pub(super) fn copied(&mut self, scenario: Arc<Scenario>) -> Vec<Effect> {
         let path = file_to_edit(&scenario, true);
+        self.show_new(scenario);
+        self.remark(format!("the copy is {}", path.display()));
+        vec![Task::WatchFiles(self.board.files()).into(), Effect::Edit(path, None)]
+    }
+
+    /// Whether a key that runs something means the picker's kernel.
+    pub(super) fn is_picking(&self) -> bool {
+        self.picker.is_some() && matches!(self.tab, Tab::Scenarios | Tab::Kernel)
+    }
+
+    pub(super) fn ask_scenario_name(&mut self) {
+        let name = self.picker.as_ref().and_then(|it| it.kernel().plain_name().rsplit(':').next());
+        self.ask(Question::ScenarioName, name.unwrap_or_default().to_owned());
+    }
+
+    /// Asks for a scenario to be written for the picker's kernel.
+    pub(super) fn draft(&mut self, name: &str) -> Vec<Effect> {
+        let stem = name.rsplit('/').next().unwrap_or(name).trim_end_matches(".toml");
+        if self.board.sheets.iter().any(|sheet| sheet.scenario.name == stem) {
+            self.complain(format!("a scenario called `{stem}` is open already"));
+            return Vec::new();
+        }
+        let Some(picker) = &self.picker else { return Vec::new() };
+        let code = picker.scenario.bare.as_ref().map(|bare| bare.code.clone()).unwrap_or_default();
+        let code = BareCode { kernels: vec![picker.kernel().name.clone()], ..code };
+        let source = picker.scenario.document.path.clone();
+        vec![Task::Draft { name: name.into(), source, code }.into()]
+    }
+
+    pub(super) fn drafted(&mut self, scenario: Arc<Scenario>) -> Vec<Effect> {
+        let path = scenario.document.path.clone();
+        let sheet = self.show_new(scenario);
+        self.tab = Tab::Scenarios;
+        self.focus(Pane::Grid);
+        let mut effects = self.run(Scope::Sheet(sheet), self.runs.options, Cause::Asked);
+        self.remark(format!("wrote {}; E edits it, and e the source", path.display()));
+        effects.push(Task::WatchFiles(self.board.files()).into());
+        effects
+    }
+
+    fn show_new(&mut self, scenario: Arc<Scenario>) -> usize {
         self.board.failures_only = false;
         self.board.set_filter("");
         let sheet = self.board.accept(scenario);
         self.board.show(sheet);
-        self.remark(format!("the copy is {}", path.display()));
-        vec![Task::WatchFiles(self.board.files()).into(), Effect::Edit(path, None)]
+        sheet
     }
 
     pub(super) fn saved(&self, files: &[PathBuf]) -> Vec<Effect> {
@@ -85,7 +125,9 @@ impl App {
         };
         self.notice = None;
         let mut effects = self.stop(|_, cause| cause == Cause::Saved(sheet));
-        if self.runs.is_paused {
+        if self.board.sheets[sheet].scenario.is_bare() {
+            // It has nothing to run, and the kernel tab notices the change by itself.
+        } else if self.runs.is_paused {
             self.remark("saved, but not run: the last run crashed or hung. Press r to go on");
         } else {
             effects.extend(self.run(Scope::Sheet(sheet), self.runs.options, Cause::Saved(sheet)));

@@ -120,6 +120,7 @@ impl App {
                 self.inspector.targets.push(subject.clone());
                 self.inspector.subject = Some(subject);
             }
+            Question::ScenarioName => return self.draft(answer),
             Question::CopyName
                 if answer.contains('/')
                     || self.board.sheets.iter().any(|sheet| sheet.scenario.name == answer) =>

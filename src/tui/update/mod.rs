@@ -12,7 +12,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::message::{Effect, Message, Task};
-use super::state::{App, Member, Tab};
+use super::state::{App, Member, Picker, Tab};
 use crate::inspect::Subject;
 use crate::present::styled::{Line, Tone};
 use crate::vendor::Backend;
@@ -65,6 +65,7 @@ impl App {
             }
             Message::Saved(files) => return self.saved(&files),
             Message::Loaded(loaded) => return self.loaded(loaded),
+            Message::Drafted(scenario) => return self.drafted(scenario),
             Message::Copied(scenario) => return self.copied(scenario),
             Message::LastStatuses(statuses) => self.archive.last_statuses = statuses,
             Message::RunsListed(runs) => self.archive.set_runs(runs),
@@ -128,6 +129,10 @@ impl App {
             (self.board.places, self.board.is_arranged) = (places, false);
         }
         self.board.arrange();
+        let scenario = self.board.sheet().map(|sheet| &sheet.scenario);
+        if scenario.map(Arc::as_ptr) != self.picker.as_ref().map(|it| Arc::as_ptr(&it.scenario)) {
+            self.picker = scenario.and_then(|scenario| Picker::new(scenario, self.picker.as_ref()));
+        }
     }
 
     /// What the kernel tab compiles for.

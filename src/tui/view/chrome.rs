@@ -108,6 +108,9 @@ fn prompt(app: &App, question: Question) -> (&'static str, String) {
         }
         Question::Repeats => ("runs: ", "how many times to run it".into()),
         Question::Target => ("target: ", "such as gfx90a, gfx1100 or sm_90".into()),
+        Question::ScenarioName => {
+            ("scenario's name: ", "Enter writes NAME.toml and runs it".into())
+        }
         Question::CopyName => ("built in; edit a copy named ", "Enter copies, Esc does not".into()),
     }
 }

@@ -8,6 +8,7 @@ mod help;
 mod history;
 mod kernel;
 mod kernel_list;
+mod picker;
 mod result;
 mod scenarios;
 

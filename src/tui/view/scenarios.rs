@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner, spread};
-use super::{chrome, grid, result};
+use super::{chrome, grid, picker, result};
 use crate::present;
 use crate::present::styled::{Line, Tone};
 use crate::tui::state::{Board, Entry, Pane, Scroll, Sheet};
@@ -25,6 +25,9 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)]).areas(area);
     if list_width > 0 {
         draw_list(canvas, list, board);
+    }
+    if let Some(kernels) = canvas.app.picker.as_ref().filter(|_| board.problem().is_none()) {
+        return picker::draw(canvas, rest, kernels);
     }
     let share = match pane {
         Pane::Result => rest.height / 4,

@@ -1,4 +1,4 @@
-//! Splits C++ into the preprocessor's tokens, as far as finding its directives needs.
+//! Splits C++ into the preprocessor's tokens.
 
 use std::ops::Range;
 
@@ -65,9 +65,9 @@ impl<'a> Iterator for Tokens<'a> {
         let length = match rest.chars().next()? {
             '"' | '\'' => literal_length(rest),
             '0'..='9' => number_length(rest),
-            '%' if rest.starts_with("%:") => 2,
+            '.' if rest[1..].starts_with(|next: char| next.is_ascii_digit()) => number_length(rest),
             first if is_in_word(first) => word_length(rest),
-            first => first.len_utf8(),
+            first => operator_length(rest).unwrap_or(first.len_utf8()),
         };
         Some(self.take_bytes(length))
     }
@@ -127,6 +127,24 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '$')
 }
 
+/// Whether a token is an identifier or a keyword.
+pub fn is_word(token: &str) -> bool {
+    token.starts_with(|first: char| is_in_word(first) && !first.is_ascii_digit())
+}
+
+/// `None` for an operator of one character.
+fn operator_length(text: &str) -> Option<usize> {
+    match text.as_bytes() {
+        [b'<', b'<', b'<' | b'=', ..] | [b'>', b'>', b'>' | b'=', ..] | [b'.', b'.', b'.', ..] => {
+            Some(3)
+        }
+        [b'-', b'>', ..] | [b'%', b':', ..] => Some(2),
+        [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => Some(2),
+        [first, second, ..] if first == second && b"+-&|<>:#".contains(first) => Some(2),
+        _ => None,
+    }
+}
+
 /// An identifier, or a raw string, which begins like one.
 fn word_length(text: &str) -> usize {
     let length = text.find(|character| !is_in_word(character)).unwrap_or(text.len());
@@ -144,14 +162,17 @@ fn raw_string_length(text: &str) -> Option<usize> {
     Some(text.len() - inside[open..].split_once(&close).map_or(0, |(_, after)| after.len()))
 }
 
-/// The apostrophe in `1'000` opens no literal.
+/// The apostrophe in `1'000` opens no literal, and the sign in `1e-3` is no operator.
 fn number_length(text: &str) -> usize {
     let mut rest = text;
     loop {
         rest = rest.trim_start_matches(|character| is_in_word(character) || character == '.');
-        match rest.strip_prefix('\'').filter(|digits| digits.starts_with(is_in_word)) {
+        let length = text.len() - rest.len();
+        let is_exponent = text[..length].ends_with(['e', 'E', 'p', 'P']);
+        let joins = |next| next == '\'' || is_exponent && matches!(next, '+' | '-');
+        match rest.strip_prefix(joins).filter(|digits| digits.starts_with(is_in_word)) {
             Some(digits) => rest = digits,
-            None => return text.len() - rest.len(),
+            None => return length,
         }
     }
 }
@@ -188,6 +209,7 @@ mod tests {
             ("R\"x(\n)\" /* )x\" a", "R\"x(\n)\" /* )x\"|a"),
             ("FOOR\"(\" a", "FOOR|\"(\"|a"),
             ("1'000 /* ' */ a", "1'000|a"),
+            ("a::b<<<1e-3,.5>>>(c->d>=-1)", "a|::|b|<<<|1e-3|,|.5|>>>|(|c|->|d|>=|-|1|)"),
             ("don't /*\na", "don|'t /*|\n|a"),
         ] {
             assert_eq!(Spliced::new(text).tokens().map(|token| token.text).join("|"), expected);

@@ -1,0 +1,394 @@
+//! The kernels that a source defines, and how its own code launches them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::arithmetic::Integer;
+use super::brackets::split;
+use super::declarations::{Declaration, Outline};
+use super::frame::{
+    Call, Code, Frame, GUESSED_TYPE, MAX_DEPTH, Parameter, arguments, template_arguments,
+};
+use super::lexer::is_word;
+use super::preprocessor::{Branches, Files, preprocess};
+use super::types::CppType;
+use super::values::Values;
+use crate::compile::Source;
+
+/// How many callers are followed from a launch, and in how many ways.
+const MAX_CALLERS: usize = 4;
+const MAX_LAUNCHES: usize = 16;
+
+/// A kernel as the source's text shows it, without compiling it. A template gives one for each
+/// list of arguments that it is launched with.
+#[derive(Clone, Debug)]
+pub struct SourceKernel {
+    /// As C++ names it: `image::blur<float, 16>`.
+    pub name: String,
+    /// Whether no launch gives all of its template arguments.
+    pub is_name_guessed: bool,
+    /// The file and the line that define it.
+    pub place: String,
+    pub parameters: Vec<SourceParameter>,
+    /// How many of x, y and z it uses.
+    pub dimensions: usize,
+    pub has_dynamic_shared: bool,
+    /// The file and the line that the rest is from.
+    pub launch_place: Option<String>,
+    pub block: Vec<i64>,
+    pub is_block_guessed: bool,
+    pub grid: Option<Vec<Integer>>,
+    pub shared: Option<Integer>,
+    /// The variables of its integers, each with the program's own value if that is plain.
+    pub variables: IndexMap<String, Option<i64>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceParameter {
+    /// Empty if it has none.
+    pub name: String,
+    pub kind: CppType,
+    /// What the launch gives an integer. For a pointer, the bytes that were allocated.
+    pub integer: Option<Integer>,
+    pub float: Option<f64>,
+    /// Whether the kernel passes it to an atomic function.
+    pub is_accumulator: bool,
+}
+
+impl SourceKernel {
+    /// The name without its template arguments.
+    pub fn plain_name(&self) -> &str {
+        self.name.split('<').next().unwrap_or_default()
+    }
+
+    /// Whether a user who writes `name` can mean this kernel.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let squeezed = |name: &str| format!("::{}", name.replace(' ', ""));
+        [&self.name, self.plain_name()].iter().any(|own| squeezed(own).ends_with(&squeezed(name)))
+    }
+}
+
+impl Source {
+    /// Of the compiler's `options`, those that define macros count. A kernel that is `wanted` with
+    /// template arguments is described with those, whatever the launches have.
+    pub fn kernels(&self, options: &[String], wanted: Option<&str>) -> Vec<SourceKernel> {
+        let files = Files::new(self, options);
+        let program = preprocess(&files, Branches::Likely);
+        let mut tokens = program.tokens.iter().map(AsRef::as_ref).collect_vec();
+        let outline = Outline::new(&tokens);
+        let wanted = super::lexer::Spliced::new(wanted.unwrap_or_default());
+        let wanted_start = tokens.len();
+        tokens.extend(wanted.tokens().map(|token| token.text));
+        let place = |index: usize| self.line_at(program.origins[index].end);
+
+        let globals = &outline.declarations[..];
+        let mut kernels = IndexMap::<String, SourceKernel>::new();
+        let mut by_name = globals
+            .iter()
+            .filter(|it| it.body().is_some() && it.has(&tokens, "__global__"))
+            .collect_vec();
+        by_name.retain(|kernel| !kernel.names.is_empty());
+        let calls = Calls::new(&tokens, globals);
+        for function in by_name {
+            let frame = Frame { tokens: &tokens, globals, function, call: None };
+            let mut launches = calls.launches(&frame);
+            if launches.is_empty() {
+                launches.push(Launch {
+                    kernel: frame.clone(),
+                    at: None,
+                    configuration: Vec::new(),
+                });
+            }
+            let named = (wanted_start..tokens.len()).find(|it| tokens[*it] == function.names[0]);
+            let chosen = named.map(|name| template_arguments(&tokens, name).0).unwrap_or_default();
+            for mut launch in launches {
+                if !chosen.is_empty() {
+                    launch.choose(chosen.clone());
+                }
+                let kernel = launch.describe(&place);
+                kernels.entry(kernel.name.clone()).or_insert(kernel);
+            }
+        }
+        let certain = kernels.values().filter(|it| !it.is_name_guessed);
+        let certain = certain.map(|it| it.plain_name().to_owned()).collect_vec();
+        let is_wanted = |it: &SourceKernel| {
+            !it.is_name_guessed || !certain.iter().any(|name| name == it.plain_name())
+        };
+        kernels.into_values().filter(is_wanted).collect()
+    }
+}
+
+/// Where the program's functions name each other.
+struct Calls<'a> {
+    /// For each function's name, the indices where it occurs and the functions that those are in.
+    places: HashMap<&'a str, Vec<(usize, &'a Declaration<'a>)>>,
+}
+
+impl<'a> Calls<'a> {
+    fn new(tokens: &'a [&'a str], globals: &'a [Declaration<'a>]) -> Self {
+        let functions = globals.iter().flat_map(|it| [it].into_iter().chain(&it.members));
+        let in_bodies = functions.flat_map(|function| {
+            function.body().into_iter().flatten().map(move |index| (index, function))
+        });
+        let is_call = |index: usize| {
+            is_word(tokens[index])
+                && matches!(tokens.get(index + 1), Some(&"(" | &"<" | &"<<<" | &"," | &")"))
+        };
+        let calls = in_bodies.filter(|(index, _)| is_call(*index));
+        Self { places: calls.map(|place| (tokens[place.0], place)).into_group_map() }
+    }
+
+    fn of(&self, function: &Declaration<'a>) -> impl Iterator<Item = (usize, &'a Declaration<'a>)> {
+        let places = function.names.first().and_then(|name| self.places.get(name));
+        places.into_iter().flatten().copied()
+    }
+
+    fn launches(&self, kernel: &Frame<'a>) -> Vec<Launch<'a>> {
+        let tokens = kernel.tokens;
+        let mut launches = Vec::new();
+        for (at, function) in self.of(kernel.function) {
+            let (template_arguments, after) = template_arguments(tokens, at);
+            let Some((configuration, arguments)) = launch_at(tokens, at, after) else { continue };
+            for caller in self.frames(&kernel.entering(function, None), MAX_CALLERS) {
+                let configuration = configuration.iter().map(|it| (caller.clone(), it.clone()));
+                let configuration = configuration.collect();
+                let call = Call {
+                    caller,
+                    template_arguments: template_arguments.clone(),
+                    arguments: arguments.clone(),
+                };
+                let kernel = kernel.entering(kernel.function, Some(call));
+                launches.push(Launch { kernel, at: Some(at), configuration });
+            }
+            if launches.len() >= MAX_LAUNCHES {
+                break;
+            }
+        }
+        launches
+    }
+
+    /// The ways in which a function is called. Only a template's differ in a way that matters.
+    fn frames(&self, callee: &Frame<'a>, levels: usize) -> Vec<Frame<'a>> {
+        let tokens = callee.tokens;
+        let wanted = if callee.function.template.is_some() { MAX_LAUNCHES / 4 } else { 1 };
+        let mut frames = Vec::new();
+        for (at, function) in self.of(callee.function).filter(|_| levels > 0) {
+            let (template_arguments, after) = template_arguments(tokens, at);
+            if tokens.get(after) != Some(&"(") || function.tokens == callee.function.tokens {
+                continue;
+            }
+            for caller in self.frames(&callee.entering(function, None), levels - 1) {
+                let template_arguments = template_arguments.clone();
+                let call = Call { caller, template_arguments, arguments: arguments(tokens, after) };
+                frames.push(callee.entering(callee.function, Some(call)));
+            }
+            if frames.len() >= wanted {
+                break;
+            }
+        }
+        if frames.is_empty() { vec![callee.clone()] } else { frames }
+    }
+}
+
+type Ranges = Vec<Range<usize>>;
+
+/// The grid, block and shared bytes, and the arguments, if the kernel's name from `name` to `after`
+/// is part of a launch.
+fn launch_at(tokens: &[&str], name: usize, after: usize) -> Option<(Ranges, Ranges)> {
+    if tokens.get(after) == Some(&"<<<") {
+        let close = (after..tokens.len())
+            .find(|it| matches!(tokens[*it..], [">>>", "(", ..] | [";", ..]))?;
+        return Some((split(tokens, after + 1..close), arguments(tokens, close + 1)));
+    }
+    let call = (name.saturating_sub(8)..name).rfind(|it| tokens[*it] == "hipLaunchKernelGGL")?;
+    let all = arguments(tokens, call + 1);
+    Some((all.get(1..4)?.to_vec(), all.get(5..)?.to_vec()))
+}
+
+struct Launch<'a> {
+    kernel: Frame<'a>,
+    /// The index of the kernel's name. `None` for a kernel that the program does not launch.
+    at: Option<usize>,
+    /// The grid, the block and the shared bytes.
+    configuration: Vec<Code<'a>>,
+}
+
+impl Launch<'_> {
+    fn choose(&mut self, template_arguments: Ranges) {
+        let (caller, arguments) = match self.kernel.call.as_deref() {
+            Some(call) => (call.caller.clone(), call.arguments.clone()),
+            None => (self.kernel.clone(), Vec::new()),
+        };
+        let call = Call { caller, template_arguments, arguments };
+        self.kernel = self.kernel.entering(self.kernel.function, Some(call));
+    }
+
+    fn describe(&self, place: &dyn Fn(usize) -> String) -> SourceKernel {
+        let Frame { tokens, function, .. } = self.kernel;
+        let values = Values::default();
+        let body = &tokens[function.body().unwrap_or_default()];
+        let uses = |axis: &str| {
+            let old_name =
+                |token: &&str| token.starts_with("hip") && token.ends_with(&format!("Idx_{axis}"));
+            body.windows(3)
+                .any(|it| matches!(*it, ["threadIdx" | "blockIdx", ".", own] if own == axis))
+                || body.iter().any(old_name)
+        };
+        let dimensions = if uses("z") { 3 } else { 1 + usize::from(uses("y")) };
+        let mut side = [256, 16, 8][dimensions - 1];
+
+        let mut name = function.namespaces.iter().chain(&function.names[..1]).join("::");
+        let mut is_name_guessed = false;
+        let mut template_arguments = Vec::new();
+        for parameter in self.kernel.template_parameters() {
+            let (text, is_guess) = self.template_argument(&parameter, &values, side);
+            if is_block_size(parameter.name) {
+                side = text.parse().unwrap_or(side);
+            }
+            is_name_guessed |= is_guess;
+            template_arguments.push(text);
+        }
+        if !template_arguments.is_empty() {
+            name = format!("{name}<{}>", template_arguments.join(", "));
+        }
+
+        let bounds = function.head.clone().find(|index| tokens[*index] == "__launch_bounds__");
+        let bound = bounds.and_then(|index| arguments(tokens, index + 1).into_iter().next());
+        let bound = bound.and_then(|it| values.integer(&(self.kernel.clone(), it))?.value());
+        let side = bound.filter(|_| dimensions == 1).map_or(side, |bound| bound.min(1024));
+        let sizes = |index: usize| values.dimensions(self.configuration.get(index)?);
+        let block = sizes(1).and_then(|sizes| {
+            sizes.iter().map(|size| values.fix(size, side)).collect::<Option<Vec<_>>>()
+        });
+        let block = block.filter(|block| {
+            let threads = block.iter().try_fold(1_i64, |all, it| all.checked_mul(it.value.max(0)));
+            threads.is_some_and(|threads| (1..=1024).contains(&threads))
+        });
+        let parameters = self.kernel.parameters();
+        SourceKernel {
+            name,
+            is_name_guessed,
+            place: place(function.head.end - 1),
+            dimensions,
+            has_dynamic_shared: body
+                .windows(2)
+                .any(|it| matches!(it, ["extern", "__shared__"] | ["__shared__", "extern"])),
+            launch_place: self.at.map(place),
+            is_block_guessed: block.as_ref().is_none_or(|all| all.iter().any(|it| it.is_guess)),
+            grid: sizes(0).filter(|_| block.is_some()),
+            block: block
+                .map_or(vec![side; dimensions], |all| all.iter().map(|it| it.value).collect()),
+            shared: match self.configuration.get(2) {
+                Some(code) => values.integer(code),
+                None => self.at.map(|_| Integer::Literal(0)),
+            },
+            parameters: parameters.iter().map(|it| self.parameter(it, &values)).collect(),
+            variables: values.variables.into_inner(),
+        }
+    }
+
+    fn parameter(&self, parameter: &Parameter<'_>, values: &Values) -> SourceParameter {
+        let frame = &self.kernel;
+        let kind = match values.type_of(&(frame.clone(), parameter.tokens.clone()), parameter.name)
+        {
+            CppType::Array(target, _) => CppType::Pointer { target, is_const: false },
+            other => other,
+        };
+        let argument = frame.argument(parameter.name);
+        let integer = argument.as_ref().and_then(|code| match kind {
+            CppType::Pointer { .. } => values.allocated(code),
+            _ => values.integer(code),
+        });
+        let body = &frame.tokens[frame.function.body().unwrap_or_default()];
+        let is_accumulator = body.windows(4).any(|it| {
+            it[0].to_lowercase().contains("atomic")
+                && it[1] == "("
+                && it[2..].contains(&parameter.name)
+        });
+        let float = argument.and_then(|code| values.float(&code));
+        SourceParameter { name: parameter.name.to_owned(), kind, integer, float, is_accumulator }
+    }
+
+    /// The argument as C++, and whether it is a guess. `side` is the likely size of a block.
+    fn template_argument(
+        &self,
+        parameter: &Parameter<'_>,
+        values: &Values,
+        side: i64,
+    ) -> (String, bool) {
+        let tokens = self.kernel.tokens;
+        let given = self
+            .kernel
+            .template_argument(parameter.name)
+            .or_else(|| Some((self.kernel.clone(), parameter.default.clone()?)));
+        let kind = tokens[parameter.tokens.start];
+        let is_type = matches!(kind, "class" | "typename");
+        let enumeration = self.kernel.global_type(kind).filter(|it| it.has(tokens, "enum"));
+        if is_type || enumeration.is_some() {
+            let first = enumeration.and_then(|it| Some(format!("{kind}::{}", it.names.get(1)?)));
+            let spelled = given.and_then(|code| spelling(&code, values, 0));
+            let is_guess = spelled.is_none();
+            return (spelled.or(first).unwrap_or_else(|| GUESSED_TYPE.into()), is_guess);
+        }
+        let name = parameter.name.to_lowercase();
+        let guess = if kind == "bool" {
+            0
+        } else if is_block_size(&name) {
+            side
+        } else if name.contains("warp") || name.contains("wave") {
+            32
+        } else {
+            16
+        };
+        let fixed = given.and_then(|code| values.fix(&values.integer(&code)?, guess));
+        let value = fixed.as_ref().map_or(guess, |fixed| fixed.value);
+        let text = if kind == "bool" { (value != 0).to_string() } else { value.to_string() };
+        (text, fixed.is_none_or(|fixed| fixed.is_guess))
+    }
+}
+
+fn is_block_size(name: &str) -> bool {
+    let name = name.to_lowercase().replace('_', "");
+    ["blocksize", "blockdim", "threads", "threadsperblock"].iter().any(|end| name.ends_with(end))
+        || name == "block"
+}
+
+/// A type or an enumerator as it is written outside every function. `None` if it has no name there.
+fn spelling((frame, range): &Code<'_>, values: &Values, depth: usize) -> Option<String> {
+    let tokens = frame.tokens;
+    let mut text = String::new();
+    for index in range.clone() {
+        let token = tokens[index];
+        let is_local = || {
+            frame.template_parameters().iter().any(|parameter| parameter.name == token)
+                || frame
+                    .earlier_uses(token, index)
+                    .any(|at| tokens[at + 1] == "=" || tokens[at - 1] == "struct")
+        };
+        let part = if !is_word(token) || tokens[index - 1] == "::" {
+            token.to_owned()
+        } else if token == "decltype" || depth > MAX_DEPTH {
+            return None;
+        } else if let Some(code) = frame.local_alias(index) {
+            spelling(&code, values, depth + 1)?
+        } else if is_local() {
+            let fixed = values.fix(&values.integer(&(frame.clone(), index..index + 1))?, 0)?;
+            (!fixed.is_guess).then(|| fixed.value.to_string())?
+        } else {
+            let namespaces = frame.global_type(token).into_iter().flat_map(|it| &it.namespaces);
+            namespaces.chain([&token]).join("::")
+        };
+        let needs_space =
+            text.ends_with(|last: char| last.is_alphanumeric() || last == '_') && is_word(&part);
+        if needs_space || text.ends_with(',') {
+            text.push(' ');
+        }
+        text += &part;
+    }
+    // The `>>` that closes the list of arguments may have closed this one's too.
+    let unclosed = text.matches('<').count().saturating_sub(text.matches('>').count());
+    Some(text + &">".repeat(unclosed))
+}

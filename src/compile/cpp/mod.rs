@@ -1,0 +1,26 @@
+//! Reads as much of C++ as it takes to tell a program's device code from the rest.
+//!
+//! This is no compiler. It knows brackets, macros and the shape of a declaration, so it needs none
+//! of the headers that a program includes, and code that it cannot follow does no harm.
+
+mod arithmetic;
+mod brackets;
+mod declarations;
+mod device_code;
+pub(super) mod directives;
+mod frame;
+mod kernels;
+mod lexer;
+mod libraries;
+mod macros;
+mod preprocessor;
+mod search;
+#[cfg(test)]
+mod tests;
+mod types;
+mod values;
+
+pub use arithmetic::Integer;
+pub(super) use device_code::{DeviceCode, LeftOut};
+pub use kernels::{SourceKernel, SourceParameter};
+pub use types::CppType;

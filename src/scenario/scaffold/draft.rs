@@ -1,0 +1,315 @@
+//! The text of a first scenario for a kernel of the user's.
+
+use std::fmt::Write as _;
+
+use itertools::Itertools;
+
+use super::sizes::{Size, Sizes};
+use crate::compile::{CppType, Integer, SourceKernel, SourceParameter};
+use crate::scenario::{Scalar, Type};
+use crate::text;
+
+/// Names that mean something else in a scenario's expressions.
+const RESERVED: &[&str] = &[
+    "i", "block", "grid", "launch", "shared", "device", "kernel", "runtime", "result", "dtype",
+    "memory", "gpus", "true", "false",
+];
+
+/// Small enough to be a valid index, or to be counted in a small histogram.
+const INTEGERS: &str = "i % 16";
+
+const MAX_FIELDS: usize = 256;
+
+/// What a scenario needs in order to compile a source. Paths are relative to the scenario.
+pub struct Location {
+    pub source: String,
+    pub include: Vec<String>,
+    pub options: Vec<String>,
+}
+
+pub fn draft(kernel: &SourceKernel, location: &Location) -> String {
+    let mut draft = Draft {
+        kernel,
+        sizes: Sizes::of(kernel),
+        names: Vec::new(),
+        axes: Vec::new(),
+        text: String::new(),
+        buffers: String::new(),
+    };
+    draft.choose_names();
+    draft.head(location);
+    draft.axes();
+    draft.launch();
+    for (index, parameter) in kernel.parameters.iter().enumerate() {
+        draft.argument(index, parameter);
+    }
+    draft.text + &draft.buffers
+}
+
+/// The scenario's type for a number or a vector.
+pub fn element(kind: &CppType) -> Option<Type> {
+    match kind {
+        CppType::Named(name) => name.parse().ok(),
+        _ => None,
+    }
+}
+
+struct Draft<'a> {
+    kernel: &'a SourceKernel,
+    sizes: Sizes,
+    /// For each parameter.
+    names: Vec<String>,
+    /// The variables that become axes. The others are replaced by their values.
+    axes: Vec<String>,
+    text: String,
+    /// The buffers that structs point to.
+    buffers: String,
+}
+
+impl Draft<'_> {
+    fn choose_names(&mut self) {
+        for (index, parameter) in self.kernel.parameters.iter().enumerate() {
+            let mut name = match parameter.name.as_str() {
+                name if name.is_empty() || !is_plain(name) => format!("arg{index}"),
+                name => name.to_owned(),
+            };
+            while RESERVED.contains(&name.as_str()) || self.names.contains(&name) {
+                name.push('_');
+            }
+            self.names.push(name);
+        }
+        let sizes = &self.sizes;
+        let of_parameters = sizes.parameters.iter().flatten().map(|size| &size.integer);
+        let all = sizes.grid.iter().chain([&sizes.shared.integer]).chain(of_parameters);
+        let is_free = |variable: &&str| {
+            let namesake = self.names.iter().position(|name| name == variable);
+            let is_passed_on = |index: usize| {
+                let size = sizes.parameters[index].as_ref();
+                element(&self.kernel.parameters[index].kind).is_some()
+                    && size.is_some_and(|it| it.integer == Integer::Variable((*variable).into()))
+            };
+            is_plain(variable)
+                && !RESERVED.contains(variable)
+                && !variable.ends_with("_type")
+                && *variable != "c"
+                && namesake.is_none_or(is_passed_on)
+        };
+        let axes = all.flat_map(Integer::variables).unique().filter(is_free);
+        self.axes = axes.map(str::to_owned).collect();
+    }
+
+    fn line(&mut self, key: &str, value: &str, comment: &str) {
+        self.text += &line(key, value, comment);
+    }
+
+    fn head(&mut self, location: &Location) {
+        let kernel = self.kernel;
+        let file = location.source.rsplit('/').next().unwrap_or_default();
+        self.text += "# Correct what is marked as guessed. Then give a buffer an `expect`, to check its values too.\n";
+        self.line("summary", &quoted(&format!("{}, from {file}", kernel.plain_name())), "");
+        self.line("source", &quoted(&location.source), "");
+        let comment = guessed(kernel.is_name_guessed, "no launch shows its template arguments");
+        self.line("kernel", &quoted(&kernel.name), &comment);
+        for (key, list) in [("include", &location.include), ("options", &location.options)] {
+            if !list.is_empty() {
+                self.line(key, &format!("[{}]", list.iter().map(|it| quoted(it)).join(", ")), "");
+            }
+        }
+    }
+
+    fn axes(&mut self) {
+        if !self.axes.is_empty() {
+            self.text += "\n[axes]\n";
+        }
+        for name in self.axes.clone() {
+            let value = self.sizes.variables[&name];
+            let comment = match self.kernel.variables.get(&name).copied().flatten() {
+                _ if self.sizes.is_grid_guessed => "guessed".into(),
+                Some(own) if own == value => String::new(),
+                Some(own) => format!("guessed: the program's {own} would take long to check"),
+                None => "guessed: the program decides it as it runs".into(),
+            };
+            self.line(&name, &format!("[{value}]"), &comment);
+        }
+    }
+
+    fn launch(&mut self) {
+        let kernel = self.kernel;
+        let comment = match &kernel.launch_place {
+            Some(place) => format!("from {}", text::one_line(place)),
+            None => "the file does not launch this kernel".into(),
+        };
+        let _ = writeln!(self.text, "\n[launch] # {comment}");
+        let list = |sizes: Vec<String>| match &sizes[..] {
+            [only] => only.clone(),
+            _ => format!("[{}]", sizes.join(", ")),
+        };
+        let grid = list(self.sizes.grid.iter().map(|size| self.number(size)).collect());
+        self.line("grid", &grid, &guessed(self.sizes.is_grid_guessed, ""));
+        let block = list(kernel.block.iter().map(i64::to_string).collect());
+        self.line("block", &block, &guessed(kernel.is_block_guessed, ""));
+        let Size { integer, is_guess } = self.sizes.shared.clone();
+        if integer != Integer::Literal(0) {
+            self.line("shared", &self.number(&integer), &guessed(is_guess, ""));
+        }
+    }
+
+    /// A number, or an expression in the axes.
+    fn number(&self, integer: &Integer) -> String {
+        let fixed = |name: &str| {
+            self.sizes
+                .variables
+                .get(name)
+                .copied()
+                .filter(|_| !self.axes.iter().any(|it| it == name))
+        };
+        match integer.substituted(&fixed) {
+            Integer::Literal(value) => value.to_string(),
+            formula => quoted(&formula.to_string()),
+        }
+    }
+
+    fn argument(&mut self, index: usize, parameter: &SourceParameter) {
+        let name = self.names[index].clone();
+        let size = self.sizes.parameters[index].clone();
+        self.text += "\n[[arg]]\n";
+        self.line("name", &quoted(&name), "");
+        match (&parameter.kind, element(&parameter.kind)) {
+            (CppType::Pointer { target, .. }, _) => {
+                self.text += &self.buffer(target, size, parameter.is_accumulator);
+            }
+            (_, Some(kind)) => {
+                self.line("type", &quoted(&kind.to_string()), "");
+                let (value, is_guess) = match (size, parameter.float) {
+                    (Some(size), _) => (self.scalar(&size.integer, kind.scalar), size.is_guess),
+                    (None, Some(float)) => (format!("{float:?}"), false),
+                    (None, None) => ("1".into(), true),
+                };
+                self.line("value", &value, &guessed(is_guess, ""));
+            }
+            (CppType::Named(unknown), None) if parameter.kind.components().is_none() => {
+                let why = format!("the definition of `{unknown}` was not found");
+                self.line("type", &quoted("ulong"), &guessed(true, &why));
+                self.line("value", "0", "guessed");
+            }
+            (whole, None) => {
+                self.text += "fields = [ # the values are guessed\n";
+                let mut fields = Vec::new();
+                flatten("", whole, &mut fields);
+                for (field, kind) in fields {
+                    self.field(&name, &field, &kind);
+                }
+                self.text += "]\n";
+            }
+        }
+    }
+
+    /// C converts an argument to its parameter's type, where a scenario would refuse it.
+    fn scalar(&self, integer: &Integer, kind: Scalar) -> String {
+        let value = self.sizes.value(integer).unwrap_or_default();
+        match kind.encode_int(value.into()) {
+            Some(_) => self.number(integer),
+            None => quoted(&format!("{kind}({value})")),
+        }
+    }
+
+    fn field(&mut self, argument: &str, field: &str, kind: &CppType) {
+        let rest = match (kind, element(kind)) {
+            (CppType::Pointer { target, .. }, _) => {
+                let name = quoted(&format!("{argument}_{field}"));
+                let contents = self.buffer(target, None, false);
+                let _ = write!(self.buffers, "\n[[buffer]]\nname = {name}\n{contents}");
+                format!("value = {name}")
+            }
+            (_, kind) => {
+                let kind = kind.unwrap_or(Type { scalar: Scalar::Ulong, components: 1 });
+                let is_size = !kind.scalar.is_float() && kind.scalar.size() > 1;
+                format!("type = \"{kind}\", value = {}", if is_size { 16 } else { 1 })
+            }
+        };
+        let _ = writeln!(self.text, "  {{ name = {}, {rest} }},", quoted(field));
+    }
+
+    /// The lines that describe a buffer of `target`.
+    fn buffer(&self, target: &CppType, len: Option<Size>, is_accumulator: bool) -> String {
+        let of_components = || {
+            let (component, count) = target.components()?;
+            Some((element(&component)?, count))
+        };
+        let typed = element(target).map(|kind| (kind, 1)).or_else(of_components);
+        let bytes = Type { scalar: Scalar::Uchar, components: 1 };
+        let is_exact = len.is_some();
+        let unit = target.size().unwrap_or(if is_exact { 1 } else { 64 });
+        let (kind, count) = typed.unwrap_or((bytes, unit));
+        let len = len.map_or_else(|| self.sizes.ample_len.clone(), |len| len.integer);
+        let len = Integer::binary("*", len, Integer::Literal(count.try_into().unwrap_or(1)));
+        let about_type = match typed {
+            Some((_, 1)) => String::new(),
+            Some((_, count)) => format!("{count} for each of the kernel's elements"),
+            None => guessed(true, "bytes, since scenarios have no such type"),
+        };
+        let init = match kind.scalar {
+            _ if is_accumulator || typed.is_none() => "0".into(),
+            scalar if scalar.is_float() => quoted("random()"),
+            _ if *target == CppType::Named("bool".into()) => quoted("i % 2"),
+            _ => quoted(INTEGERS),
+        };
+        [
+            line("type", &quoted(&kind.to_string()), &about_type),
+            line("len", &self.number(&len), &guessed(!is_exact, "")),
+            line("init", &init, "guessed"),
+        ]
+        .concat()
+    }
+}
+
+/// Lists the numbers and pointers in a struct, each with a name of its own.
+fn flatten(name: &str, kind: &CppType, fields: &mut Vec<(String, CppType)>) {
+    let inner =
+        |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}_{part}") };
+    let repeated = match kind {
+        _ if fields.len() >= MAX_FIELDS => return,
+        // An empty struct takes one byte.
+        CppType::Struct(members) if members.is_empty() => Some((CppType::Named("char".into()), 1)),
+        CppType::Struct(members) => {
+            for (member, kind) in members {
+                flatten(&inner(member), kind, fields);
+            }
+            return;
+        }
+        CppType::Array(element, len) => Some(((**element).clone(), *len)),
+        _ => kind.components().filter(|_| element(kind).is_none()),
+    };
+    let Some((element, len)) = repeated else {
+        let is_usable = is_plain(name) && name != "i";
+        let name = if is_usable { name.to_owned() } else { format!("field{}", fields.len()) };
+        return fields.push((name, kind.clone()));
+    };
+    for index in 0..len.min(MAX_FIELDS) {
+        flatten(&inner(&format!("at{index}")), &element, fields);
+    }
+}
+
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+fn guessed(is_guess: bool, why: &str) -> String {
+    match (is_guess, why) {
+        (false, _) => String::new(),
+        (true, "") => "guessed".into(),
+        (true, why) => format!("guessed: {why}"),
+    }
+}
+
+fn line(key: &str, value: &str, comment: &str) -> String {
+    if comment.is_empty() {
+        format!("{key} = {value}\n")
+    } else {
+        format!("{key} = {value} # {}\n", text::one_line(comment))
+    }
+}

@@ -1,0 +1,227 @@
+//! The sizes of a first scenario for a kernel: the program's own where it shows them, and otherwise
+//! guesses that fit each other.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::compile::{CppType, Integer, SourceKernel, SourceParameter};
+
+/// What the host can check in a few seconds.
+const MAX_THREADS: i64 = 1 << 16;
+const MAX_ELEMENTS: i64 = 1 << 22;
+
+const GUESSED_SHARED: i64 = 16 << 10;
+
+#[derive(Clone)]
+pub struct Size {
+    pub integer: Integer,
+    pub is_guess: bool,
+}
+
+impl Size {
+    fn known(integer: Integer) -> Self {
+        Self { integer, is_guess: false }
+    }
+
+    fn guessed(integer: Integer) -> Self {
+        Self { integer, is_guess: true }
+    }
+}
+
+pub struct Sizes {
+    pub variables: Values,
+    pub grid: Vec<Integer>,
+    pub is_grid_guessed: bool,
+    pub shared: Size,
+    /// For each parameter, an integer's value or a buffer's length in the kernel's own elements.
+    pub parameters: Vec<Option<Size>>,
+    /// For a buffer of which nothing is known.
+    pub ample_len: Integer,
+}
+
+type Values = IndexMap<String, i64>;
+
+impl Sizes {
+    pub fn of(kernel: &SourceKernel) -> Self {
+        let from_launch = kernel.grid.as_ref().and_then(|grid| Self::from_launch(kernel, grid));
+        let mut sizes = from_launch.unwrap_or_else(|| Self::guessed(kernel));
+        sizes.ample_len = sizes.ample_len(kernel);
+        sizes
+    }
+
+    pub fn value(&self, integer: &Integer) -> Option<i64> {
+        integer.value_with(&|name| self.variables.get(name).copied())
+    }
+
+    /// `None` if no values of its variables make sense of the launch.
+    fn from_launch(kernel: &SourceKernel, grid: &[Integer]) -> Option<Self> {
+        let size = |parameter: &SourceParameter| match &parameter.kind {
+            CppType::Pointer { target, .. } => {
+                let element = target.size().or(is_void(target).then_some(1))?;
+                Some(Size::known(parameter.integer.clone()?.divided(element.try_into().ok()?)))
+            }
+            kind if is_integer(kind) => Some(match &parameter.integer {
+                Some(integer) => Size::known(integer.clone()),
+                None => Size::guessed(Integer::Literal(usual_value(parameter).unwrap_or(1))),
+            }),
+            _ => None,
+        };
+        let mut sizes = Self {
+            variables: Values::new(),
+            grid: grid.to_vec(),
+            is_grid_guessed: false,
+            shared: kernel.shared.clone().map_or_else(|| guessed_shared(kernel), Size::known),
+            parameters: kernel.parameters.iter().map(size).collect(),
+            ample_len: Integer::Literal(1),
+        };
+        let extents = sizes.extents(kernel).flat_map(Integer::variables).map(str::to_owned);
+        let extents = extents.unique().collect_vec();
+        let unknown = extents.iter().filter(|name| kernel.variables[*name].is_none()).count();
+        let guesses = if unknown == 1 && grid.len() == 1 {
+            [1024, 64, 16, 1 << 14, 1 << 18]
+        } else {
+            [64, 16, 256, 1024, 4]
+        };
+
+        let mut fallback = None;
+        for (halvings, guess) in (0..24).cartesian_product(guesses) {
+            let value = |(name, own): (&String, &Option<i64>)| {
+                let value = match *own {
+                    Some(own) if extents.contains(name) => halved(own, halvings),
+                    Some(own) => own,
+                    None if extents.contains(name) => guess,
+                    None => 1,
+                };
+                (name.clone(), value)
+            };
+            sizes.variables = kernel.variables.iter().map(value).collect();
+            match sizes.is_affordable(kernel) {
+                Some(true) => return Some(sizes),
+                Some(false) => drop(fallback.get_or_insert(sizes.variables.clone())),
+                None => {}
+            }
+        }
+        Some(Self { variables: fallback?, ..sizes })
+    }
+
+    /// The grid's sizes, and the buffers' lengths.
+    fn extents<'a>(&'a self, kernel: &'a SourceKernel) -> impl Iterator<Item = &'a Integer> {
+        let parameters = kernel.parameters.iter().zip(&self.parameters);
+        let buffers = parameters.filter(|(it, _)| matches!(it.kind, CppType::Pointer { .. }));
+        self.grid.iter().chain(buffers.filter_map(|(_, len)| Some(&len.as_ref()?.integer)))
+    }
+
+    fn threads(&self, kernel: &SourceKernel) -> Integer {
+        let block = Integer::Literal(kernel.block.iter().product());
+        product(self.grid.iter().cloned().chain([block]))
+    }
+
+    /// `None` if these are no sizes at all.
+    fn is_affordable(&self, kernel: &SourceKernel) -> Option<bool> {
+        let positive = |integer| self.value(integer).filter(|value| *value > 0);
+        let extents: Vec<_> = self.extents(kernel).map(positive).collect::<Option<_>>()?;
+        let mut others = self.parameters.iter().flatten().chain([&self.shared]);
+        others.try_for_each(|size| self.value(&size.integer).map(drop))?;
+        let threads = self.value(&self.threads(kernel))?;
+        Some(threads <= MAX_THREADS && extents.iter().all(|extent| *extent <= MAX_ELEMENTS))
+    }
+
+    /// Takes each integer for a size, unless its name says otherwise, and covers the first of them.
+    fn guessed(kernel: &SourceKernel) -> Self {
+        let is_size = |it: &&SourceParameter| is_integer(&it.kind) && usual_value(it).is_none();
+        let name = |parameter: &SourceParameter| parameter.name.clone();
+        let names = kernel.parameters.iter().filter(is_size).map(name).collect_vec();
+        let is_flat = names.len() == 1 && kernel.dimensions == 1;
+        let value = match names.len().max(kernel.dimensions) {
+            _ if is_flat => 4 * kernel.block.iter().product::<i64>(),
+            ..=3 => 64,
+            _ => 16,
+        };
+        let blocks = |(axis, threads): (usize, &i64)| {
+            let size = names.get(axis).or(names.first()).cloned().map(Integer::Variable);
+            match size {
+                // Such a kernel may want a block for each row, or a thread.
+                Some(size) if !is_flat && kernel.dimensions == 1 => size,
+                Some(size) => size.divided_up(Integer::Literal(*threads)),
+                None => Integer::Literal(1),
+            }
+        };
+        let size = |parameter: &SourceParameter| {
+            is_integer(&parameter.kind).then(|| match usual_value(parameter) {
+                Some(value) => Size::guessed(Integer::Literal(value)),
+                None => Size::known(Integer::Variable(name(parameter))),
+            })
+        };
+        let shared = kernel.shared.as_ref().and_then(Integer::value).map(Integer::Literal);
+        Self {
+            grid: kernel.block.iter().enumerate().map(blocks).collect(),
+            is_grid_guessed: true,
+            shared: shared.map_or_else(|| guessed_shared(kernel), Size::known),
+            parameters: kernel.parameters.iter().map(size).collect(),
+            variables: names.into_iter().map(|name| (name, value)).collect(),
+            ample_len: Integer::Literal(1),
+        }
+    }
+
+    /// A length that is too short gives a false alarm, so this errs on the long side.
+    fn ample_len(&self, kernel: &SourceKernel) -> Integer {
+        let value = |integer: &Integer| self.value(integer).unwrap_or(i64::MAX);
+        let parameters = kernel.parameters.iter().zip(&self.parameters);
+        let integers = parameters.filter(|(it, _)| is_integer(&it.kind));
+        let integers = integers.filter_map(|(_, size)| Some(size.as_ref()?.integer.clone()));
+        let sizes =
+            integers.filter(|it| value(it) > 1).sorted_by_key(|it| -value(it)).collect_vec();
+        let threads = self.threads(kernel);
+        let block: i64 = kernel.block.iter().product();
+        if let ([count], 1) = (&sizes[..], kernel.dimensions)
+            && value(count) > value(&threads) - block
+        {
+            return count.clone();
+        }
+        let factors = sizes.iter().cycle().take(sizes.len().max(kernel.dimensions));
+        let mut all = Integer::Literal(1);
+        for factor in factors {
+            let wider = product([all.clone(), factor.clone()]);
+            if value(&wider) <= MAX_ELEMENTS || all == Integer::Literal(1) {
+                all = wider;
+            }
+        }
+        let per_thread = Integer::Literal(value(&threads).saturating_mul(8));
+        if value(&all) >= value(&per_thread) { all } else { per_thread }
+    }
+}
+
+fn product(factors: impl IntoIterator<Item = Integer>) -> Integer {
+    factors.into_iter().fold(Integer::Literal(1), |all, it| Integer::binary("*", all, it))
+}
+
+/// A kernel may rely on a size being a multiple of its block, so that much stays true.
+fn halved(size: i64, times: u32) -> i64 {
+    let unit = 1 << size.trailing_zeros().min(10);
+    ((size >> times).max(1) + unit - 1) / unit * unit
+}
+
+fn guessed_shared(kernel: &SourceKernel) -> Size {
+    let is_needed = kernel.has_dynamic_shared || kernel.launch_place.is_some();
+    Size::guessed(Integer::Literal(if is_needed { GUESSED_SHARED } else { 0 }))
+}
+
+/// The value for an integer whose name or type shows that it is no size.
+fn usual_value(parameter: &SourceParameter) -> Option<i64> {
+    let name = parameter.name.to_lowercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    if has(&["offset", "start", "begin", "first", "index", "idx"]) {
+        return Some(0);
+    }
+    let is_small = parameter.kind.size() == Some(1) || name.is_empty();
+    let others = ["stride", "step", "iter", "repeat", "seed", "flag", "mode", "val", "per_thread"];
+    (is_small || has(&others)).then_some(1)
+}
+
+fn is_integer(kind: &CppType) -> bool {
+    super::draft::element(kind).is_some_and(|it| it.components == 1 && !it.scalar.is_float())
+}
+
+fn is_void(kind: &CppType) -> bool {
+    matches!(kind, CppType::Named(name) if name == "void")
+}

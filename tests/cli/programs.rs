@@ -1,0 +1,114 @@
+//! From a whole program to a scenario.
+
+use crate::support::Home;
+use crate::support::terminal::Terminal;
+
+const PROGRAM: &str = "#include <iostream>
+__global__ void sevens(int* out, int n) { if (threadIdx.x < n) out[threadIdx.x] = 7; }
+template <class T> __global__ void eights(T* out) { out[threadIdx.x] = 8; }
+int main() {
+  int* out;
+  hipMalloc(&out, 3 * sizeof(int));
+  sevens<<<1, 4>>>(out, 3);
+  eights<<<1, 3>>>(out);
+  std::cout << out[0];
+}";
+
+fn home() -> Home {
+    let home = Home::without_gpus();
+    home.write("my code/main.cu", PROGRAM);
+    home
+}
+
+/// Gives the buffer `out` an expectation.
+fn expect(home: &Home, scenario: &str, value: &str) {
+    home.edit(scenario, "name = \"out\"", &format!("name = \"out\"\nexpect = '{value}'"));
+}
+
+#[test]
+fn run_recommends_a_command_that_works() {
+    let home = home();
+    let advice = home.run("run 'my code/main.cu' --device host").exits(2).stderr;
+    let command = advice.split('`').nth(1).unwrap().strip_prefix("hipscope ").unwrap();
+    home.run(command).exits(0);
+    expect(&home, "my code/main.toml", "7");
+    home.run("run 'my code/main.cu' --device host").exits(0).says("1 pass");
+    assert_eq!(home.read("my code/main.cu"), PROGRAM);
+}
+
+#[test]
+fn new_lists_the_kernels_and_overwrites_nothing() {
+    let home = home();
+    let new = |more: &str| home.run(&format!("new tests/k --from 'my code/main.cu' {more}"));
+    new("").exits(2).says("sevens       main.cu:2").says("eights<int>  main.cu:3");
+    new("--kernel seven").exits(2).says("did you mean `sevens`?");
+    assert!(home.files("tests").is_empty());
+    new("--kernel 'eights<double>'").exits(0);
+    let written = home.read("tests/k.toml");
+    for line in ["source = \"../my code/main.cu\"", "block = 3", "type = \"double\""] {
+        assert!(written.contains(line), "{written}");
+    }
+    new("--kernel sevens").exits(2).says("already exists");
+    assert_eq!(home.read("tests/k.toml"), written);
+}
+
+#[test]
+fn new_takes_folders_and_macros() {
+    let home = Home::without_gpus();
+    home.write(
+        "include/k.h",
+        "#if ON\n__global__ void k(int* out) { out[threadIdx.x] = ON; }\n#endif",
+    );
+    home.write(
+        "main.hip",
+        "#include <k.h>\nint main() { int* p; hipMalloc(&p, 8); k<<<1, 2>>>(p); }",
+    );
+    home.run("new main").exits(2).says("already exists");
+    home.run("new k --from main.hip -I nowhere").exits(2).says("no such folder");
+    home.run("new k --from main.hip -I include").exits(2).says("no __global__ function");
+    home.run("new k --from main.hip -I include -D ON=5").exits(0);
+    expect(&home, "k.toml", "5");
+    home.run("run k.toml --device host").exits(0);
+    home.run("inspect k.toml -D ON=6 --device host").exits(2).says("a scenario has `include`");
+}
+
+/// Arguments are checked against the compiler's own signature, so a wrong type would be an error.
+#[test]
+fn every_kind_of_parameter_gets_an_argument() {
+    let home = Home::without_gpus();
+    let source = "struct Point { float x, y; }; struct Mixed { char tag; double weight; };
+        struct View { const float* data; int size[2]; Point origin; }; struct Nothing {};
+        typedef unsigned short Index; enum Mode { fast };
+        __global__ void k(int* out, const Point* c, Mixed* result, View view, Nothing, Index i, Mode grid,
+                          bool flag, float4 scale, const void* bytes, size_t n, const __half* block) {
+          if (blockIdx.x + threadIdx.x == 0) *out = 7 + (view.data[view.size[1]] > 1) + (c[n - 1].y > 1);
+        }";
+    home.write("k.hip", source);
+    home.run("new k --from k.hip").exits(0);
+    expect(&home, "k.toml", "i == 0 ? 7 : out[i]");
+    home.run("run k.toml --device host").exits(0);
+}
+
+#[test]
+fn a_large_launch_is_made_smaller_and_says_so() {
+    let home = Home::without_gpus();
+    let source = "__global__ void k(float* out) { out[blockIdx.x * 256 + threadIdx.x] = 1; }
+        int main() { int n = 256 * 100001; float* p; hipMalloc(&p, 4 * n); k<<<n / 256, 256>>>(p); }";
+    home.write("k.hip", source);
+    home.run("new k --from k.hip").exits(0);
+    assert!(home.read("k.toml").contains("n = [50176] # guessed: the program's 25600256"));
+    expect(&home, "k.toml", "1");
+    home.run("run k.toml --device host").exits(0);
+}
+
+#[test]
+fn the_explorer_writes_a_scenario_for_the_kernel_that_is_picked() {
+    let home = home();
+    let mut terminal = Terminal::open(&home, "open 'my code/main.cu'", 120, 40);
+    terminal.sees("kernel = \"sevens\"").press("j").sees("kernel = \"eights<int>\"");
+    terminal.press("\r").sees("name: eights").press("\r").sees("wrote eights.toml");
+    expect(&home, "eights.toml", "8");
+    terminal.sees("✓ pass");
+    home.edit("my code/main.cu", "= 8", "= 9");
+    terminal.sees("✗ fail");
+}
