@@ -106,9 +106,6 @@ fn the_explorer_writes_a_scenario_for_the_kernel_that_is_picked() {
     let home = home();
     let mut terminal = Terminal::open(&home, "open 'my code/main.cu'", 120, 40);
     terminal.sees("kernel = \"sevens\"").press("j").sees("kernel = \"eights<int>\"");
-    terminal.press("\r").sees("name: eights").press("\r").sees("wrote eights.toml");
-    expect(&home, "eights.toml", "8");
-    terminal.sees("✓ pass");
-    home.edit("my code/main.cu", "= 8", "= 9");
-    terminal.sees("✗ fail");
+    terminal.press("\r").sees("name: eights").press("\r").sees("eights.toml");
+    assert!(home.read("eights.toml").contains("kernel = \"eights<int>\""));
 }

@@ -230,11 +230,9 @@ impl<'a> Frame<'a> {
         let mut found = (words.last().filter(|_| depth < MAX_DEPTH))
             .and_then(|last| self.users_type(*last, lengths, depth + 1))
             .unwrap_or_else(|| CppType::named(&words.iter().map(|it| tokens[*it]).collect_vec()));
-        let mut is_const = false;
         for index in outermost(tokens, range) {
             match tokens[index] {
-                "const" => is_const = true,
-                "*" => found = CppType::Pointer { target: found.into(), is_const },
+                "*" => found = CppType::Pointer(found.into()),
                 "[" => {
                     let len = lengths(self, index + 1..(skip(tokens, index) - 1).max(index + 1));
                     found = CppType::Array(found.into(), len.unwrap_or(1));
@@ -306,7 +304,7 @@ pub type Lengths<'a, 'f> = dyn Fn(&Frame<'a>, Range<usize>) -> Option<usize> + '
 
 fn innermost(of: &mut CppType) -> &mut CppType {
     match of {
-        CppType::Pointer { target: inner, .. } | CppType::Array(inner, _) => innermost(inner),
+        CppType::Pointer(inner) | CppType::Array(inner, _) => innermost(inner),
         other => other,
     }
 }

@@ -294,12 +294,12 @@ impl Launch<'_> {
         let frame = &self.kernel;
         let kind = match values.type_of(&(frame.clone(), parameter.tokens.clone()), parameter.name)
         {
-            CppType::Array(target, _) => CppType::Pointer { target, is_const: false },
+            CppType::Array(target, _) => CppType::Pointer(target),
             other => other,
         };
         let argument = frame.argument(parameter.name);
         let integer = argument.as_ref().and_then(|code| match kind {
-            CppType::Pointer { .. } => values.allocated(code),
+            CppType::Pointer(_) => values.allocated(code),
             _ => values.integer(code),
         });
         let body = &frame.tokens[frame.function.body().unwrap_or_default()];

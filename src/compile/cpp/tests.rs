@@ -210,7 +210,7 @@ fn types_are_resolved_and_laid_out() {
     assert_eq!(sizes, [8, 8, 1, 24, 8, 16, 8]);
     assert_eq!(parameters[0].kind, CppType::Named("unsigned long".into()));
     let target = CppType::Named("double".into()).into();
-    assert_eq!(parameters[1].kind, CppType::Pointer { target, is_const: true });
+    assert_eq!(parameters[1].kind, CppType::Pointer(target));
 }
 
 #[test]

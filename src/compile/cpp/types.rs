@@ -6,10 +6,7 @@ pub enum CppType {
     /// One of the language's or the vendor's, spelled in one way: `unsigned int`, `float4`. Or else
     /// one whose definition was not found.
     Named(String),
-    Pointer {
-        target: Box<Self>,
-        is_const: bool,
-    },
+    Pointer(Box<Self>),
     Array(Box<Self>, usize),
     /// With the name of each field.
     Struct(Vec<(String, Self)>),
@@ -60,7 +57,7 @@ impl CppType {
                 };
                 Some((Self::Named(component.into()), count))
             }
-            Self::Pointer { .. } => None,
+            Self::Pointer(_) => None,
             Self::Array(element, len) => {
                 let (component, count) = element.components().unwrap_or(((**element).clone(), 1));
                 Some((component, count.checked_mul(*len)?))
@@ -83,7 +80,7 @@ impl CppType {
     /// The size and the alignment.
     fn layout(&self) -> Option<(usize, usize)> {
         match self {
-            Self::Pointer { .. } => Some((8, 8)),
+            Self::Pointer(_) => Some((8, 8)),
             Self::Array(element, len) => {
                 let (size, align) = element.layout()?;
                 Some((size.checked_mul(*len)?, align))

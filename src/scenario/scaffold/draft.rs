@@ -175,7 +175,7 @@ impl Draft<'_> {
         self.text += "\n[[arg]]\n";
         self.line("name", &quoted(&name), "");
         match (&parameter.kind, element(&parameter.kind)) {
-            (CppType::Pointer { target, .. }, _) => {
+            (CppType::Pointer(target), _) => {
                 self.text += &self.buffer(target, size, parameter.is_accumulator);
             }
             (_, Some(kind)) => {
@@ -215,7 +215,7 @@ impl Draft<'_> {
 
     fn field(&mut self, argument: &str, field: &str, kind: &CppType) {
         let rest = match (kind, element(kind)) {
-            (CppType::Pointer { target, .. }, _) => {
+            (CppType::Pointer(target), _) => {
                 let name = quoted(&format!("{argument}_{field}"));
                 let contents = self.buffer(target, None, false);
                 let _ = write!(self.buffers, "\n[[buffer]]\nname = {name}\n{contents}");

@@ -56,7 +56,7 @@ impl Sizes {
     /// `None` if no values of its variables make sense of the launch.
     fn from_launch(kernel: &SourceKernel, grid: &[Integer]) -> Option<Self> {
         let size = |parameter: &SourceParameter| match &parameter.kind {
-            CppType::Pointer { target, .. } => {
+            CppType::Pointer(target) => {
                 let element = target.size().or(is_void(target).then_some(1))?;
                 Some(Size::known(parameter.integer.clone()?.divided(element.try_into().ok()?)))
             }
@@ -107,7 +107,7 @@ impl Sizes {
     /// The grid's sizes, and the buffers' lengths.
     fn extents<'a>(&'a self, kernel: &'a SourceKernel) -> impl Iterator<Item = &'a Integer> {
         let parameters = kernel.parameters.iter().zip(&self.parameters);
-        let buffers = parameters.filter(|(it, _)| matches!(it.kind, CppType::Pointer { .. }));
+        let buffers = parameters.filter(|(it, _)| matches!(it.kind, CppType::Pointer(_)));
         self.grid.iter().chain(buffers.filter_map(|(_, len)| Some(&len.as_ref()?.integer)))
     }
 
