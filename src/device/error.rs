@@ -71,6 +71,7 @@ pub(super) const NAMES: &[(i32, &str)] = &[
     (906, "StreamCaptureImplicit"),
     (907, "CapturedEvent"),
     (912, "InvalidClusterSize"),
+    (999, "Unknown"),
     (1054, "InvalidClusterSize"),
 ];
 
