@@ -57,6 +57,22 @@ using Half = ShortFloat<10>;
 //: Bfloat16
 using Bfloat16 = ShortFloat<7>;
 
+//: Fp8
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+// An 8-bit float, by its bits. The FNUZ formats have no infinity, and a NaN in place of negative zero.
+template <int Fraction, bool Fnuz> struct Fp8 {
+  uint8_t bits;
+  Fp8(uint8_t bits = 0) : bits(bits) {}
+  operator double() const {
+    int rest = bits & 0x7f, exponent = rest >> Fraction, fraction = rest % (1 << Fraction), bias = (64 >> Fraction) - !Fnuz;
+    double size = std::ldexp(fraction | (exponent ? 1 << Fraction : 0), std::max(exponent, 1) - bias - Fraction);
+    if (Fnuz ? bits == 0x80 : rest >= (Fraction == 2 ? 0x7c : 0x7f)) size = rest == 0x7c ? INFINITY : NAN;
+    return bits >> 7 ? -size : size;
+  }
+};
+
 //: sum
 template <class F> auto sum(Int count, F term) {
   decltype(term(0)) total = 0;

@@ -124,6 +124,27 @@ pub fn buffers(bench: &Bench) {
     }
 }
 
+pub fn arrays(bench: &Bench) {
+    bench.home.write("big.hip", "__global__ void k(float* data) {}");
+    let run = |data: &str, options: &str| {
+        let scenario = format!("kernel = 'k'\n[[arg]]\nname = 'data'\ntype = 'float'\n{data}");
+        bench.home.write("big.toml", scenario);
+        weigh(bench.home.command(&bench.on_one(&format!("run big.toml --timeout 100s {options}"))))
+    };
+    let (took, peak) = run("len = '1 << 28'\ninit = 'i % 1000'", "--save-buffers .");
+    bench.show("saving 1 GiB as .npy", took, &size(peak));
+
+    let saved = format!("big/{}/data.npy", bench.device.replace(':', "-"));
+    let array = fs::read(bench.home.path(&saved)).unwrap();
+    bench.home.write("data.bin", &array[array.len() - (1 << 30)..]);
+    drop(array);
+    for (what, name) in [("a raw file", "data.bin"), ("a .npy file", &saved)] {
+        let data = format!("init = {{ file = '{name}' }}\nexpect = {{ file = '{name}' }}");
+        let (took, peak) = (0..3).map(|_| run(&data, "")).min().unwrap();
+        bench.show(&format!("1 GiB from and against {what}"), took, &size(peak));
+    }
+}
+
 pub fn listing(bench: &Bench) {
     // Written out, because compilers differ in how far they will unroll a loop.
     let step = |i| format!("cells[{i}] = (cells[{i} * N] ^ {i}) * ({i} + N);\n");

@@ -32,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("cases", large::cases),
     ("steps", large::steps),
     ("buffers", large::buffers),
+    ("arrays", large::arrays),
     ("listing", large::listing),
     ("reports", large::reports),
     ("history", large::history),

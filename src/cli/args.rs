@@ -198,6 +198,9 @@ pub struct Run {
     /// Leave the report in this folder, under a name of its own
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub report_dir: Option<PathBuf>,
+    /// Write each case's buffers as it leaves them, to DIR/CASE/DEVICE/BUFFER.npy
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub save_buffers: Option<PathBuf>,
     /// Show only failures and the summary
     #[arg(long, short, conflicts_with = "verbose", help_heading = "Output")]
     pub quiet: bool,

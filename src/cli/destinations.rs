@@ -1,5 +1,6 @@
 //! The files that `hipscope run` writes its reports to, and what those must not replace.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use itertools::Itertools;
 use soft_canonicalize::soft_canonicalize;
 
 use super::args;
+use super::run::Work;
 use crate::export::MARKDOWN_OPENING;
 
 /// Where a path leads, whether or not a file is there yet.
@@ -82,6 +84,27 @@ pub fn check_not_among<'a>(
         ensure!(
             !outputs.iter().any(|output| output.is(&Location::of(input))),
             "{} is an input of this run; name another file to write",
+            input.display()
+        );
+    }
+    Ok(())
+}
+
+/// Refuses to save buffers in a folder from which the run reads, as it could replace what is expected.
+pub fn check_buffers<'a>(
+    args: &args::Run,
+    work: &Work,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let Some(root) = &args.save_buffers else { return Ok(()) };
+    ensure!(root.is_dir() || !root.exists(), "{} is not a folder", root.display());
+    let cases = work.iter().flat_map(|(device, cases)| cases.iter().map(|it| it.folder(device.id)));
+    let folders: HashSet<_> = cases.flat_map(|folder| root.join(folder).canonicalize()).collect();
+    for input in inputs {
+        let real = input.canonicalize().unwrap_or_default();
+        ensure!(
+            real.parent().is_none_or(|folder| !folders.contains(folder)),
+            "{} is an input of this run; name another folder for --save-buffers",
             input.display()
         );
     }

@@ -105,18 +105,23 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         )?;
     }
     let use_cache = !no_cache && !matches!(command, Some(Command::Doctor(_)));
-    let context =
-        match Context::new(config.as_deref(), expected_failures.as_deref(), paths, use_cache) {
-            Ok(context) => context,
-            Err(error) => {
-                if let Some(args) = run {
-                    let config = Config::load(config.as_deref()).ok();
-                    let history = config.as_ref().and_then(History::of);
-                    publish::publish_failure(args, history.as_ref(), &error).await?;
-                }
-                return Err(error);
+    let context = match Context::new(
+        config.as_deref(),
+        expected_failures.as_deref(),
+        paths,
+        use_cache,
+        run,
+    ) {
+        Ok(context) => context,
+        Err(error) => {
+            if let Some(args) = run {
+                let config = Config::load(config.as_deref()).ok();
+                let history = config.as_ref().and_then(History::of);
+                publish::publish_failure(args, history.as_ref(), &error).await?;
             }
-        };
+            return Err(error);
+        }
+    };
     let exit = match command {
         None if io::stdout().is_terminal() => open::open(&context, args::Open::default()).await,
         None => devices::devices(&context, &args::Devices::default()).await,
@@ -151,11 +156,13 @@ impl Context {
         expected_failures: Option<&Path>,
         paths: Paths,
         use_cache: bool,
+        run: Option<&args::Run>,
     ) -> Result<Self> {
         let mut config = Config::load(config)?;
         config.paths = paths.or(config.paths);
         let binary = std::env::current_exe().context("cannot find hipscope's own binary")?;
         let mut settings = Settings::new(&config, binary);
+        settings.save_buffers = run.and_then(|run| run.save_buffers.clone());
         if !use_cache {
             settings.cache = None;
         }

@@ -92,6 +92,7 @@ impl Printer {
                 [title.and(Tone::Dim, format!("{gap}{}", outcome.reason))]
                     .into_iter()
                     .chain(result::expectation(result).map(|line| line.indented(4)))
+                    .chain(result::largest_errors(outcome).map(|line| line.indented(4)))
                     .chain(printed),
             );
         }

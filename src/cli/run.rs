@@ -51,6 +51,7 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
         }
     };
     destinations::check_not_among(&args, schedule.inputs())?;
+    destinations::check_buffers(&args, &schedule.work, schedule.inputs())?;
     destinations::clear(&args);
 
     let Schedule { work, bad_files, if_idle } = schedule;

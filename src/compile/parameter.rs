@@ -56,8 +56,8 @@ impl Parameter {
             }
             (Class::Pointer(_), Class::Pointer(_)) | (Class::Unknown, _) => true,
             (Class::Pointer(_), _) | (_, Class::Pointer(_)) => false,
-            // The 16-bit floats are structs.
-            (Class::Aggregate, Class::Number(number)) => number == Number { float: true, size: 2 },
+            // The floats of 8 and 16 bits are structs.
+            (Class::Aggregate, Class::Number(number)) => number.float && number.size <= 2,
             (expected, given) => expected == given || expected == Class::Value,
         };
         alike && self.size == given.size

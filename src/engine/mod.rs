@@ -44,6 +44,8 @@ pub struct Settings {
     pub limits: config::Run,
     pub cache: Option<Cache>,
     pub expected: ExpectedFailures,
+    /// Where each case that runs leaves its buffers.
+    pub save_buffers: Option<PathBuf>,
 }
 
 impl Settings {
@@ -55,6 +57,7 @@ impl Settings {
             limits: config.run.clone(),
             cache,
             expected: ExpectedFailures::default(),
+            save_buffers: None,
         }
     }
 }

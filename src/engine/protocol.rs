@@ -49,6 +49,7 @@ pub enum WorkerRequest {
         variant: Variant,
         kernels: Vec<String>,
         runs_twice: bool,
+        save_to: Option<PathBuf>,
         recipe: Option<Arc<Recipe>>,
         programs: Option<Programs>,
     },

@@ -126,7 +126,10 @@ impl Engine {
             Preparation::Skip(_) | Preparation::Nothing => None,
         };
         let ordinal = if device.backend == Backend::Hip { device.id.index } else { 0 };
+        let toolchain = self.toolchain(device.backend).await.ok();
+        let toolchain = toolchain.filter(|_| device.backend == Backend::Hip);
         let request = reproducer::Request {
+            header_options: toolchain.map(|it| it.header_options).unwrap_or_default(),
             job: job(case),
             programs,
             unit,
@@ -294,7 +297,9 @@ impl DeviceRun<'_> {
 
     /// Runs the case as often as asked. Also says whether the device can still be opened.
     async fn repeat(&self, case: &Case, programs: &Programs) -> (Outcome, Result<(), String>) {
-        let job = job(case);
+        let save_to = self.engine.settings.save_buffers.as_ref();
+        let save_to = save_to.map(|folder| folder.join(case.folder(self.device.id)));
+        let job = Job { save_to, ..job(case) };
         let mut repetition = Repetition::new(self.options);
         loop {
             (self.emit)(Event::Reached(
@@ -379,6 +384,7 @@ fn job(case: &Case) -> Job {
         kernels: case.kernels(),
         // The tests hold the built-in kernels to their buffers' bounds.
         runs_twice: case.scenario.origin != Origin::BuiltIn,
+        save_to: None,
     }
 }
 

@@ -134,11 +134,23 @@ impl Channel {
                     &open(*device, targets).map(|opened| executor = Some(Executor::new(opened))),
                 ),
                 (
-                    WorkerRequest::Run { variant, kernels, runs_twice, recipe, programs: sent },
+                    WorkerRequest::Run {
+                        variant,
+                        kernels,
+                        runs_twice,
+                        save_to,
+                        recipe,
+                        programs: sent,
+                    },
                     Some(executor),
                 ) => {
-                    job =
-                        Job { recipe: recipe.unwrap_or(job.recipe), variant, kernels, runs_twice };
+                    job = Job {
+                        recipe: recipe.unwrap_or(job.recipe),
+                        variant,
+                        kernels,
+                        runs_twice,
+                        save_to,
+                    };
                     programs = sent.unwrap_or(programs);
                     let finish = executor.run(&job, &programs, &|progress| {
                         drop(self.send(&Update::Progress(progress)))

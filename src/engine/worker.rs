@@ -64,6 +64,7 @@ impl Worker {
             variant: job.variant.clone(),
             kernels: job.kernels.clone(),
             runs_twice: job.runs_twice,
+            save_to: job.save_to.clone(),
             recipe: (!has_recipe).then(|| Arc::clone(&job.recipe)),
             programs: (!has_programs).then(|| programs.clone()),
         }

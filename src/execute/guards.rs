@@ -129,10 +129,11 @@ mod tests {
         for name in Scalar::VARIANTS {
             let mut buffer = Buffer::new("x", name.parse().unwrap(), 2);
             let scalar = buffer.kind.scalar;
-            let least = if scalar.is_unsigned() { 1.0 } else { -100.0 };
+            let most = if scalar.fp8().is_some() { 10.0 } else { 100.0 };
+            let least = if scalar.is_unsigned() { 1.0 } else { -most };
             let encode =
                 |value| scalar.encode_float(value).unwrap().to_le_bytes()[..scalar.size()].to_vec();
-            buffer.contents = Some([encode(least), encode(100.0)].concat());
+            buffer.contents = Some([encode(least), encode(most)].concat());
             let values = |which| {
                 let bytes = Guards::new(which, std::slice::from_ref(&buffer)).bytes(0).to_vec();
                 bytes
@@ -141,7 +142,7 @@ mod tests {
                     .collect::<Vec<_>>()
             };
             assert!(
-                values(GuardValues::High).iter().all(|value| value.is_finite() && *value > 100.0),
+                values(GuardValues::High).iter().all(|value| value.is_finite() && *value > most),
                 "{name}"
             );
             assert!(

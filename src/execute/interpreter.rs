@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::Path;
 
 use itertools::Itertools;
 
@@ -68,6 +69,8 @@ pub struct Interpreter<'r, 'a> {
     pub trace: Trace,
     /// Whether the parent is told of each step, so that it knows where a crash or a hang was.
     pub reports_steps: bool,
+    /// The folder to write the buffers to at the end.
+    pub save_to: Option<&'r Path>,
     /// On the host as a reference, its own number for each of the device's kernels.
     pub host_kernels: Option<HashMap<KernelId, KernelId>>,
     /// The memory kinds of the buffers that came out wrong.
@@ -94,6 +97,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
             observed: Observations::default(),
             checks_of_row: HashMap::new(),
             reports_steps: false,
+            save_to: None,
             host_kernels: None,
             wrong_memory: Vec::new(),
             has_stray_write: false,
@@ -108,7 +112,9 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         }
         let ended = self.issue_all(is_timed).and_then(|is_complete| {
             if is_complete {
-                self.context.clock.paused(|| self.check_final_state())
+                self.context
+                    .clock
+                    .paused(|| self.check_final_state().and_then(|()| self.save_buffers()))
             } else {
                 Ok(())
             }

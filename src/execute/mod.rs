@@ -12,8 +12,10 @@ mod judge;
 mod outcome;
 mod procedure;
 mod runner;
+mod save;
 mod trace;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -24,8 +26,8 @@ pub use self::guards::{GUARD_BYTES, GuardValues, Guards};
 use self::judge::judge;
 pub use self::judge::{Observation, Observations, Rules, Stop};
 pub use self::outcome::{
-    Check, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult, StepStatus,
-    Timing, ValueSource,
+    Check, LargestError, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult,
+    StepStatus, Timing, ValueSource,
 };
 pub use self::runner::Prepared;
 use self::runner::Runner;
@@ -44,6 +46,8 @@ pub struct Job {
     pub kernels: Vec<String>,
     /// Whether to run it a second time, with other values in the guards.
     pub runs_twice: bool,
+    /// The folder to write the buffers to, as the first run leaves them.
+    pub save_to: Option<PathBuf>,
 }
 
 /// The code that a job needs.

@@ -147,6 +147,29 @@ pub struct Check {
     pub context: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mismatches: Option<Mismatches>,
+    /// For a check with a tolerance, whether or not it passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_error: Option<LargestError>,
+}
+
+/// The most that a finite value is off by, in each of a tolerance's measures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LargestError {
+    pub abs: f64,
+    /// Among the values that were not expected to be zero.
+    pub rel: f64,
+    pub ulp: u64,
+}
+
+impl LargestError {
+    #[must_use]
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            abs: self.abs.max(other.abs),
+            rel: self.rel.max(other.rel),
+            ulp: self.ulp.max(other.ulp),
+        }
+    }
 }
 
 impl Check {
@@ -158,6 +181,7 @@ impl Check {
             observed: observed.to_string(),
             context: None,
             mismatches: None,
+            largest_error: None,
         }
     }
 

@@ -224,6 +224,7 @@ impl<'a> Runner<'a> {
         let runs_twice = self.job.runs_twice && launches && !plan.buffers.is_empty();
 
         let mut first = Interpreter::new(self.device, plan, context, GuardValues::High);
+        first.save_to = self.job.save_to.as_deref();
         first.reports_steps = has_steps;
         first.memos = runs_twice.then(HashMap::new);
         first.run(true);

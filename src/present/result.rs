@@ -8,7 +8,7 @@ use super::steps::{self, MOST_STEPS};
 use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
 use crate::execute::{
-    Check, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing, ValueSource,
+    Check, LargestError, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing, ValueSource,
 };
 use crate::report::Tally;
 use crate::text;
@@ -93,6 +93,19 @@ pub fn hint(outcome: &Outcome) -> Option<Line> {
     Some(Line::of(Tone::Dim, "likely cause: ").and(Tone::NOTABLE, outcome.hint.as_ref()?))
 }
 
+/// How close each check with a tolerance came.
+pub fn largest_errors(outcome: &Outcome) -> impl Iterator<Item = Line> {
+    outcome.checks.iter().filter_map(|check| {
+        let LargestError { abs, rel, ulp } = check.largest_error?;
+        let sizes = match ulp {
+            0 => "none".into(),
+            _ => format!("abs {abs:.2e}, rel {rel:.2e}, ulp {ulp}"),
+        };
+        let label = format!("largest error in {}: ", check.name);
+        (check.passed || ulp > 0).then(|| Line::of(Tone::Dim, label).and(Tone::Plain, sizes))
+    })
+}
+
 /// What there is to say after the status and the reason. Of many steps, it has those near the failing one.
 pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     const STEPS_HEIGHT: usize = 24;
@@ -126,6 +139,7 @@ pub fn details_around(steps: Vec<Line>, outcome: &Outcome, width: usize) -> Vec<
         .into_iter()
         .chain(wrong.map(|(check, found)| mismatches(check, found, width)))
         .chain([
+            largest_errors(outcome).collect(),
             table(measured.collect()),
             titled("Output", &outcome.output),
             titled("Log", &outcome.log),

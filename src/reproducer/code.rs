@@ -109,7 +109,13 @@ impl<'a> Kernels<'a> {
             return lines;
         };
         if let Some(source) = unit.input.source() {
-            let assembled = compile::assemble(source, Backend::Hip, unit);
+            let mut assembled = compile::assemble(source, Backend::Hip, unit);
+            // A reproducer is made to be shared, so it names no folder in the user's home.
+            let home = std::env::home_dir().unwrap_or_default().display().to_string() + "/";
+            let options = &self.request.header_options;
+            if assembled.text.contains("<amd_hip_") && !options.concat().contains(&home) {
+                assembled.options.extend_from_slice(options);
+            }
             let strings = |texts: &[String]| texts.iter().map(|text| literal(text)).join(", ");
             let headers = assembled.headers.iter().enumerate();
             let headers = headers

@@ -84,6 +84,9 @@ pub fn counter_name(name: &str) -> String {
 
 /// The type that holds one value on the CPU.
 pub fn scalar_type(scalar: Scalar) -> String {
+    if let Some(format) = scalar.fp8() {
+        return format!("Fp8<{}, {}>", format.fraction_bits, format.is_fnuz);
+    }
     match scalar {
         Scalar::Half => "Half".into(),
         Scalar::Bfloat16 => "Bfloat16".into(),

@@ -184,6 +184,7 @@ impl Scenario {
             defines: Vec::new(),
             omit: None,
             skip_if_uncompilable: false,
+            data_paths: Vec::new(),
             stamps: Vec::new(),
             bare: None,
         }

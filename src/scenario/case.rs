@@ -1,5 +1,6 @@
 //! One variant of a scenario.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -56,6 +57,15 @@ impl Case {
         let mut id = self.scenario.name.clone();
         id.extend(self.values().map(|(axis, value)| axis.id_part(value)));
         id
+    }
+
+    /// `ldg/dtype=int2/hip-0`: a relative path of its own for this case on one device.
+    pub fn folder(&self, device: DeviceId) -> PathBuf {
+        let values = self.values().map(|(axis, value)| format!("{}={value}", axis.name));
+        // Neither a scenario's name nor a value may lead out of the folder.
+        let name = self.scenario.name.replace("..", "%2E%2E");
+        let parts = [name].into_iter().chain(values).chain([device.to_string().replace(':', "-")]);
+        parts.map(|part| part.replace('/', "%2F")).collect()
     }
 
     /// The case that differs from this one in one value, which the scenario need not list.

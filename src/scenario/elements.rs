@@ -1,15 +1,14 @@
 //! Turning what a file says of a buffer into its elements.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
-use std::fs;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Type;
 use super::expr::{EvalError, Formula, Frame, Scope};
+use super::npy::Shape;
 use super::recipe::Values;
+use super::{Type, Variant};
 use crate::device::POISON;
 use crate::document::{Diagnostic, Span};
 
@@ -34,7 +33,7 @@ impl Producer<'_> {
         len: usize,
         scope: &Scope<'_>,
     ) -> Result<Self, EvalError> {
-        if let Some((count, span)) = values.len(kind)?.filter(|(count, _)| *count != len) {
+        if let Some((count, span)) = values.len(kind, scope)?.filter(|(count, _)| *count != len) {
             return Err(Diagnostic::new(
                 span,
                 format!("this gives {count} elements of {kind}, but {len} are needed"),
@@ -44,16 +43,7 @@ impl Producer<'_> {
         Ok(match values {
             Values::Each(expr) => Self::Formula(scope.bind(expr, Some(kind.scalar))?),
             Values::File(..) if scope.trial => return Err(EvalError::Pending),
-            Values::File(path, span) => {
-                let bytes = fs::read(path).ok().filter(|bytes| bytes.len() == len * kind.size());
-                Self::Stored(
-                    bytes
-                        .ok_or_else(|| {
-                            Diagnostic::new(span, format!("cannot read {}", path.display()))
-                        })?
-                        .into(),
-                )
-            }
+            Values::File(file) => Self::Stored(file.read(variant(scope)?, kind, len)?.into()),
             Values::List(items, _) => {
                 let mut bytes = vec![0; len * kind.size()];
                 for (item, place) in items.iter().zip(bytes.chunks_mut(kind.scalar.size())) {
@@ -139,32 +129,29 @@ impl Producer<'_> {
 
 impl Values {
     /// The number of elements, where the values themselves fix it.
-    pub fn len(&self, kind: Type) -> Result<Option<(usize, &Span)>, Diagnostic> {
+    pub fn len(&self, kind: Type, scope: &Scope<'_>) -> Result<Option<(usize, &Span)>, EvalError> {
         let (bytes, span) = match self {
             Self::Each(_) => return Ok(None),
             Self::List(items, span) => (items.len() * kind.scalar.size(), span),
-            Self::File(path, span) => {
-                let has_format = |it: &OsStr| {
-                    ["npy", "npz", "csv"].iter().any(|known| it.eq_ignore_ascii_case(known))
-                };
-                if kind.size() > 1 && path.extension().is_some_and(has_format) {
-                    return Err(Diagnostic::new(
-                        span,
-                        "a data file holds nothing but raw elements, as NumPy's `tofile` writes them",
-                    ));
-                }
-                let file = fs::metadata(path).map_err(|error| {
-                    Diagnostic::new(span, format!("cannot read {}: {error}", path.display()))
-                })?;
-                (file.len() as usize, span)
-            }
+            Self::File(file) => (file.open(variant(scope)?, kind)?.bytes(), &file.span),
         };
         if !bytes.is_multiple_of(kind.size()) {
-            return Err(Diagnostic::new(
-                span,
-                format!("this is not a whole number of {kind} elements"),
-            ));
+            let message = format!(
+                "this is not a whole number of {kind} elements: it has {bytes} bytes, and each takes {}",
+                kind.size()
+            );
+            return Err(Diagnostic::new(span, message).into());
         }
         Ok(Some((bytes / kind.size(), span)))
     }
+
+    /// The shape of an array that has more than one dimension.
+    pub fn shape(&self, kind: Type, scope: &Scope<'_>) -> Option<Shape> {
+        let Self::File(file) = self else { return None };
+        file.open(scope.variant?, kind).ok()?.into_shape()
+    }
+}
+
+fn variant<'a>(scope: &Scope<'a>) -> Result<&'a Variant, EvalError> {
+    scope.variant.ok_or(EvalError::Pending)
 }

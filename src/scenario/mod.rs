@@ -4,11 +4,14 @@ mod axis;
 mod bare;
 mod case;
 mod catalogue;
+mod data_file;
 mod elements;
 mod expected;
 pub mod expr;
 mod format;
+mod fp8;
 mod load;
+pub mod npy;
 pub mod plan;
 pub mod recipe;
 mod scaffold;
@@ -85,6 +88,8 @@ pub struct Scenario {
     defines: Vec<(String, Expr)>,
     omit: Option<Expr>,
     skip_if_uncompilable: bool,
+    /// The data files of all cases.
+    data_paths: Vec<PathBuf>,
     /// For each of [`Self::files`], if they are on disk.
     stamps: Vec<Option<Stamp>>,
 }
@@ -130,7 +135,7 @@ impl Scenario {
             .into_iter()
             .chain(&self.code_path)
             .chain(sources)
+            .chain(&self.data_paths)
             .map(PathBuf::as_path)
-            .chain(self.recipe.data_files())
     }
 }

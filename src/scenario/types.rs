@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
+use super::fp8::Fp8;
 use crate::compile::Number;
 use crate::text;
 
@@ -39,6 +40,14 @@ pub enum Scalar {
     Double,
     Half,
     Bfloat16,
+    #[strum(serialize = "fp8_e4m3")]
+    Fp8E4m3,
+    #[strum(serialize = "fp8_e5m2")]
+    Fp8E5m2,
+    #[strum(serialize = "fp8_e4m3_fnuz")]
+    Fp8E4m3Fnuz,
+    #[strum(serialize = "fp8_e5m2_fnuz")]
+    Fp8E5m2Fnuz,
 }
 
 /// Other spellings that people use. For each type, the first is the one that C++ is given.
@@ -55,13 +64,18 @@ const SPELLINGS: &[(Scalar, &[&str])] = &[
     (Scalar::Float, &["float", "f32", "fp32", "float32"]),
     (Scalar::Double, &["double", "f64", "fp64", "float64"]),
     (Scalar::Half, &["__half", "f16", "fp16", "float16"]),
-    (Scalar::Bfloat16, &["hip_bfloat16", "bf16", "__hip_bfloat16"]),
+    (Scalar::Bfloat16, &["hip_bfloat16", "bf16", "__hip_bfloat16", "__nv_bfloat16"]),
+    (Scalar::Fp8E4m3, &["__hip_fp8_e4m3", "__nv_fp8_e4m3", "float8_e4m3fn", "e4m3"]),
+    (Scalar::Fp8E5m2, &["__hip_fp8_e5m2", "__nv_fp8_e5m2", "float8_e5m2", "e5m2"]),
+    (Scalar::Fp8E4m3Fnuz, &["__hip_fp8_e4m3_fnuz", "float8_e4m3fnuz", "e4m3_fnuz"]),
+    (Scalar::Fp8E5m2Fnuz, &["__hip_fp8_e5m2_fnuz", "float8_e5m2fnuz", "e5m2_fnuz"]),
 ];
 
 impl Scalar {
     pub const fn size(self) -> usize {
         match self {
             Self::Char | Self::Schar | Self::Uchar => 1,
+            Self::Fp8E4m3 | Self::Fp8E5m2 | Self::Fp8E4m3Fnuz | Self::Fp8E5m2Fnuz => 1,
             Self::Short | Self::Ushort | Self::Half | Self::Bfloat16 => 2,
             Self::Int | Self::Uint | Self::Float => 4,
             Self::Long | Self::Ulong | Self::Longlong | Self::Ulonglong | Self::Double => 8,
@@ -70,6 +84,18 @@ impl Scalar {
 
     pub const fn is_float(self) -> bool {
         matches!(self, Self::Float | Self::Double | Self::Half | Self::Bfloat16)
+            || self.fp8().is_some()
+    }
+
+    pub const fn fp8(self) -> Option<Fp8> {
+        let (fraction_bits, is_fnuz) = match self {
+            Self::Fp8E4m3 => (3, false),
+            Self::Fp8E5m2 => (2, false),
+            Self::Fp8E4m3Fnuz => (3, true),
+            Self::Fp8E5m2Fnuz => (2, true),
+            _ => return None,
+        };
+        Some(Fp8 { fraction_bits, is_fnuz })
     }
 
     pub const fn is_unsigned(self) -> bool {
@@ -108,7 +134,7 @@ impl Scalar {
         match self {
             Self::Double => f64::from_bits(bits),
             Self::Float => f32::from_bits(bits as u32).into(),
-            Self::Half | Self::Bfloat16 => self.widen_half(bits as u16),
+            _ if self.is_float() => self.widen_short(bits as u16),
             _ => int_to_float(self.int_of(bits)),
         }
     }
@@ -118,23 +144,34 @@ impl Scalar {
     pub fn round(self, value: f64) -> u64 {
         match self {
             Self::Float => (value as f32).to_bits().into(),
-            Self::Half | Self::Bfloat16 => self.narrow_to_half(value).into(),
+            _ if self.is_float() && self.size() < 4 => self.narrow_to_short(value).into(),
             _ => value.to_bits(),
         }
     }
 
+    /// What converting to this floating-point type gives in a kernel, where fp8 saturates.
+    #[inline]
+    pub fn cast(self, value: f64) -> f64 {
+        let limit = self.fp8().map_or(f64::INFINITY, |format| format.decode(format.largest()));
+        self.float_of(self.round(value.clamp(-limit, limit)))
+    }
+
     // These two are long, and are kept out of the loops over buffers of other types.
     #[inline(never)]
-    fn widen_half(self, bits: u16) -> f64 {
-        if self == Self::Half { f16::from_bits(bits).into() } else { bf16::from_bits(bits).into() }
+    fn widen_short(self, bits: u16) -> f64 {
+        match self.fp8() {
+            Some(format) => format.decode(bits as u8),
+            None if self == Self::Half => f16::from_bits(bits).into(),
+            None => bf16::from_bits(bits).into(),
+        }
     }
 
     #[inline(never)]
-    fn narrow_to_half(self, value: f64) -> u16 {
-        if self == Self::Half {
-            f16::from_f64(value).to_bits()
-        } else {
-            bf16::from_f64(value).to_bits()
+    fn narrow_to_short(self, value: f64) -> u16 {
+        match self.fp8() {
+            Some(format) => format.encode(value).into(),
+            None if self == Self::Half => f16::from_f64(value).to_bits(),
+            None => bf16::from_f64(value).to_bits(),
         }
     }
 
@@ -252,6 +289,7 @@ impl Type {
         match (self.components, SPELLINGS.iter().find(|(scalar, _)| *scalar == self.scalar)) {
             (1, Some((_, spellings))) => spellings[0].to_owned(),
             _ if self.scalar == Scalar::Half => format!("__{self}"),
+            _ if self.scalar == Scalar::Bfloat16 => format!("__hip_{self}"),
             _ => self.to_string(),
         }
     }
@@ -278,11 +316,12 @@ impl FromStr for Type {
                 .map(|(scalar, _)| *scalar)
         };
         let vector = || {
-            let (scalar, components) = word
-                .trim_start_matches("__")
-                .split_at_checked(word.trim_start_matches("__").len().checked_sub(1)?)?;
-            match (scalar.parse().ok()?, components.parse().ok()?) {
-                (Scalar::Schar | Scalar::Bfloat16, _) | (Scalar::Half, 3..) => None,
+            let prefixes = ["__hip_", "__nv_", "__"];
+            let word = prefixes.iter().find_map(|it| word.strip_prefix(it)).unwrap_or(&word);
+            let (scalar, components) = word.split_at_checked(word.len().checked_sub(1)?)?;
+            match (scalar.parse::<Scalar>().ok()?, components.parse().ok()?) {
+                (Scalar::Schar, _) | (Scalar::Half | Scalar::Bfloat16, 3..) => None,
+                (scalar, _) if scalar.fp8().is_some() => None,
                 (scalar, components @ 2..=4) => Some(Self { scalar, components }),
                 _ => None,
             }
@@ -305,6 +344,8 @@ mod tests {
             ("uint32_t", "uint", "unsigned int"),
             ("uchar4", "uchar4", "uchar4"),
             ("half2", "half2", "__half2"),
+            ("__nv_bfloat162", "bfloat162", "__hip_bfloat162"),
+            ("e4m3_fnuz", "fp8_e4m3_fnuz", "__hip_fp8_e4m3_fnuz"),
         ] {
             let parsed: Type = typed.parse().unwrap();
             assert_eq!((parsed.to_string().as_str(), parsed.cpp().as_str()), (name, cpp));
@@ -331,7 +372,8 @@ mod tests {
     fn patterns_are_distinct_finite_and_use_every_bit() {
         for scalar in Scalar::VARIANTS.iter().map(|name| name.parse::<Scalar>().unwrap()) {
             let mask = u64::MAX >> (64 - scalar.width());
-            let values = (0..256).map(|index| scalar.pattern(index) & mask).collect_vec();
+            let count = if scalar.fp8().is_some() { 64 } else { 256 };
+            let values = (0..count).map(|index| scalar.pattern(index) & mask).collect_vec();
             assert!(
                 values.iter().all_unique()
                     && values.iter().all(|bits| scalar.float_of(*bits).is_finite()),

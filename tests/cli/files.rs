@@ -35,7 +35,7 @@ fn mistakes_are_shown_at_their_place() {
         ("len = 4", "len\u{a0}= 4", "U+00A0 here is not an ordinary space"),
         ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
-        ("len = 4", "init = { file = 'x.npy' }", "nothing but raw elements"),
+        ("len = 4", "init = { file = 'x.npz' }", "holds raw elements, or one array"),
         ("len = 4", "len = '1 - 2'", "k.toml:8:8: a length or a count cannot be -1"),
         ("len = 4", "len = 4\ntolerance = 1e-5", "as in { abs = 1e-5 }"),
         ("[launch]", "defines.OP = 'add'\n[launch]", "quote it again"),

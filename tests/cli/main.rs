@@ -1,6 +1,7 @@
 //! The binary as its users meet it, on a machine with no GPU.
 #![allow(clippy::unwrap_used)]
 
+mod arrays;
 mod built;
 mod commands;
 mod explorer;

@@ -7,10 +7,11 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::support::text;
-use crate::{On, steps, tests};
+use crate::{On, steps, supplied, tests};
 
 tests! {
     AmdAndHeaders a_users_reproducer_reaches_the_same_verdict,
+    AmdAndHeaders a_reproducer_has_short_floats_and_arrays,
     AmdAndHeaders a_built_in_reproducer_reaches_the_same_verdict,
     Nothing a_reproducer_has_loops_and_only_the_helpers_that_it_uses,
     Nothing a_reproducer_carries_text_only_as_text,
@@ -128,6 +129,23 @@ fn a_users_reproducer_reaches_the_same_verdict(on: &On) {
 
 /// Each takes a second or two. So unless `HIPSCOPE_EVERY_CASE` is set, one case stands for all those of its
 /// scenario that have the same status, reason and calls.
+fn a_reproducer_has_short_floats_and_arrays(on: &On) {
+    let builder = Builder::new(on);
+    supplied::write_narrowing(on);
+    assert_eq!(builder.verdict("narrow.toml --with dtype=fp8_e5m2"), "pass");
+
+    on.home.write("in.npy", include_bytes!("../arrays/big_endian_fortran.npy"));
+    on.home.write("out.npy", include_bytes!("../arrays/double.npy"));
+    let scenario = "kernel = 'narrow<__hip_fp8_e4m3_fnuz>'\nsource = 'narrow.hip'\nlaunch.block = 24
+        arg = [{ name = 'in', type = 'float', init = { file = 'in.npy' } },
+          { name = 'one', type = 'fp8_e4m3_fnuz', value = 1.125 },
+          { name = 'out', type = 'fp8_e4m3_fnuz', expect = { file = 'out.npy' }, tolerance.rel = REL }]";
+    for (rel, status) in [("0.3", "pass"), ("0.1", "fail")] {
+        on.home.write("k.toml", scenario.replace("REL", rel));
+        assert_eq!([on.run("k.toml").statuses().remove(0), builder.verdict("k.toml")], [status; 2]);
+    }
+}
+
 fn a_built_in_reproducer_reaches_the_same_verdict(on: &On) {
     let every_case = std::env::var_os("HIPSCOPE_EVERY_CASE").is_some();
     let kind = |result: &Value| {

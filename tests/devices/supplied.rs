@@ -8,6 +8,7 @@ use crate::{On, tests};
 tests! {
     Nothing half_and_bfloat16_have_their_pairs_and_arithmetic,
     Nothing fp8_has_all_four_formats,
+    Nothing scenarios_round_to_short_floats_as_kernels_do,
     Gpu cooperative_groups_have_tiles_and_algorithms,
     Nothing the_standard_library_has_its_traits_limits_and_utilities,
     Nothing a_kernel_may_define_what_a_vendor_lacks,
@@ -34,6 +35,16 @@ fn half_and_bfloat16_have_their_pairs_and_arithmetic(on: &On) {
 
 fn fp8_has_all_four_formats(on: &On) {
     passes(on, FP8);
+}
+
+pub fn write_narrowing(on: &On) {
+    on.home.write("narrow.hip", include_str!("supplied/narrow.hip"));
+    on.home.write("narrow.toml", include_str!("supplied/narrow.toml"));
+}
+
+fn scenarios_round_to_short_floats_as_kernels_do(on: &On) {
+    write_narrowing(on);
+    assert_eq!(on.run("narrow.toml").exits(0).statuses(), ["pass"; 5]);
 }
 
 fn cooperative_groups_have_tiles_and_algorithms(on: &On) {

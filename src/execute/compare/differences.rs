@@ -3,12 +3,13 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::tolerance::{agree, steps};
+use super::tolerance::{agree, error, steps};
 use crate::device::POISON;
 use crate::execute::guards::Guards;
-use crate::execute::{Check, Mismatch, Mismatches, ValueSource};
+use crate::execute::{Check, LargestError, Mismatch, Mismatches, ValueSource};
 use crate::scenario::Producer;
 use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Scope};
+use crate::scenario::npy::Shape;
 use crate::scenario::recipe::Tolerance;
 
 const SHOWN_MISMATCHES: usize = 8;
@@ -36,6 +37,8 @@ pub struct Differences {
     wrong: usize,
     /// The most steps that a wrong value is off by.
     worst: u64,
+    /// Among right values too, where there is a tolerance.
+    largest_error: Option<LargestError>,
     /// Empty while nothing is wrong.
     map: Vec<usize>,
     first_checked: Vec<Pair>,
@@ -47,6 +50,8 @@ impl Differences {
         self.checked += later.checked;
         self.wrong += later.wrong;
         self.worst = self.worst.max(later.worst);
+        self.largest_error =
+            self.largest_error.into_iter().chain(later.largest_error).reduce(LargestError::max);
         self.map = self
             .map
             .into_iter()
@@ -72,7 +77,9 @@ impl Differences {
         let &Buffer { kind, len, .. } = buffer;
         let batch = |(batch, observed): (usize, &[u8])| {
             let mut frame = scope.frame(len * kind.components);
-            let mut found = Self::default();
+            let has_tolerance = matches!(test, Test::Equals(_, Some(_)));
+            let largest_error = has_tolerance.then(LargestError::default);
+            let mut found = Self { largest_error, ..Self::default() };
             for (i, element) in
                 (start + batch * Producer::BATCH..).zip(observed.chunks(kind.size()))
             {
@@ -94,6 +101,11 @@ impl Differences {
                     is_checked = true;
                     if found.first_checked.len() < SHOWN_VALUES {
                         found.first_checked.push(pair);
+                    }
+                    if expected != observed
+                        && let Some(largest) = &mut found.largest_error
+                    {
+                        *largest = largest.max(error(kind.scalar, expected, observed));
                     }
                     if !is_right {
                         is_wrong = true;
@@ -129,24 +141,28 @@ impl Differences {
         buffer: &Buffer,
         condition: Option<&Expr>,
         is_sorted: bool,
+        shape: Option<&Shape>,
         guards: &Guards,
     ) -> Check {
         let Buffer { name, kind, len, contents, .. } = buffer;
         let scalar = kind.scalar;
         let poison_bits = scalar.load(&[POISON; 8]);
         let mismatch = |pair: &Pair| {
-            let index = match len {
-                1 => String::new(),
-                _ if is_sorted => format!(" (sorted)[{}]", pair.i),
-                _ => format!("[{}]", pair.i),
-            };
             let component = if kind.components > 1 { [".x", ".y", ".z", ".w"][pair.c] } else { "" };
+            let place = match shape {
+                _ if *len == 1 => format!("{name}{component}"),
+                _ if is_sorted => format!("{name} (sorted)[{}]{component}", pair.i),
+                Some(shape) => {
+                    format!("{name}{}", shape.indices(pair.i * kind.components + pair.c))
+                }
+                None => format!("{name}[{}]{component}", pair.i),
+            };
             let is_poison = pair.observed == poison_bits;
             let unwritten = is_poison && contents.is_none();
             let poison =
                 (is_poison && !unwritten && scalar.size() > 1).then_some(ValueSource::Poison);
             Mismatch {
-                place: format!("{name}{index}{component}"),
+                place,
                 expected: match condition {
                     Some(condition) => condition.to_string(),
                     None if contents.is_none()
@@ -182,7 +198,11 @@ impl Differences {
                 max_ulp,
                 first,
             };
-            return Check { mismatches: Some(mismatches), ..check };
+            return Check {
+                mismatches: Some(mismatches),
+                largest_error: self.largest_error,
+                ..check
+            };
         }
         let more =
             (self.checked * kind.components > self.first_checked.len()).then(|| "…".to_owned());
@@ -194,6 +214,7 @@ impl Differences {
                 .join(", ")
         };
         let expected = condition.map_or_else(|| preview(|pair| pair.expected), Expr::to_string);
-        Check::new(name, true, expected, preview(|pair| pair.observed))
+        let check = Check::new(name, true, expected, preview(|pair| pair.observed));
+        Check { largest_error: self.largest_error, ..check }
     }
 }

@@ -95,7 +95,8 @@ impl Comparison<'_> {
         }
         let differences =
             self.in_order(&Test::Equals(&initial(self.buffer), None), None, 0..*len, device, None)?;
-        let check = differences.describe(self.buffer, None, false, self.guards);
+        let check =
+            differences.describe(self.buffer, None, false, self.buffer.shape.as_ref(), self.guards);
         let context = Some("the kernel takes it as `const`, so it must not change".into());
         Ok((!check.passed).then(|| Check {
             name: format!("{name} is unchanged"),
@@ -115,7 +116,16 @@ impl Comparison<'_> {
     ) -> Result<Option<Check>, Stop> {
         if differences.checked > 0 {
             let is_sorted = self.expectation.unordered && condition.is_none();
-            return Ok(Some(differences.describe(self.buffer, condition, is_sorted, self.guards)));
+            let values = self.expectation.values.as_ref().and_then(Expected::values);
+            let own_shape = values.and_then(|values| values.shape(self.buffer.kind, self.scope));
+            let shape = own_shape.as_ref().or(self.buffer.shape.as_ref());
+            return Ok(Some(differences.describe(
+                self.buffer,
+                condition,
+                is_sorted,
+                shape,
+                self.guards,
+            )));
         }
         // An `only` that asks about the case rather than the element turns the check off on purpose.
         let is_switch =

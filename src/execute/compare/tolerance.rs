@@ -1,5 +1,6 @@
 //! Whether two values agree.
 
+use crate::execute::LargestError;
 use crate::scenario::Scalar;
 use crate::scenario::recipe::Tolerance;
 
@@ -21,9 +22,22 @@ pub fn agree(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tol
 fn is_close(scalar: Scalar, expected: u64, observed: u64, tolerance: Option<Tolerance>) -> bool {
     let (a, b) = (scalar.float_of(expected), scalar.float_of(observed));
     let Some(steps) = steps(scalar, expected, observed) else { return a.is_nan() && b.is_nan() };
-    let gap = if scalar.is_float() { (a - b).abs() } else { steps as f64 };
+    let gap = gap(scalar, a, b, steps);
     let within = |Tolerance { ulp, abs, rel }| steps <= ulp || gap <= abs || gap <= rel * a.abs();
     tolerance.is_some_and(within)
+}
+
+fn gap(scalar: Scalar, expected: f64, observed: f64, steps: u64) -> f64 {
+    if scalar.is_float() { (expected - observed).abs() } else { steps as f64 }
+}
+
+/// How far apart two values are. Only finite ones count, and nothing is relative to zero.
+pub fn error(scalar: Scalar, expected: u64, observed: u64) -> LargestError {
+    let Some(ulp) = steps(scalar, expected, observed) else { return LargestError::default() };
+    let size = scalar.float_of(expected);
+    // A report's JSON has no infinity.
+    let abs = gap(scalar, size, scalar.float_of(observed), ulp).min(f64::MAX);
+    LargestError { ulp, abs, rel: if size == 0.0 { 0.0 } else { (abs / size.abs()).min(f64::MAX) } }
 }
 
 #[cfg(test)]

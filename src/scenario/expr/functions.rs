@@ -152,9 +152,7 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Boun
 /// As in C: integers wrap, and floats are truncated or rounded.
 fn cast(scalar: Scalar, value: Bound) -> Checked<Bound> {
     Ok(match value {
-        value if scalar.is_float() => {
-            Bound::Float(value.float()?.map(move |x| Ok(scalar.float_of(scalar.round(x)))))
-        }
+        value if scalar.is_float() => Bound::Float(value.float()?.map(move |x| Ok(scalar.cast(x)))),
         Bound::Float(term) => Bound::Int(term.map(move |x| {
             scalar
                 .encode_float(x.trunc())

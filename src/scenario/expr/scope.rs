@@ -11,6 +11,7 @@ use super::{EvalError, Expr, Formula, Frame, Node};
 use crate::Value;
 use crate::device::properties::{PROPERTIES, Unit};
 use crate::device::{DeviceInfo, KernelAttributes};
+use crate::scenario::npy::Shape;
 use crate::scenario::{Scalar, Type, Variant};
 
 /// What follows `device.`, besides the properties.
@@ -78,6 +79,8 @@ pub struct Buffer {
     pub name: String,
     pub kind: Type,
     pub len: usize,
+    /// That of an array which gives its values, if that has more than one dimension.
+    pub shape: Option<Shape>,
     /// The initial contents. Absent for poison, and during a trial.
     pub contents: Option<Vec<u8>>,
     /// What it holds now, while an expression that reads `result.NAME` is being evaluated.
@@ -86,7 +89,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(name: &str, kind: Type, len: usize) -> Self {
-        Self { name: name.into(), kind, len, contents: None, result: None }
+        Self { name: name.into(), kind, len, shape: None, contents: None, result: None }
     }
 
     pub fn bytes(&self) -> usize {
@@ -98,6 +101,8 @@ impl Buffer {
 pub struct Scope<'a> {
     pub device: Option<&'a DeviceInfo>,
     pub kernel: Option<KernelFacts<'a>>,
+    /// In a plan, the case whose data files are read.
+    pub variant: Option<&'a Variant>,
     pub buffers: Vec<Buffer>,
     /// In a trial, expressions are only sampled for mistakes.
     pub trial: bool,

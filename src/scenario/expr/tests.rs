@@ -7,6 +7,7 @@ fn evaluate(text: &str) -> Result<String, String> {
     scope.define("n", Constant::Int(3));
     scope.define("dtype", Constant::Text("int2".into()));
     scope.buffers.push(Buffer {
+        shape: None,
         name: "in".into(),
         kind: "uchar2".parse().unwrap(),
         len: 3,

@@ -209,7 +209,7 @@ pub enum Data {
     Each(Value),
     /// The elements, or their components.
     List(Vec<OneOrMany<Value>>),
-    /// Raw little-endian elements.
+    /// A NumPy array, or raw little-endian elements. `{axis}` in the name is filled in.
     File { file: PathBuf },
     /// What the same kernel leaves there on the CPU.
     SameAs { same_as: String },

@@ -105,6 +105,7 @@ impl<'a> Loader<'a> {
             origin: self.origin,
             document: Arc::clone(self.document),
             only_when_named: file.only_when_named,
+            data_paths: recipe.data_files().flat_map(|file| file.paths(&axes)).collect(),
             recipe: Arc::new(recipe),
             defines,
             omit: self.optional(file.omit.as_ref())?,

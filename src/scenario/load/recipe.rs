@@ -1,10 +1,13 @@
 //! The part of a file that says what a case does and how it is judged.
 
+use std::path::Path;
+
 use itertools::Itertools;
 
 use super::{Loader, Result, identifier};
 use crate::device::ErrorCode;
 use crate::document::{Diagnostic, Span};
+use crate::scenario::data_file::DataFile;
 use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::format::{self, At, Data, File, OneOrMany};
 use crate::scenario::recipe::{
@@ -274,7 +277,13 @@ impl Loader<'_> {
                 value: self.expr(keep, &span)?,
                 condition: self.expr(condition, &span)?,
             }),
-            _ => self.values(data).map(Expected::Values),
+            _ => {
+                let mut values = self.values(data)?;
+                if let Values::File(file) = &mut values {
+                    file.is_expected = true;
+                }
+                Ok(Expected::Values(values))
+            }
         }
     }
 
@@ -290,7 +299,13 @@ impl Loader<'_> {
                     .try_collect()?,
                 span,
             )),
-            Data::File { file } => Ok(Values::File(self.beside(file), span)),
+            Data::File { file } => {
+                let (folder, name) = (self.beside(Path::new("")), file.to_string_lossy());
+                // The name stands somewhere inside the table.
+                let quoted = self.document.text[span.clone()].find(['"', '\'']).unwrap_or(0);
+                let name = Template::new(&name, &(span.start + quoted..span.end));
+                Ok(Values::File(DataFile::new(&folder, name, span)))
+            }
             Data::SameAs { .. } | Data::Kept { .. } => {
                 Err(Diagnostic::new(&span, "only `expect` can be written this way"))
             }

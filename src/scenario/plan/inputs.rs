@@ -114,7 +114,7 @@ impl<'a> Plan<'a> {
             .init
             .iter()
             .chain(expected)
-            .find_map(|values| values.len(kind).transpose())
+            .find_map(|values| values.len(kind, &self.scope).transpose())
             .transpose()?;
         let (len, span) = match &recipe.len {
             Some(expr) => (self.count(expr)?, &expr.span),
@@ -142,8 +142,10 @@ impl<'a> Plan<'a> {
             Err(EvalError::Pending) if self.scope.trial => None,
             gpu => gpu?,
         };
+        let shape = (expected.into_iter().chain(&recipe.init))
+            .find_map(|values| values.shape(kind, &self.scope));
         let slot = self.add_buffer(
-            Buffer::new(&arg.name, kind, len),
+            Buffer { shape, ..Buffer::new(&arg.name, kind, len) },
             PlannedBuffer {
                 recipe: Some(recipe),
                 memory,

@@ -234,7 +234,7 @@ impl<'a> Unroller<'_, 'a, '_> {
                 ),
             );
         }
-        let bytes = match values.len(kind)? {
+        let bytes = match values.len(kind, &self.plan.scope)? {
             Some((count, _)) if len.is_none() => count * kind.size(),
             _ => self.bytes_from(start, len)?,
         };

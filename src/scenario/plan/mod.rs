@@ -166,6 +166,7 @@ impl<'a> Plan<'a> {
 
     fn empty(recipe: &'a Recipe, variant: &'a Variant, mut scope: Scope<'a>) -> Self {
         scope.is_patient = true;
+        scope.variant = Some(variant);
         Self {
             recipe,
             variant,

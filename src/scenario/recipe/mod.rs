@@ -2,8 +2,6 @@
 
 mod step;
 
-use std::path::{Path, PathBuf};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +9,7 @@ pub use self::step::{
     Action, ExpectedError, Extent, Geometry, LaunchStep, Query, Step, StreamRecipe,
 };
 pub use super::axis::Template;
+use super::data_file::DataFile;
 use super::expr::{EvalError, Expr, Scope};
 use crate::document::Span;
 
@@ -137,7 +136,7 @@ pub enum Values {
     Each(Expr),
     /// Component by component.
     List(Vec<Expr>, Span),
-    File(PathBuf, Span),
+    File(DataFile),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -233,15 +232,19 @@ impl Recipe {
         self.expectations().filter_map(|it| it.values.as_ref()).chain(of_quirks)
     }
 
-    pub(super) fn data_files(&self) -> impl Iterator<Item = &Path> {
+    pub(super) fn data_files(&self) -> impl Iterator<Item = &DataFile> {
         let initial = self.buffers().filter_map(|(_, buffer)| buffer.init.as_ref());
         let expected = self.expected_values().filter_map(Expected::values);
         let written = self.all_steps().into_iter().filter_map(|step| match &step.action {
             Action::Write { values, .. } => Some(values),
             _ => None,
         });
-        initial.chain(expected).chain(written).filter_map(|values| match values {
-            Values::File(path, _) => Some(path.as_path()),
+        let of_fields = self.fields().filter_map(|field| match &field.value {
+            FieldValue::Data { values, .. } => Some(values),
+            FieldValue::Pointer(_) => None,
+        });
+        initial.chain(expected).chain(written).chain(of_fields).filter_map(|values| match values {
+            Values::File(file) => Some(file),
             _ => None,
         })
     }
@@ -290,6 +293,7 @@ impl Recipe {
         of_fields
             .chain(self.buffers().flat_map(|(_, buffer)| [&buffer.kind, &buffer.memory]))
             .chain(self.streams.iter().flat_map(|stream| &stream.priority))
+            .chain(self.data_files().flat_map(|file| &file.name))
             .chain(self.all_steps().into_iter().flat_map(Step::templates))
             .collect()
     }
