@@ -65,7 +65,8 @@ fn a_wrong_type_or_length_is_an_error_that_names_both() {
         ("type = 'float'", "init", "raw", "not a file that `numpy.save` wrote"),
         ("type = 'float'", "init", "{n}", "unknown axis `n`"),
     ] {
-        let home = home_with("", &format!("{keys}\nholds = 'i >= 0'\n{}", file(key, name)));
+        let home =
+            home_with("", &format!("{keys}\nholds = 'result.x[i] >= 0'\n{}", file(key, name)));
         let float = fs::read(home.path("float.npy")).unwrap();
         home.write("cut.npy", &float[..float.len() - 1]);
         home.write("raw.npy", [0; 96]);
