@@ -4,6 +4,7 @@
 //! real or simulated. `docs/performance.md` says what each figure means.
 #![allow(clippy::unwrap_used)]
 
+mod checker;
 mod everyday;
 mod large;
 mod measure;
@@ -36,6 +37,7 @@ const SECTIONS: &[Section] = &[
     ("listing", large::listing),
     ("reports", large::reports),
     ("history", large::history),
+    ("checker", checker::checker),
     ("soak", soak::soak),
 ];
 

@@ -1,5 +1,6 @@
 // HIP's device language for the CPU. `src/device/host` is the other half: it runs a block's threads
 // as coroutines on one system thread, which makes `thread_local` memory a block's shared memory.
+// Every compile parses all of this, so it must stay small.
 
 // Device code has no Bessel functions, and parsing them would double the time of a compile.
 #define _GLIBCXX_BITS_SPECFUN_H
@@ -19,7 +20,8 @@
 #define __HIPCC__ 1
 #define __HIP__ 1
 #define __HIP_DEVICE_COMPILE__ 1
-#define __global__
+// GCC reports no access that is the argument or the result of a call, so none is left to be a call.
+#define __global__ __attribute__((flatten))
 #define __device__
 #define __host__
 #define __constant__ __attribute__((used))  // Steps can change it, so it is never folded.
@@ -47,11 +49,26 @@ using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32
 using ::intptr_t, ::uintptr_t, ::printf;
 }
 
+// Clang checks no alignment in a trivial copy, so an empty member makes a vector's copy a call.
+#ifdef __clang__
+namespace hipscope {
+struct Copied {
+  Copied() = default;
+  constexpr Copied(const Copied&) {}
+  constexpr Copied& operator=(const Copied&) { return *this; }
+};
+}
+#define HIPSCOPE_COPIED [[no_unique_address]] hipscope::Copied copied;
+#pragma clang diagnostic ignored "-Wmissing-field-initializers"
+#else
+#define HIPSCOPE_COPIED
+#endif
+
 #define HIPSCOPE_DECLARE_VECTORS(name, T)                                   \
   struct name##1 { T x; };                                                  \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                        \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; HIPSCOPE_COPIED };        \
   struct name##3 { T x, y, z; };                                            \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; HIPSCOPE_COPIED }; \
   inline name##1 make_##name##1(T x) { return {x}; }                        \
   inline name##2 make_##name##2(T x, T y) { return {x, y}; }                \
   inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }        \
@@ -68,77 +85,83 @@ struct dim3 {
   constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z) {}
 };
 
+// A thread's place never changes, and the compiler does not report reads of constants.
+extern "C" {
+extern const __thread uint3 threadIdx, blockIdx, blockDim, gridDim;
+extern const __thread int warpSize;
+extern const __thread unsigned hipscope_lane;
+}
+
+// Such a function's own accesses are not reported. HIPSCOPE_CALLER tells where it was called.
+#define HIPSCOPE_UNWATCHED __attribute__((noinline, no_sanitize("thread", "undefined")))
+#define HIPSCOPE_CALLER __builtin_return_address(0)
+#define HIPSCOPE_EXPORT __attribute__((visibility("default")))
+
 namespace hipscope {
-// These mirror the types of the same names in `block.rs`.
-struct Wait { uint64_t value, mask; unsigned site; bool barrier; };
-struct Meeting { uint64_t lanes, values[64]; unsigned votes; };
-struct Position {
-  uint3 thread, block, block_size, grid_size;
-  int wave_size;
-  unsigned lane;
-  const Meeting* (*wait)(const void* coroutine, const Wait*);
-  const void* coroutine;
+// These mirror the types of the same names in `hooks.rs`, `wave.rs` and `checker/stamps.rs`.
+enum AccessKind : uint8_t { READ, WRITE, BULK_READ, VOLATILE_READ, VOLATILE_WRITE, ATOMIC_READ, ATOMIC_WRITE, ATOMIC_UPDATE };
+enum Operation : uint8_t { BARRIER, GRID_BARRIER, SYNC_WAVE, SHUFFLE, VOTE, MATCH, WIDE_TILE };
+struct Wait { uint64_t value, mask; const void* caller; unsigned source, site; Operation operation; };
+struct Hooks {
+  void (*access)(const void* address, size_t bytes, AccessKind, const void* caller);
+  void (*strong_access)(const volatile void* address, size_t bytes, AccessKind, const void* caller, uint64_t operand);
+  bool (*replace)(const volatile void* address, size_t bytes, uint64_t expected, uint64_t next);
+  void (*fence)(bool is_device_wide);
+  uint64_t (*wait)(const Wait*);
+  void (*bad_index)(const void* description, long index, const void* caller);
+  void (*bad_pointer)(const void* description, const void* pointer, const void* caller);
+  void* (*allocate)(size_t bytes);
+  void (*release)(void* address);
+  bool (*may_print)();
+  void (*assertion_failed)();
 };
+extern "C" { HIPSCOPE_EXPORT Hooks hipscope_hooks; }
 
-// The section's name keeps these out of the count of shared memory.
-#define HIPSCOPE_STATE static __thread __attribute__((section(".tbss.hipscope")))
-HIPSCOPE_STATE const Position* position;
-
-inline const Meeting& wait(Wait request) {
+// Clang must neither merge two calls of this nor move one into or out of a branch.
+HIPSCOPE_UNWATCHED __attribute__((nomerge, convergent))
+inline uint64_t wait(Operation operation, uint64_t value, uint64_t mask = 0, unsigned site = 0, unsigned source = 0) {
+  Wait request{value, mask, HIPSCOPE_CALLER, source, site, operation};
   asm volatile("" ::: "memory");
-  const Meeting* meeting = position->wait(position->coroutine, &request);
-  asm volatile("" ::: "memory");
-  return *meeting;
+  return hipscope_hooks.wait(&request);
 }
 
-template <class T> T take(const char* arguments, size_t& offset) {
-  alignas(T) char value[sizeof(T)];
-  offset = (offset + alignof(T) - 1) / alignof(T) * alignof(T);
-  memcpy(value, arguments + offset, sizeof(T));
-  offset += sizeof(T);
-  return *reinterpret_cast<T*>(value);
+HIPSCOPE_UNWATCHED inline void fence(bool is_device_wide) {
+  asm volatile("" ::: "memory");
+  hipscope_hooks.fence(is_device_wide);
 }
 
-template <auto kernel, class... A> void call(void (*)(A...), [[maybe_unused]] const char* arguments) {
-  struct Call { Call(A... values) { kernel(values...); } };
+template <class T> __attribute__((always_inline, no_sanitize("thread", "undefined")))
+inline T take(const char* arguments, size_t& offset) {
+  offset = (offset + alignof(T) - 1) / alignof(T) * alignof(T) + sizeof(T);
+  return *(const T*)(arguments + offset - sizeof(T));
+}
+
+template <auto kernel, class... A> HIPSCOPE_UNWATCHED void call(void (*)(A...), [[maybe_unused]] const char* arguments) {
+  struct Call { __attribute__((always_inline, no_sanitize("thread", "undefined"))) Call(A... values) { kernel(values...); } };
   [[maybe_unused]] size_t offset = 0;
-  Call{take<A>(arguments, offset)...};  // braces fix the order of evaluation
+  Call{take<A>(arguments, offset)...};  // Braces fix the order of evaluation.
 }
 }
 
-HIPSCOPE_STATE uint3 threadIdx, blockIdx, blockDim, gridDim;
-HIPSCOPE_STATE int warpSize;
-
-#define HIPSCOPE_EXPORT extern "C" __attribute__((visibility("default")))
 #define HIPSCOPE_ENTRY(symbol, ...) \
-  HIPSCOPE_EXPORT void symbol(const char* arguments) { hipscope::call<&__VA_ARGS__>(&__VA_ARGS__, arguments); }
+  extern "C" HIPSCOPE_EXPORT void symbol(const char* arguments) { hipscope::call<&__VA_ARGS__>(&__VA_ARGS__, arguments); }
 
-HIPSCOPE_EXPORT void hipscope_switch(const hipscope::Position* to) {
-  hipscope::position = to;
-  threadIdx = to->thread, blockIdx = to->block, blockDim = to->block_size, gridDim = to->grid_size;
-  warpSize = to->wave_size;
-}
-
-// The link puts the first before all static shared memory, and the second after it.
-extern "C" __thread char hipscope_static_shared[], hipscope_dynamic_shared[];
-HIPSCOPE_EXPORT void hipscope_shared(char** starts) {
-  starts[0] = hipscope_static_shared, starts[1] = hipscope_dynamic_shared;
-}
-
-inline int __syncthreads_count(int vote) { return hipscope::wait({vote != 0, 0, 0, true}).votes; }
+inline int __syncthreads_count(int vote) { return hipscope::wait(hipscope::BARRIER, vote != 0); }
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 inline void __syncthreads() { __syncthreads_count(0); }
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-inline void __threadfence_block() { __threadfence(); }
+inline void __threadfence() { hipscope::fence(true); }
+inline void __threadfence_block() { hipscope::fence(false); }
 inline void __threadfence_system() { __threadfence(); }
 template <class T> T __ldg(const T* address) { return *address; }
+template <class T> T __ldcv(const T* address) { return *(const volatile T*)address; }
+#define __ldcg __ldg
 #define __ldca __ldg
 #define __ldcs __ldg
 #define __ldlu __ldg
 
 // The clocks count nanoseconds.
-inline long long clock64() {
+HIPSCOPE_UNWATCHED inline long long clock64() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000ll + now.tv_nsec;

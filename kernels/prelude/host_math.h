@@ -3,7 +3,7 @@
 namespace hipscope {
 template <class To, class From> To bits_as(From from) {
   To to;
-  memcpy((void*)&to, &from, sizeof to);
+  __builtin_memcpy((void*)&to, &from, sizeof to);
   return to;
 }
 }

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::parse_time_limit;
 use crate::device::DeviceId;
+use crate::engine::CheckMode;
 use crate::execute::Status;
 use crate::report::Policy;
 use crate::scenario::{self, BareCode, Selection};
@@ -17,6 +18,7 @@ Examples:
   hipscope                                # explore this machine's GPUs
   hipscope run                            # every scenario on every GPU
   hipscope run ldg/dtype=int4 --json      # one case, as a report
+  hipscope check k.toml                   # races and stray accesses, with no GPU
   hipscope compare old.json new.json      # what an upgrade changed
   hipscope inspect ldg --arch gfx90a      # instructions, with no GPU
   hipscope new k && hipscope open k.toml  # your kernel, rerun on save
@@ -58,6 +60,10 @@ pub enum Command {
     List(List),
     /// Run cases and show what came of them
     Run(Run),
+    /// Look for races, stray accesses and unset reads on the CPU, at both wave sizes; needs no GPU
+    #[command(mut_arg("no_check", |arg| arg.hide(true)))]
+    #[command(mut_arg("devices", |arg| arg.help("The devices to run on; may be repeated [default: host and host64]")))]
+    Check(Run),
     /// Show a kernel's registers, occupancy and instructions; needs no GPU
     Inspect(Inspect),
     /// Write a scenario for your own source, or one with a kernel to start from
@@ -78,7 +84,7 @@ pub enum Command {
 
 impl Command {
     pub fn as_run(&self) -> Option<&Run> {
-        if let Self::Run(args) = self { Some(args) } else { None }
+        if let Self::Run(args) | Self::Check(args) = self { Some(args) } else { None }
     }
 }
 
@@ -99,7 +105,7 @@ impl Format {
 
 #[derive(Debug, Default, Args)]
 pub struct Where {
-    /// hip:N, cuda:N or host; may be repeated [default: every GPU]
+    /// hip:N, cuda:N, host or host64; may be repeated [default: every GPU]
     #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
     pub devices: Vec<DeviceId>,
 }
@@ -130,6 +136,9 @@ pub struct Limits {
     /// Give each case a fresh worker
     #[arg(long)]
     pub isolate: bool,
+    /// Do not check your own scenarios for races and stray accesses on the CPU
+    #[arg(long)]
+    pub no_check: bool,
 }
 
 #[derive(Debug, Default, Args)]
@@ -293,6 +302,7 @@ impl Run {
 impl Limits {
     pub fn options(&self, config: &crate::config::Config) -> crate::engine::RunOptions {
         let once = crate::engine::RunOptions::once(self.timeout.unwrap_or(config.run.timeout));
-        crate::engine::RunOptions { isolate: self.isolate, ..once }
+        let check = if self.no_check { CheckMode::Off } else { CheckMode::Brief };
+        crate::engine::RunOptions { isolate: self.isolate, check, ..once }
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Context, Exit, args, output};
-use crate::device::DeviceInfo;
+use crate::device::{DeviceId, DeviceInfo};
 use crate::present::device::{self, Row};
 use crate::present::doctor::why_absent;
 use crate::present::styled::{Line, Tone, table};
@@ -15,7 +15,9 @@ use crate::vendor::Backend;
 pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
     let devices = if args.devices.is_empty() {
         let found = context.engine.discover_all(Backend::VARIANTS).await;
-        let devices = found.iter().flat_map(|found| found.devices.clone()).collect_vec();
+        let devices = found.iter().flat_map(|found| found.devices.clone());
+        // It has the same properties as `host`, but for one.
+        let devices = devices.filter(|device| device.id != DeviceId::HOST64).collect_vec();
         if devices.iter().all(|device| device.backend == Backend::Host) {
             output::complain("note", "no GPU was found");
             output::remark(why_absent(&found));

@@ -35,9 +35,12 @@ struct Problem {
 }
 
 pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
-    let (selected, bad_files) =
-        select(Selection { bare: Some(args.targets.bare_code()), ..args.selection.clone() })
-            .await?;
+    let (selected, bad_files) = select(Selection {
+        needs_no_expectation: true,
+        bare: Some(args.targets.bare_code()),
+        ..args.selection.clone()
+    })
+    .await?;
     let subjects = subjects(context, &args, &selected).await?;
     let mut found = Inspected::default();
     let mut cases = Vec::new();

@@ -30,7 +30,12 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
 
     let named = !terms.is_empty();
     let kernel_search = args.targets.kernels.join(" ");
-    let selection = Selection { terms, bare: Some(args.targets.bare_code()), ..args.selection };
+    let selection = Selection {
+        terms,
+        needs_no_expectation: true,
+        bare: Some(args.targets.bare_code()),
+        ..args.selection
+    };
     // A report alone lists its own cases, and no others.
     let (selected, problems) =
         if report.is_some() && !named { Default::default() } else { resolve(selection).await? };

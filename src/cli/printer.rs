@@ -1,5 +1,6 @@
 //! A run's results as lines of text.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
@@ -7,10 +8,11 @@ use anyhow::Result;
 use crossterm::terminal::{Clear, ClearType};
 
 use super::{args, output};
-use crate::engine::CaseResult;
-use crate::execute::Status;
+use crate::device::DeviceId;
+use crate::engine::{CaseResult, Event};
+use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
-use crate::present::{report, result};
+use crate::present::{finding, report, result};
 use crate::report::{Report, Tally};
 use crate::text;
 
@@ -28,6 +30,8 @@ pub struct Printer {
     progress: Option<Instant>,
     /// The details of the last failure. One broken kernel fails all its cases in the same words.
     last_details: Vec<Line>,
+    /// The cases that have been shown before their check ended, each with its hint then.
+    answered: HashMap<(DeviceId, String), Option<String>>,
 }
 
 impl Printer {
@@ -42,6 +46,7 @@ impl Printer {
             done: 0,
             progress,
             last_details: Vec::new(),
+            answered: HashMap::new(),
         }
     }
 
@@ -64,8 +69,33 @@ impl Printer {
         }
     }
 
-    pub fn result(&mut self, result: &CaseResult) -> Result<()> {
-        self.done += 1;
+    /// A GPU's answer is shown at once. It is shown again if the host's check then changes it.
+    pub fn event(&mut self, event: &Event) -> Result<()> {
+        let key = |result: &CaseResult| (result.device, result.id.clone());
+        match event {
+            Event::Reached(..) => Ok(()),
+            Event::Answered(_, result) => {
+                let outcome = Outcome { not_checked: None, ..result.outcome.clone() };
+                self.answered.insert(key(result), outcome.hint.clone());
+                self.result(&CaseResult { outcome, ..CaseResult::clone(result) })
+            }
+            Event::Finished(_, result) => {
+                self.done += 1;
+                let outcome = &result.outcome;
+                let is_shown =
+                    self.answered.remove(&key(result)).is_some_and(|hint| hint == outcome.hint);
+                if !is_shown || !outcome.findings.is_empty() {
+                    return self.result(result);
+                }
+                let name =
+                    Line::of(Tone::Dim, format!("{}  {}  ", result.device, result.id)).indented(10);
+                let caveats = finding::caveats(outcome).into_iter().filter(|_| !self.quiet);
+                self.show(caveats.map(|caveat| name.clone().join(caveat)))
+            }
+        }
+    }
+
+    fn result(&mut self, result: &CaseResult) -> Result<()> {
         let outcome = &result.outcome;
         let is_news = outcome.status.is_failure()
             || self.also.contains(&outcome.status)
@@ -93,6 +123,7 @@ impl Printer {
                     .into_iter()
                     .chain(result::expectation(result).map(|line| line.indented(4)))
                     .chain(result::largest_errors(outcome).map(|line| line.indented(4)))
+                    .chain(finding::caveats(outcome).into_iter().map(|line| line.indented(4)))
                     .chain(printed),
             );
         }
@@ -103,7 +134,8 @@ impl Printer {
         } else {
             self.last_details.clone_from(&details);
         }
-        let reason = (!outcome.reason.is_empty())
+        let is_told = !self.verbose && details.len() > 1 && result::is_reason_a_finding(outcome);
+        let reason = (!outcome.reason.is_empty() && !is_told)
             .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
         let kernel = if self.verbose { result::kernel(outcome, 40) } else { Vec::new() };
         let rerun = result

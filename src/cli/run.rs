@@ -1,11 +1,11 @@
-//! `hipscope run`.
+//! `hipscope run` and `hipscope check`.
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::pin::pin;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::future::{join, join_all};
 use itertools::Itertools;
 use tokio::sync::mpsc;
@@ -13,12 +13,13 @@ use tokio::sync::mpsc;
 use super::printer::Printer;
 use super::publish::{publish, publish_failure};
 use super::{BadFiles, Context, Exit, args, destinations, join_unless_bad, output, rerun, select};
-use crate::device::DeviceInfo;
-use crate::engine::{Event, RunOptions};
+use crate::device::{DeviceId, DeviceInfo};
+use crate::engine::{CheckMode, Event, RunOptions};
 use crate::execute::Status;
 use crate::report::{self, History, Journal, Problem, Report};
 use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
+use crate::vendor::Backend;
 use crate::{present, text};
 
 /// The cases for each device, in the order to report them.
@@ -42,6 +43,21 @@ impl Schedule {
 }
 
 pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
+    let options = args.limits.options(&context.config);
+    run_with(context, args, options).await
+}
+
+pub async fn check(context: &Context, mut args: args::Run) -> Result<Exit> {
+    ensure!(!args.limits.no_check, "--no-check is for `run`");
+    if args.on.devices.is_empty() {
+        args.on.devices = vec![DeviceId::HOST, DeviceId::HOST64];
+    }
+    args.selection.needs_no_expectation = true;
+    let options = RunOptions { check: CheckMode::Thorough, ..args.limits.options(&context.config) };
+    run_with(context, args, options).await
+}
+
+async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Result<Exit> {
     let started = Instant::now();
     let history = History::of(&context.config);
     let schedule = match schedule(context, &args, history.as_ref()).await {
@@ -74,7 +90,7 @@ pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
     let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
     let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
     let journals = kept.iter().chain(&filed).collect_vec();
-    let options = RunOptions { repeat: args.repeat, ..args.limits.options(&context.config) };
+    let options = RunOptions { repeat: args.repeat, ..options };
     let signal = execute(context, &work, options, &mut report, &mut printer, &journals).await?;
 
     if let Some(journal) = kept
@@ -125,7 +141,12 @@ pub async fn on_each(
 ) -> Work {
     let found =
         join_all(devices.iter().map(|device| context.engine.discover(device.backend))).await;
-    let gpus = found.iter().map(|found| found.devices.len()).max().unwrap_or(0);
+    let gpus = found
+        .iter()
+        .filter(|found| found.backend != Backend::Host)
+        .map(|found| found.devices.len())
+        .max()
+        .unwrap_or(1);
     for selected in &mut selected {
         selected.fit_to(gpus);
     }
@@ -148,11 +169,13 @@ async fn execute(
     let unread = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
     let mut ended = unread(printer.show(report.devices.iter().map(present::device::title)));
     let emit = |event| {
-        if let Event::Finished(case, result) = event {
+        if let Event::Finished(_, result) = &event {
             for journal in journals {
-                journal.add(&result);
+                journal.add(result);
             }
-            let _ = sender.send((case, result));
+        }
+        if !matches!(event, Event::Reached(..)) {
+            let _ = sender.send(event);
         }
     };
     let mut finished = Vec::new();
@@ -165,10 +188,11 @@ async fn execute(
         loop {
             tokio::select! {
                 biased;
-                Some((case, result)) = results.recv() => {
-                    let lost = unread(printer.result(&result));
-                    ended = ended.or(lost);
-                    finished.push((case, result));
+                Some(event) = results.recv() => {
+                    ended = ended.or(unread(printer.event(&event)));
+                    if let Event::Finished(case, result) = event {
+                        finished.push((case, result));
+                    }
                 }
                 () = std::future::ready(()), if ended.is_some() && results.is_empty() => break ended,
                 signal = signals.next(), if ended.is_none() => ended = Some(Err(signal)),

@@ -14,9 +14,9 @@ const HOST: &str = prelude!(
     "host_lanes.h",
     "host_atomics.h",
     "host_math.h",
-    "host_groups.h",
     "vector_operators.h",
-    "aliases.h"
+    "aliases.h",
+    "host_hooks.h"
 );
 const SIGNATURE: &str = prelude!("signature.h");
 

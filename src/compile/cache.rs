@@ -11,6 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{Digest, Program};
 
 #[derive(Clone, Debug)]
@@ -48,6 +51,21 @@ impl Cache {
         fs::create_dir_all(&self.folder)?;
         self.write(&self.path(&name, "program"), &bytes)?;
         keys.iter().try_for_each(|key| self.write(&self.path(key, "variant"), name.as_bytes()))
+    }
+
+    /// A small result that was worked out from a program, if there is a sound one.
+    pub fn load_value<T: DeserializeOwned>(&self, key: &Digest) -> Option<T> {
+        let bytes = touch_and_read(&self.path(key, "value")).ok()?;
+        let (hash, value) = bytes.split_first_chunk()?;
+        (blake3::keyed_hash(key.as_bytes(), value) == Digest::from_bytes(*hash))
+            .then(|| rmp_serde::from_slice(value).ok())?
+    }
+
+    pub fn store_value(&self, key: &Digest, value: &impl Serialize) -> io::Result<()> {
+        let value = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
+        let hash = blake3::keyed_hash(key.as_bytes(), &value);
+        fs::create_dir_all(&self.folder)?;
+        self.write(&self.path(key, "value"), &[hash.as_bytes(), &value[..]].concat())
     }
 
     /// Removes the least recently used files until the rest fit the limit.

@@ -7,7 +7,6 @@ mod comgr;
 mod cpp;
 mod cubin;
 mod cxx;
-mod cxx_errors;
 mod digest;
 mod elf;
 mod error;
@@ -31,8 +30,11 @@ mod vendor_headers;
 pub use assemble::assemble;
 pub use cache::Cache;
 pub use cpp::{CppType, Integer, SourceKernel, SourceParameter};
-pub use cxx::{DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, SHARED_GUARD as HOST_SHARED_GUARD};
-pub use digest::Digest;
+pub use cxx::{
+    DYNAMIC_SHARED as HOST_DYNAMIC_SHARED, POSITION as HOST_POSITION,
+    SHARED_GUARD as HOST_SHARED_GUARD, SOURCE_SECTION as HOST_SOURCE_SECTION,
+};
+pub use digest::{Digest, digest_of};
 pub use error::BuildError;
 pub use mangled::name as demangle;
 pub use options::translate as translate_options;

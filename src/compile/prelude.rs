@@ -55,7 +55,16 @@ const EXTRAS: &[Extra] = &[
     Extra::everywhere("bfloat16|bf16.h|_fp8", prelude!("bfloat16.h")),
     Extra::everywhere("_fp8", prelude!("fp8.h")),
     Extra::on_gpu("groups/reduce.h|groups/scan.h", "#define HIPSCOPE_GROUP_ALGORITHMS\n"),
-    Extra::on_gpu("cooperative_groups", prelude!("groups.h")),
+    Extra {
+        asked_by: "cooperative_groups",
+        on_gpu: prelude!("groups.h"),
+        on_host: prelude!("host_groups.h"),
+    },
+    Extra {
+        asked_by: "_atomic_|__sync_|<atomic>",
+        on_gpu: "",
+        on_host: prelude!("host_builtin_atomics.h"),
+    },
 ];
 
 /// What `source`, and the names of the `kernels` that are taken from it, need beyond the basics.

@@ -12,7 +12,7 @@ use crate::Value;
 use crate::compile::Target;
 use crate::vendor::{Backend, LoadError};
 
-/// `hip:0`, `cuda:1` or `host`.
+/// `hip:0`, `cuda:1`, `host` or `host64`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -25,12 +25,14 @@ pub struct DeviceId {
 
 impl DeviceId {
     pub const HOST: Self = Self { backend: Backend::Host, index: 0 };
+    /// The host with waves of 64.
+    pub const HOST64: Self = Self { backend: Backend::Host, index: 1 };
 }
 
 impl fmt::Display for DeviceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.backend {
-            Backend::Host => f.pad("host"),
+            Backend::Host => f.pad(if *self == Self::HOST64 { "host64" } else { "host" }),
             backend => f.pad(&format!("{backend}:{}", self.index)),
         }
     }
@@ -47,10 +49,8 @@ impl FromStr for DeviceId {
                 index: index.parse().ok()?,
             })
         };
-        (text == "host")
-            .then_some(Self::HOST)
-            .or_else(gpu)
-            .ok_or_else(|| "expected hip:N, cuda:N or host".into())
+        let host = [Self::HOST, Self::HOST64].into_iter().find(|id| id.to_string() == text);
+        host.or_else(gpu).ok_or_else(|| "expected hip:N, cuda:N, host or host64".into())
     }
 }
 
@@ -107,6 +107,9 @@ impl DeviceInfo {
 
     /// Tells this device from the others of its machine, however they are numbered.
     pub fn identity(&self) -> String {
+        if self.id == DeviceId::HOST64 {
+            return self.id.to_string();
+        }
         // Some cards have no serial number, and partitions of one card share an address.
         format!(
             "{} {} {}",
@@ -118,6 +121,16 @@ impl DeviceInfo {
 
     pub fn number(&self, property: &str) -> Option<u64> {
         self.properties.get(property)?.as_u64()
+    }
+
+    pub fn wave_size(&self) -> u64 {
+        self.number("warp_size").unwrap_or(32)
+    }
+
+    pub fn with_wave_size(&self, size: u64) -> Self {
+        let mut changed = self.clone();
+        changed.properties.insert("warp_size".into(), size.into());
+        changed
     }
 
     pub fn has(&self, property: &str) -> bool {
@@ -186,7 +199,7 @@ mod tests {
 
     #[test]
     fn ids_read_back_as_written() {
-        for text in ["hip:0", "cuda:12", "host"] {
+        for text in ["hip:0", "cuda:12", "host", "host64"] {
             assert_eq!(text.parse::<DeviceId>().unwrap().to_string(), text);
         }
         for text in ["hip", "hip:-1", "host:0", "gpu:0"] {

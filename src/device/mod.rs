@@ -5,6 +5,7 @@
 
 pub mod command;
 mod error;
+mod finding;
 pub mod gpu;
 pub mod host;
 mod info;
@@ -15,6 +16,7 @@ pub mod properties;
 use std::sync::Arc;
 
 pub use error::{DeviceError, ErrorCode};
+pub use finding::{Checked, Checking, Coverage, Finding, FindingKind, Site};
 pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Attribute, Dim, KernelAttributes, Launch};
 pub use memory::{MemoryKind, POISON};
@@ -47,4 +49,12 @@ pub trait Device {
     /// Waits for all work, and then releases every buffer, stream, event and graph.
     /// It fails with [`DeviceError::Fault`] if a kernel has left the runtime unusable.
     fn reset(&mut self) -> Result<()>;
+
+    /// Watches all that follows, if the device can. It must come before the load.
+    fn start_checking(&mut self, _checking: Checking) {}
+
+    /// Stops watching, and gives what was found.
+    fn finish_checking(&mut self) -> Option<Checked> {
+        None
+    }
 }

@@ -5,7 +5,9 @@
 
 mod advice;
 mod builder;
+mod check;
 mod compilers;
+mod conclude;
 mod helper;
 mod output;
 mod protocol;
@@ -23,10 +25,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 pub use builder::Build;
+pub use conclude::{CheckMode, STILL_CHECKING};
 pub use run::{CaseResult, Event, RunOptions, Stage};
 pub use serve::serve_if_helper;
 
 use self::builder::Builder;
+use self::check::Checks;
 use self::protocol::WorkerRequest;
 use self::worker::Worker;
 use crate::compile::{Cache, Program, Target, ToolchainInfo, Unit};
@@ -78,13 +82,16 @@ pub struct Engine {
     backends: [BackendState; 3],
     workers: Mutex<HashMap<DeviceId, Arc<Slot>>>,
     builder: Arc<Builder>,
+    checks: Arc<Checks>,
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Arc<Self> {
         let settings = Arc::new(settings);
+        let builder = Builder::new(Arc::clone(&settings));
         Arc::new(Self {
-            builder: Builder::new(Arc::clone(&settings)),
+            checks: Checks::new(Arc::clone(&settings), Arc::clone(&builder)),
+            builder,
             settings,
             backends: Default::default(),
             workers: Mutex::default(),
@@ -97,7 +104,7 @@ impl Engine {
         let search = async {
             let nothing = Discovery { backend, runtime: None, devices: Vec::new(), failure: None };
             if backend == Backend::Host {
-                return Discovery { devices: vec![host::info()], ..nothing };
+                return host::discovery();
             }
             let asked = async {
                 let mut worker = Worker::start(&self.settings, backend).await?;

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Program, Target, Unit};
 use crate::device::DeviceInfo;
-use crate::execute::{Finish, Programs, Progress};
+use crate::execute::{Finish, Job, Programs, Progress};
 use crate::reproducer;
-use crate::scenario::Variant;
 use crate::scenario::recipe::Recipe;
 use crate::vendor::{Backend, Paths};
 
@@ -46,10 +45,8 @@ pub enum WorkerRequest {
     Open { device: Box<DeviceInfo>, targets: Vec<String> },
     /// [`Update`]s. The recipe and the programs are left out when they are those of the last job.
     Run {
-        variant: Variant,
-        kernels: Vec<String>,
-        runs_twice: bool,
-        save_to: Option<PathBuf>,
+        /// Its own recipe is an empty one.
+        job: Box<Job>,
         recipe: Option<Arc<Recipe>>,
         programs: Option<Programs>,
     },

@@ -9,9 +9,11 @@ use futures::future::{OptionFuture, join};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::conclude::CheckMode;
 use super::protocol::WorkerRequest;
 use super::repeat::Repetition;
 use super::{Engine, advice};
@@ -33,11 +35,19 @@ pub struct RunOptions {
     pub until_failure: bool,
     /// Compiles the first case alone, because someone is looking at it.
     pub hurry_first: bool,
+    pub check: CheckMode,
 }
 
 impl RunOptions {
     pub fn once(timeout: Duration) -> Self {
-        Self { timeout, isolate: false, repeat: 1, until_failure: false, hurry_first: false }
+        Self {
+            timeout,
+            isolate: false,
+            repeat: 1,
+            until_failure: false,
+            hurry_first: false,
+            check: CheckMode::Off,
+        }
     }
 }
 
@@ -70,6 +80,8 @@ pub enum Stage {
 #[derive(Debug)]
 pub enum Event {
     Reached(Case, DeviceId, Stage),
+    /// What a GPU gave, while the host is still checking the case.
+    Answered(Case, Arc<CaseResult>),
     /// Every case gets exactly one, unless the run is dropped.
     Finished(Case, Arc<CaseResult>),
 }
@@ -77,11 +89,11 @@ pub enum Event {
 /// The code that a case needs: for its device, and for the host if it compares with that.
 type Needs = (Option<Unit>, Option<Unit>);
 
-struct DeviceRun<'a> {
-    engine: &'a Engine,
-    device: &'a DeviceInfo,
-    options: RunOptions,
-    emit: &'a (dyn Fn(Event) + Sync),
+pub(super) struct DeviceRun<'a> {
+    pub engine: &'a Engine,
+    pub device: &'a DeviceInfo,
+    pub options: RunOptions,
+    pub emit: &'a (dyn Fn(Event) + Sync),
 }
 
 impl Engine {
@@ -179,20 +191,33 @@ impl DeviceRun<'_> {
                 }
                 tokio::task::coop::consume_budget().await;
             }
-            self.build(&groups).await
+            // The device's own compiles are queued first, so that the host's do not delay its answers.
+            let builds = self.build(&groups).await;
+            let checked = groups.values().flatten().filter(|case| self.is_checked_beside(case));
+            (builds, self.start_checks(checked.cloned().collect()))
         };
-        let (mut opened, builds) = join(self.warm_up(), planned).await;
+        let (mut opened, (builds, (_checks, opinions))) = join(self.warm_up(), planned).await;
+        let mut opinions = opinions.into_iter();
 
-        let ready = builds
-            .into_iter()
-            .zip(groups.into_values())
-            .map(|(programs, cases)| programs.map(|programs| (programs, cases)));
+        let ready = builds.into_iter().zip(groups.into_values()).map(|(programs, cases)| {
+            let with_opinion = |case: Case| {
+                (self.is_checked_beside(&case).then(|| opinions.next()).flatten(), case)
+            };
+            let cases = cases.into_iter().map(with_opinion).collect_vec();
+            programs.map(|programs| (programs, cases))
+        });
         let mut ready: FuturesUnordered<_> = ready.collect();
+        let mut concluding = FuturesUnordered::new();
         // The memory kinds on which a built-in case has hung, each with the reason to skip the rest.
         let mut hung = HashMap::new();
-        while let Some((programs, cases)) = ready.next().await {
-            let mut previous = None;
-            for case in cases {
+        loop {
+            let (programs, cases) = tokio::select! {
+                biased;
+                Some(()) = concluding.next() => continue,
+                Some(group) = ready.next() => group,
+                else => break,
+            };
+            for (opinion, case) in cases {
                 let memory = built_in_memory(&case);
                 let outcome = async {
                     match (&programs, &opened, memory.as_ref().and_then(|kind| hung.get(kind))) {
@@ -208,9 +233,11 @@ impl DeviceRun<'_> {
                     }
                 };
                 // Recording the last result takes about as long as a small case, so the two overlap.
-                let record =
-                    async { previous.take().map(|(case, outcome)| self.finish(case, outcome)) };
-                let (outcome, _) = join(outcome, record).await;
+                let record = async {
+                    while concluding.next().await.is_some() {}
+                    std::future::pending().await
+                };
+                let outcome = tokio::select! { biased; outcome = outcome => outcome, never = record => never };
                 if let Some(kind) = memory.filter(|_| outcome.status == Status::Timeout) {
                     let why = format!(
                         "{} timed out on {kind} memory, and hanging this device again could freeze a screen that it drives",
@@ -218,16 +245,16 @@ impl DeviceRun<'_> {
                     );
                     hung.insert(kind, why);
                 }
-                // The run may be cancelled at any wait, which must not lose a failure.
-                if outcome.status.is_failure() {
-                    self.finish(case, outcome);
-                } else {
-                    previous = Some((case, outcome));
+                let status = outcome.status;
+                concluding.push(self.conclude(case, outcome, opinion));
+                // The run may be cancelled at any wait, which must not lose a failure. At a crash, a
+                // front end may stop it, and must hear of that before the next case starts.
+                if status > Status::Error {
+                    while concluding.next().await.is_some() {}
+                } else if status.is_failure() {
+                    while let Some(Some(())) = concluding.next().now_or_never() {}
                 }
                 tokio::task::coop::consume_budget().await;
-            }
-            if let Some((case, outcome)) = previous {
-                self.finish(case, outcome);
             }
         }
     }
@@ -299,7 +326,7 @@ impl DeviceRun<'_> {
     async fn repeat(&self, case: &Case, programs: &Programs) -> (Outcome, Result<(), String>) {
         let save_to = self.engine.settings.save_buffers.as_ref();
         let save_to = save_to.map(|folder| folder.join(case.folder(self.device.id)));
-        let job = Job { save_to, ..job(case) };
+        let job = self.with_checking(case, Job { save_to, ..job(case) });
         let mut repetition = Repetition::new(self.options);
         loop {
             (self.emit)(Event::Reached(
@@ -327,9 +354,10 @@ impl DeviceRun<'_> {
         let report = |shared| {
             (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Trying(shared)))
         };
-        let (finish, output) = worker.run(job, programs, self.options.timeout, report).await;
+        let (mut finish, output) = worker.run(job, programs, self.options.timeout, report).await;
         *slot = Some(worker).filter(|_| !finish.tainted);
 
+        case.scenario.locate(&mut finish.observations.findings);
         let explained = match &finish.observations.stop {
             Some(Stop::Invalid(diagnostic)) => Some(case.scenario.document.explain(diagnostic)),
             _ => None,
@@ -346,13 +374,22 @@ impl DeviceRun<'_> {
         Ok(outcome)
     }
 
-    fn finish(&self, case: Case, outcome: Outcome) {
+    pub(super) fn finish(&self, case: Case, outcome: Outcome) {
+        let result = self.result(&case, outcome);
+        (self.emit)(Event::Finished(case, result));
+    }
+
+    pub(super) fn result(&self, case: &Case, outcome: Outcome) -> Arc<CaseResult> {
         let (id, scenario, device) = (case.id(), &case.scenario, self.device.id);
         let file = scenario
             .origin
             .is_on_disk()
             .then(|| std::path::absolute(&scenario.document.path).ok())
             .flatten();
+        let command = || match self.options.check {
+            CheckMode::Thorough => case.command_with("check", device),
+            CheckMode::Brief | CheckMode::Off => case.command(device),
+        };
         let result = CaseResult {
             expected_failure: self
                 .engine
@@ -365,26 +402,25 @@ impl DeviceRun<'_> {
                 )
                 .map(str::to_owned),
             file: file.map(|path| path.display().to_string()),
-            rerun: (!matches!(outcome.status, Status::Pass | Status::Skip))
-                .then(|| case.command(device)),
+            rerun: (!matches!(outcome.status, Status::Pass | Status::Skip)).then(command),
             scenario: scenario.name.clone(),
             variant: case.variant(),
             id,
             device,
             outcome,
         };
-        (self.emit)(Event::Finished(case, Arc::new(result)));
+        Arc::new(result)
     }
 }
 
-fn job(case: &Case) -> Job {
+pub(super) fn job(case: &Case) -> Job {
     Job {
         recipe: Arc::clone(&case.scenario.recipe),
         variant: case.variant(),
         kernels: case.kernels(),
         // The tests hold the built-in kernels to their buffers' bounds.
         runs_twice: case.scenario.origin != Origin::BuiltIn,
-        save_to: None,
+        ..Job::default()
     }
 }
 

@@ -133,24 +133,8 @@ impl Channel {
                 (WorkerRequest::Open { device, targets }, _) => self.send(
                     &open(*device, targets).map(|opened| executor = Some(Executor::new(opened))),
                 ),
-                (
-                    WorkerRequest::Run {
-                        variant,
-                        kernels,
-                        runs_twice,
-                        save_to,
-                        recipe,
-                        programs: sent,
-                    },
-                    Some(executor),
-                ) => {
-                    job = Job {
-                        recipe: recipe.unwrap_or(job.recipe),
-                        variant,
-                        kernels,
-                        runs_twice,
-                        save_to,
-                    };
+                (WorkerRequest::Run { job: next, recipe, programs: sent }, Some(executor)) => {
+                    job = Job { recipe: recipe.unwrap_or(job.recipe), ..*next };
                     programs = sent.unwrap_or(programs);
                     let finish = executor.run(&job, &programs, &|progress| {
                         drop(self.send(&Update::Progress(progress)))

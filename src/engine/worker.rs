@@ -61,10 +61,7 @@ impl Worker {
         let last_recipe = self.recipe.replace(Arc::clone(&job.recipe));
         let has_recipe = last_recipe.is_some_and(|last| Arc::ptr_eq(&last, &job.recipe));
         WorkerRequest::Run {
-            variant: job.variant.clone(),
-            kernels: job.kernels.clone(),
-            runs_twice: job.runs_twice,
-            save_to: job.save_to.clone(),
+            job: Box::new(Job { recipe: Arc::default(), ..job.clone() }),
             recipe: (!has_recipe).then(|| Arc::clone(&job.recipe)),
             programs: (!has_programs).then(|| programs.clone()),
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Outcome, Status};
-use crate::device::DeviceError;
+use crate::device::{DeviceError, Finding};
 use crate::document::Diagnostic;
 use crate::scenario::expr::EvalError;
 
@@ -36,6 +36,8 @@ pub struct Observations {
     /// For each check that cannot be decided here, the reason.
     pub undecided: Vec<String>,
     pub stop: Option<Stop>,
+    /// Those that the scenario does not allow.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -127,12 +129,22 @@ impl Observations {
 
 /// The status, with its reason, its source and a hint. The rest of the outcome is left empty.
 pub fn judge(rules: &Rules, observed: &Observations) -> Outcome {
-    let verdict = decide(rules, observed);
+    let verdict = add_findings(decide(rules, observed), observed.findings.clone());
     match rules.hints.first().filter(|_| verdict.status.is_failure() && verdict.source.is_none()) {
         Some(hint) => {
             Outcome { hint: Some(hint.why.clone()), source: hint.source.clone(), ..verdict }
         }
         None => verdict,
+    }
+}
+
+/// A finding fails a case, whatever its values were. A failure that the case has anyway keeps its reason.
+pub fn add_findings(outcome: Outcome, findings: Vec<Finding>) -> Outcome {
+    match findings.first().filter(|_| !outcome.status.is_failure()).map(Finding::summary) {
+        Some(reason) => {
+            Outcome { status: Status::Fail, reason, bug: false, source: None, findings, ..outcome }
+        }
+        None => Outcome { findings, ..outcome },
     }
 }
 
@@ -170,7 +182,7 @@ fn decide(rules: &Rules, observed: &Observations) -> Outcome {
     match observed.stop.iter().map(Stop::to_string).chain(observed.undecided.iter().cloned()).next()
     {
         Some(why) => Outcome::new(Status::Skip, why),
-        None if observed.checks.is_empty() => {
+        None if observed.checks.is_empty() && observed.findings.is_empty() => {
             Outcome::new(Status::Error, "the case checks nothing")
         }
         None => Outcome::new(Status::Pass, ""),
@@ -216,6 +228,14 @@ mod tests {
             }
             match kind {
                 "ok" | "bad" => {}
+                "found" => observed.findings.push(Finding {
+                    kind: crate::device::FindingKind::Race,
+                    message: why,
+                    count: 1,
+                    buffer: None,
+                    fix: String::new(),
+                    sites: Vec::new(),
+                }),
                 "undecided" => observed.undecided.push(why),
                 "refused" => observed.stop = Some(Stop::CallFailed(why)),
                 "unsupported" => observed.stop = Some(Stop::Unsupported(why)),
@@ -247,6 +267,7 @@ mod tests {
     #[test]
     fn each_set_of_observations_has_its_verdict() {
         const BAD: &str = "bad: expected 1, observed 2";
+        const FOUND: &str = "race at : found";
         for (words, status, reason) in [
             ("ok ok", Pass, ""),
             ("", Error, "the case checks nothing"),
@@ -282,6 +303,11 @@ mod tests {
             ("refused-0", Error, "refused"),
             ("bad refused+0", Fail, BAD),
             // Nothing excuses these.
+            ("ok found", Fail, FOUND),
+            ("found", Fail, FOUND),
+            ("bad+0 found", Fail, FOUND),
+            ("unsupported found", Fail, FOUND),
+            ("bad found", Fail, BAD),
             ("bad+0 violation", Fail, "violation"),
             ("bad+0 error", Error, "error"),
             ("bad+0 crash", Crash, "crash"),

@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::compare::expected_elements;
 pub use self::guards::{GUARD_BYTES, GuardValues, Guards};
+pub use self::judge::add_findings;
 use self::judge::judge;
 pub use self::judge::{Observation, Observations, Rules, Stop};
 pub use self::outcome::{
@@ -34,9 +35,15 @@ use self::runner::Runner;
 use crate::Value;
 use crate::compile::Program;
 use crate::device::command::{KernelId, Question};
-use crate::device::{self, Device, DeviceError, DeviceInfo, KernelAttributes, Launch};
+use crate::device::host::Host;
+use crate::device::{
+    self, Checking, Coverage, Device, DeviceError, DeviceInfo, Finding, KernelAttributes, Launch,
+};
 use crate::scenario::Variant;
 use crate::scenario::recipe::Recipe;
+
+/// The name of the check that stands for the checker's, where a case needs no other.
+const NO_FINDINGS: &str = "the checker's findings";
 
 /// One case, as a worker is told of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,6 +55,12 @@ pub struct Job {
     pub runs_twice: bool,
     /// The folder to write the buffers to, as the first run leaves them.
     pub save_to: Option<PathBuf>,
+    /// How the host is to watch the first run, if at all.
+    pub checking: Option<Checking>,
+    /// Whether a case with no expectation passes by having no finding.
+    pub needs_no_expectation: bool,
+    /// The device whose place the host takes. A reference then runs at the other wave size.
+    pub stands_in_for: Option<Arc<DeviceInfo>>,
 }
 
 /// The code that a job needs.
@@ -105,15 +118,44 @@ pub struct Details {
     pub time: Option<Timing>,
     pub steps: Vec<StepResult>,
     pub second_run: bool,
+    pub coverage: Option<Coverage>,
 }
 
 impl Finish {
+    /// Ends the device's check, if one is going on.
+    fn take_findings(&mut self, device: &mut dyn Device, job: &Job) {
+        let Some(mut checked) = device.finish_checking() else { return };
+        checked.findings.retain(|finding| !job.recipe.allows(finding));
+        let observed = &mut self.observations;
+        if checked.findings.iter().any(Finding::stops_thread) {
+            observed.checks.clear();
+            self.details.time = None;
+        }
+        if observed.checks.len() > 1 || !checked.findings.is_empty() {
+            observed.checks.retain(|observation| observation.check.name != NO_FINDINGS);
+        }
+        observed.findings = checked.findings;
+        self.details.coverage = Some(checked.coverage);
+    }
+
     pub fn outcome(self) -> Outcome {
         let verdict = judge(&self.rules, &self.observations);
-        let Details { measured, kernel, launch, shared, time, steps, second_run } = self.details;
+        let Details { measured, kernel, launch, shared, time, steps, second_run, coverage } =
+            self.details;
         let checks =
             self.observations.checks.into_iter().map(|observation| observation.check).collect();
-        Outcome { checks, measured, kernel, launch, shared, time, steps, second_run, ..verdict }
+        Outcome {
+            checks,
+            measured,
+            kernel,
+            launch,
+            shared,
+            time,
+            steps,
+            second_run,
+            coverage,
+            ..verdict
+        }
     }
 }
 
@@ -138,8 +180,16 @@ impl Executor {
     }
 
     pub fn run(&mut self, job: &Job, programs: &Programs, report: &dyn Fn(Progress)) -> Finish {
+        let mut stand_in =
+            job.stands_in_for.as_deref().map(|info| Self::new(Box::new(Host::new(info.clone()))));
+        let executor = stand_in.as_mut().unwrap_or(self);
+        if let Some(checking) = job.checking {
+            executor.device.start_checking(checking);
+        }
         let mut finish = Finish::default();
-        let ended = Runner::start(self, job, programs, report, &mut finish, |runner| runner.run());
+        let ended =
+            Runner::start(executor, job, programs, report, &mut finish, |runner| runner.run());
+        finish.take_findings(&mut *executor.device, job);
         finish.observations.stop = ended.err().or(finish.observations.stop);
         finish.tainted |= matches!(finish.observations.stop, Some(Stop::Crash(_)));
         finish
@@ -168,7 +218,7 @@ impl Executor {
         let kernel = kernel_id(program, name)?;
         self.device.load(program)?;
         let attributes = self.device.attributes(kernel)?;
-        let wave = self.info.number("warp_size").unwrap_or(32) as u32;
+        let wave = self.info.wave_size() as u32;
         let ask = |threads| {
             let blocks = self.device.ask(&Question::ResidentBlocks { kernel, threads, shared });
             Some((threads, blocks.ok()?.as_u64()? as u32))

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Value;
-use crate::device::{KernelAttributes, Launch};
+use crate::device::{Coverage, Finding, KernelAttributes, Launch};
 
 /// From best to worst.
 #[derive(
@@ -76,6 +76,18 @@ pub struct Outcome {
     /// Where a quirk or a hint is documented.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// What the checker found on the host. Each makes the case fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// How far the checker got, if it ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// Why the checker could not run, where it was meant to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_checked: Option<String>,
+    /// Doubts about a result that are no failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// For a quirk, these still say what is portable.
     pub checks: Vec<Check>,
     /// Whether the checks are those of the second run, which has other values just outside the buffers.
@@ -111,6 +123,10 @@ impl Outcome {
             bug: false,
             hint: None,
             source: None,
+            findings: Vec::new(),
+            coverage: None,
+            not_checked: None,
+            notes: Vec::new(),
             checks: Vec::new(),
             second_run: false,
             measured: IndexMap::new(),

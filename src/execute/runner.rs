@@ -9,9 +9,12 @@ use serde::Deserialize;
 use super::guards::GuardValues;
 use super::interpreter::{Clock, Context, Interpreter, Reference};
 use super::judge::{Hint, QuirkRule, judge};
-use super::{Executor, Finish, Job, Programs, Progress, Run, SharedUse, Stop, Timing, kernel_id};
+use super::{
+    Check, Executor, Finish, Job, NO_FINDINGS, Programs, Progress, Run, SharedUse, Stop, Timing,
+    kernel_id,
+};
 use crate::device::command::{BufferId, Call, Command, Question};
-use crate::device::host::Host;
+use crate::device::host::{self, Host};
 use crate::device::{Device, DeviceInfo, KernelAttributes, MemoryKind};
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
 use crate::scenario::plan::{Operation, Plan, Runtime};
@@ -227,6 +230,10 @@ impl<'a> Runner<'a> {
         first.save_to = self.job.save_to.as_deref();
         first.reports_steps = has_steps;
         first.memos = runs_twice.then(HashMap::new);
+        first
+            .observed
+            .checks
+            .extend(self.job.needs_no_expectation.then(|| Check::equal(NO_FINDINGS, 0, 0).into()));
         first.run(true);
         let Interpreter {
             mut observed,
@@ -238,7 +245,10 @@ impl<'a> Runner<'a> {
             ..
         } = first;
 
+        // The checker sees more than a second run could.
+        let is_checked = self.job.checking.is_some();
         if runs_twice
+            && !is_checked
             && observed.stop.is_none()
             && !judge(&self.finish.rules, &observed).status.is_failure()
         {
@@ -286,6 +296,9 @@ impl<'a> Runner<'a> {
                     .wave_size
                     .map(|size| ("warp_size".to_owned(), size.into())),
             );
+        }
+        if self.job.stands_in_for.is_some() {
+            info = info.with_wave_size(host::other_wave_size(info.wave_size()));
         }
         let mut host = Host::new(info);
         host.load(on_host)?;

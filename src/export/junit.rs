@@ -7,7 +7,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::engine::CaseResult;
 use crate::execute::Status;
-use crate::present::result;
+use crate::present::{finding, result};
 use crate::report::{Policy, Report};
 use crate::text::{one_line, printable};
 
@@ -73,11 +73,12 @@ fn test(result: &CaseResult, policy: &Policy) -> Test {
         (Status::Skip, _) => mark("skipped", &outcome.reason),
         _ => None,
     };
-    let details = (outcome.status != Status::Pass)
-        .then(|| result::details(outcome, result::PAGE_WIDTH))
-        .into_iter()
-        .flatten()
-        .map(|line| line.to_string());
+    let details = if outcome.status == Status::Pass {
+        finding::caveats(outcome)
+    } else {
+        result::details(outcome, result::PAGE_WIDTH)
+    };
+    let details = details.iter().map(ToString::to_string);
     let lines = [outcome.reason.clone()].into_iter().chain(details).chain(result.rerun.clone());
     Test {
         class: format!("{}.{}", result.device, result.scenario),

@@ -38,6 +38,18 @@ pub fn markdown(report: &Report) -> String {
     }
     let _ = write!(page, "### Environment\n\n{}", block(environment(report)));
 
+    let passes = report.results().iter().filter(|result| result.outcome.status == Status::Pass);
+    let caveats = passes.flat_map(|result| {
+        let name = Line::plain(format!("{}  {}  ", result.device, result.id));
+        present::finding::caveats(&result.outcome)
+            .into_iter()
+            .map(move |caveat| name.clone().join(caveat))
+    });
+    let caveats = caveats.take(SHOWN_GROUPS).collect_vec();
+    if !caveats.is_empty() {
+        let _ = write!(page, "\n### Passes with a caveat\n\n{}", block(caveats));
+    }
+
     // Cases that went wrong in the same way are told of once.
     let mut groups = IndexMap::<_, Vec<_>>::new();
     let wrong = report

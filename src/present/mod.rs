@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod contents;
 pub mod device;
 pub mod doctor;
+pub mod finding;
 pub mod highlight;
 pub mod kernel;
 pub mod report;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::finding;
 use super::steps::{self, MOST_STEPS};
 use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
@@ -89,6 +90,11 @@ pub fn expectation(result: &CaseResult) -> Option<Line> {
     Some(Line::of(Tone::NOTABLE, label).and(Tone::Plain, result.expected_failure.as_ref()?))
 }
 
+/// If so, the details begin by saying the same at more length.
+pub fn is_reason_a_finding(outcome: &Outcome) -> bool {
+    outcome.findings.first().is_some_and(|finding| finding.summary() == outcome.reason)
+}
+
 pub fn hint(outcome: &Outcome) -> Option<Line> {
     Some(Line::of(Tone::Dim, "likely cause: ").and(Tone::NOTABLE, outcome.hint.as_ref()?))
 }
@@ -135,8 +141,13 @@ pub fn details_around(steps: Vec<Line>, outcome: &Outcome, width: usize) -> Vec<
     let wrong = outcome.checks.iter().filter_map(|check| {
         Some((check, check.mismatches.as_ref().filter(|it| it.len > 1 || it.first.len() > 1)?))
     });
-    let sections = [hint(outcome).into_iter().collect(), steps, notable_checks(outcome, width)]
-        .into_iter()
+    let sections = (outcome.findings.iter().map(finding::finding))
+        .chain([
+            hint(outcome).into_iter().collect(),
+            finding::caveats(outcome),
+            steps,
+            notable_checks(outcome, width),
+        ])
         .chain(wrong.map(|(check, found)| mismatches(check, found, width)))
         .chain([
             largest_errors(outcome).collect(),

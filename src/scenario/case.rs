@@ -89,10 +89,18 @@ impl Case {
 
     /// The shell command that runs just this case.
     pub fn command(&self, device: DeviceId) -> String {
+        self.command_with(
+            if self.scenario.recipe.expects_nothing() { "check" } else { "run" },
+            device,
+        )
+    }
+
+    /// The same, with `verb` in place of `run`.
+    pub fn command_with(&self, verb: &str, device: DeviceId) -> String {
         let scenario = &self.scenario;
         let typed =
             |axis: &Axis, value: &Value| axis.values.get_index_of(value) >= Some(axis.declared);
-        let mut words = vec!["hipscope".to_owned(), "run".to_owned()];
+        let mut words = vec!["hipscope".to_owned(), verb.to_owned()];
         if scenario.origin != Origin::Path && !self.values().any(|(axis, value)| typed(axis, value))
         {
             words.push(self.id());
@@ -139,6 +147,13 @@ impl Case {
         }
     }
 
+    /// The compiler's options, as the scenario writes them.
+    pub fn options(&self) -> impl Iterator<Item = &String> {
+        let axes = self.scenario.axes.iter().enumerate();
+        let of_axes = axes.filter_map(|(index, axis)| axis.options.get(self.position(index)));
+        self.scenario.options.iter().chain(of_axes.flatten())
+    }
+
     /// What `compiler` has to build for this case to run as it would on `device`, whatever its skips say.
     pub fn unit(&self, device: &DeviceInfo, compiler: Backend) -> Result<Preparation, EvalError> {
         let scenario = &self.scenario;
@@ -148,12 +163,7 @@ impl Case {
         let Some(input) = scenario.input.as_ref().filter(|_| needs_code) else {
             return Ok(Preparation::Nothing);
         };
-        let axes = scenario
-            .axes
-            .iter()
-            .enumerate()
-            .filter_map(|(index, axis)| axis.options.get(self.position(index)));
-        let written = scenario.options.iter().chain(axes.flatten());
+        let written = self.options();
         let mut options = if compiler == device.backend {
             match compile::translate_options(compiler, written) {
                 Ok(options) => options,

@@ -4,6 +4,7 @@ mod axis;
 mod bare;
 mod case;
 mod catalogue;
+mod checking;
 mod data_file;
 mod elements;
 mod expected;

@@ -3,10 +3,13 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
 use super::Scenario;
+use crate::compile::{Digest, digest_of};
 
 /// What changes when a file is written or replaced. A missing file has none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(super) struct Stamp {
     inode: u64,
     len: u64,
@@ -32,6 +35,11 @@ impl Scenario {
             self.stamps = self.files().map(Stamp::of).collect();
         }
         self
+    }
+
+    /// Stands for the scenario's files, as they were when it was read.
+    pub fn digest(&self) -> Digest {
+        digest_of(&(&self.document.text, &self.stamps))
     }
 
     /// A file that is no longer as it was read, if there is one.

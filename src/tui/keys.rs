@@ -42,6 +42,7 @@ pub enum Command {
     PreviousMatch,
     EditKernel,
     EditScenario,
+    EditFinding,
     CopyRerun,
     CopyReport,
 }
@@ -109,6 +110,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["="], Command::SetValue, CASE, "", "try a value: an axis, grid, block or shared"),
     bind(&["e"], Command::EditKernel, CASE, "edit", "edit the kernel; saving reruns it"),
     bind(&["E"], Command::EditScenario, CASE, "", "edit the scenario"),
+    bind(&["o"], Command::EditFinding, SCENARIOS, "", "open the editor at a finding's line; again for its other lines"),
     bind(&["y"], Command::CopyRerun, CASE, "copy", "copy the command that reruns the case"),
     bind(&["Enter"], Command::Enter, HISTORY, "open", "show this run in the grid, beside this machine's results"),
     bind(&["p"], Command::Pin, HISTORY, "compare", "pin this run, to see what others changed"),

@@ -1,5 +1,6 @@
 //! Taking the terminal, lending it out, and always giving it back.
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Stdout};
 use std::path::Path;
 use std::{env, panic};
@@ -17,10 +18,6 @@ use ratatui::{Frame, Terminal};
 use rustix::process::Signal;
 
 use crate::signals::Signals;
-
-/// These start at line N when given `+N`. Another editor might take that for a file.
-const EDITORS_WITH_LINES: [&str; 8] =
-    ["vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak"];
 
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -112,19 +109,28 @@ impl Screen {
         let Some((program, arguments)) = words.split_first() else {
             return Ok(Some(format!("cannot read the editor's command: {command}")));
         };
-        let knows_lines =
-            EDITORS_WITH_LINES.iter().any(|known| Path::new(program).ends_with(known));
         self.release();
         let ended = tokio::process::Command::new(program)
             .args(arguments)
-            .args(line.filter(|_| knows_lines).map(|line| format!("+{line}")))
-            .arg(std::path::absolute(file)?)
+            .args(place_arguments(program, &std::path::absolute(file)?, line))
             .status()
             .await;
         // A Ctrl-C meant for the editor came here too.
         signals.interrupt().now_or_never();
         self.retake()?;
         Ok(ended.err().map(|error| format!("cannot run {program}: {error}; set $EDITOR")))
+    }
+}
+
+/// How to tell an editor where to start. Most take `+LINE` before the file, as vi does.
+fn place_arguments(editor: &str, file: &Path, line: Option<u32>) -> Vec<OsString> {
+    let Some(line) = line else { return vec![file.into()] };
+    let mut with_line = OsString::from(file);
+    with_line.push(format!(":{line}"));
+    match editor.rsplit('/').next() {
+        Some("code" | "code-insiders" | "codium" | "cursor") => vec!["--goto".into(), with_line],
+        Some("subl" | "zed" | "hx") => vec![with_line],
+        _ => vec![format!("+{line}").into(), file.into()],
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod built;
+mod check;
 mod commands;
 mod explorer;
 mod faults;

@@ -109,7 +109,7 @@ fn a_fault_trap_or_hang_costs_one_case(on: &On) {
         "defines = { MODE = 'mode' }\naxes.mode = [1, 2, 3, 4, 5, 6, 7, 8]",
         source,
     );
-    let results = on.run("k.toml --timeout 3s").exits(1).results();
+    let results = on.run("k.toml --timeout 3s --no-check").exits(1).results();
     let statuses: Vec<_> = results.iter().map(|result| text(&result["status"])).collect();
     assert_eq!(
         statuses,
@@ -126,6 +126,10 @@ fn a_stray_write_names_its_buffer(on: &On) {
         "__global__ void k(int* out) { out[threadIdx.x] = 7; out[AT] = 7; }",
     );
     on.run("k.toml")
+        .exits(1)
+        .says("write of out[4], but out has 4 elements")
+        .says("write of out[-1]");
+    on.run("k.toml --no-check")
         .exits(1)
         .says("out of bounds at out[4] (byte offset 16)")
         .says("out of bounds at out[-1]");

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
+mod checker;
 mod headers;
 mod inspector;
 mod kernels;
@@ -89,6 +90,7 @@ fn main() {
         };
         for &(name, needs, test) in [
             catalogue::TESTS,
+            checker::TESTS,
             kernels::TESTS,
             headers::TESTS,
             inspector::TESTS,

@@ -1,216 +1,241 @@
-//! One block, run as coroutines on one system thread.
-//!
-//! A coroutine runs thread after thread until one has to wait, so a kernel without barriers or
-//! wave operations needs only one.
+//! One block's threads, which take turns on one system thread.
 
-use std::cell::{Cell, RefCell};
-use std::ffi::c_int;
-use std::rc::Rc;
-use std::sync::Barrier;
+use super::checker::Checker;
+use super::grid::Processor;
+use super::thread::{Position, Stop, Thread};
+use super::wave::{self, Group, Lane, Operation, Point, Wait};
+use crate::device::{DeviceError, Dim, POISON, Result};
 
-use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-
-use super::wave::{self, Progress, Wait};
-use crate::compile::HOST_SHARED_GUARD;
-use crate::device::{DeviceError, Dim, Launch, POISON, Result};
-
-const STACK_BYTES: usize = 512 << 10;
-
-thread_local! {
-    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
-}
-
-/// The exports of a library that was built around `host.h`.
+/// What a shuffle gives for a lane that takes no part. A GPU leaves that undefined.
 #[derive(Clone, Copy)]
-pub struct Code {
-    pub entry: unsafe extern "C" fn(arguments: *const u8),
-    /// Tells the kernel's code which thread it now is.
-    pub switch: unsafe extern "C" fn(to: &Position),
-    /// Gives the starts of this system thread's static and dynamic shared memory.
-    pub shared: unsafe extern "C" fn(starts: &mut [*mut u8; 2]),
+pub struct AbsentLanes {
+    /// The shuffle that gives `value`. All others give poison.
+    pub caller: usize,
+    pub value: u64,
 }
 
-/// What the threads that waited together handed in.
-#[repr(C)]
-struct Meeting {
-    lanes: u64,
-    values: [u64; 64],
-    votes: u32,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Finished,
+    /// Its threads seem to be waiting for another block.
+    Stalled,
+    AtGridBarrier,
 }
 
-type Suspender = Yielder<*const Meeting, (usize, Wait)>;
-
-#[repr(C)]
-pub struct Position {
-    thread: Dim,
-    block: Dim,
-    block_size: Dim,
-    grid_size: Dim,
-    wave_size: c_int,
-    lane: u32,
-    wait: extern "C" fn(&Running<'_>, &Wait) -> *const Meeting,
-    coroutine: *const (),
-}
-
-struct Running<'a> {
-    suspender: &'a Suspender,
-    code: Code,
-    thread: usize,
-    position: Position,
-}
-
-extern "C" fn wait(running: &Running<'_>, wait: &Wait) -> *const Meeting {
-    let meeting = running.suspender.suspend((running.thread, *wait));
-    // SAFETY: the library is loaded, and the position lives on this coroutine's stack.
-    unsafe { (running.code.switch)(&running.position) };
-    meeting
-}
-
-/// A thread that is stopped at a barrier or a wave operation.
-struct Stopped {
-    coroutine: Coroutine<*const Meeting, (usize, Wait), ()>,
-    progress: Progress,
-}
-
-/// The stopped threads by index. The others have finished.
-struct Block(Vec<Option<Stopped>>);
-
-/// `grid` is the barrier that all blocks of a cooperative launch share.
-pub fn run(
-    code: Code,
-    launch: &Launch,
-    index: u64,
-    wave_size: usize,
-    arguments: &[u8],
-    grid: Option<&Barrier>,
-) -> Result<()> {
-    let (launch, arguments, threads) =
-        (*launch, arguments.as_ptr(), launch.block.volume() as usize);
-    let guard = poison_shared(code, launch.shared as usize);
-    let started = Rc::new(Cell::new(0));
-    let mut block = Block(Vec::new());
-    while started.get() < threads {
-        let started = Rc::clone(&started);
-        let coroutine = Coroutine::with_stack(stack()?, move |suspender: &Suspender, _| {
-            let block = launch.grid.point(index);
-            while started.get() < threads {
-                let thread = started.replace(started.get() + 1);
-                let position = Position {
-                    thread: launch.block.point(thread as u64),
-                    block,
-                    block_size: launch.block,
-                    grid_size: launch.grid,
-                    wave_size: wave_size as c_int,
-                    lane: (thread & (wave_size - 1)) as u32,
-                    wait,
-                    coroutine: std::ptr::null(),
-                };
-                let mut running = Running { suspender, code, thread, position };
-                running.position.coroutine = (&raw const running).cast();
-                // SAFETY: the arguments fit the kernel's parameters and outlive `run`, after which
-                // no coroutine is resumed.
-                unsafe {
-                    (code.switch)(&running.position);
-                    (code.entry)(arguments);
-                }
-            }
-        });
-        block.resume(Stopped { coroutine, progress: Progress::default() }, std::ptr::null());
-    }
-    block.finish(wave_size, grid);
-    // SAFETY: the guard lies in the library's thread-local memory, and the kernel has finished.
-    if unsafe { *guard } != [POISON; _] {
-        let bytes = launch.shared;
-        return Err(DeviceError::Violation(format!(
-            "the kernel wrote past the {bytes} bytes of dynamic shared memory that it was launched with"
-        )));
-    }
-    Ok(())
-}
-
-/// A GPU's shared memory starts as rubbish, and a kernel that relies on zeros must not pass here.
-/// Returns the guard that follows the `dynamic` bytes.
-fn poison_shared(code: Code, dynamic: usize) -> *const [u8; HOST_SHARED_GUARD] {
-    let mut starts = [std::ptr::null_mut(); 2];
-    // SAFETY: both starts are in one block of thread-local memory, which has room for the guard
-    // after any size that a launch is allowed. The state that lies between them is set anew for each thread.
-    unsafe {
-        (code.shared)(&mut starts);
-        let [first, second] = starts;
-        first.min(second).write_bytes(
-            POISON,
-            second.addr().saturating_sub(first.addr()) + dynamic + HOST_SHARED_GUARD,
-        );
-        second.add(dynamic).cast()
-    }
-}
-
-fn stack() -> Result<DefaultStack> {
-    let stack = STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
-    stack.map_err(|error| DeviceError::Refused(format!("no memory for a thread's stack: {error}")))
+pub struct Block {
+    /// How many blocks of the launch began before it.
+    pub turn: u64,
+    place: Dim,
+    /// Both are by a thread's index, and are `None` before it starts and after it ends.
+    lanes: Vec<Option<Lane>>,
+    threads: Vec<Option<Thread>>,
+    started: usize,
+    ended: usize,
+    pub absent: Option<AbsentLanes>,
+    /// The first thread that read an absent lane at each shuffle, with that lane.
+    pub absent_reads: Vec<(usize, Wait)>,
+    /// What its shared memory holds while another block has the processor.
+    pub saved_shared: Vec<u8>,
 }
 
 impl Block {
-    fn resume(&mut self, mut stopped: Stopped, meeting: *const Meeting) {
-        match stopped.coroutine.resume(meeting) {
-            CoroutineResult::Yield((thread, wait)) => {
-                stopped.progress.reach(wait);
-                if self.0.len() <= thread {
-                    self.0.resize_with(thread + 1, || None);
-                }
-                self.0[thread] = Some(stopped);
-            }
-            CoroutineResult::Return(()) => {
-                STACKS.with_borrow_mut(|stacks| stacks.push(stopped.coroutine.into_stack()))
-            }
+    pub fn new(turn: u64, place: Dim) -> Self {
+        Self {
+            turn,
+            place,
+            lanes: Vec::new(),
+            threads: Vec::new(),
+            started: 0,
+            ended: 0,
+            absent: None,
+            absent_reads: Vec::new(),
+            saved_shared: Vec::new(),
         }
     }
 
-    fn release(&mut self, threads: impl Iterator<Item = usize>, meeting: &Meeting) {
-        for thread in threads {
-            if let Some(stopped) = self.0[thread].take() {
-                self.resume(stopped, meeting);
-            }
+    /// Runs as far as it can. With `is_stuck`, no other block can make progress.
+    pub fn run(&mut self, processor: &mut Processor<'_>, is_stuck: bool) -> Result<Status> {
+        let launch = processor.launch;
+        let count = launch.shape.block.volume() as usize;
+        // SAFETY: the position lies in this system thread's own memory, and no kernel is running on it.
+        unsafe {
+            processor.position.write(Position {
+                thread: Dim([0; 3]),
+                block: self.place,
+                block_size: launch.shape.block,
+                grid_size: launch.shape.grid,
+                wave_size: launch.wave_size as _,
+                lane: 0,
+            });
         }
-    }
-
-    fn finish(mut self, wave_size: usize, grid: Option<&Barrier>) {
-        let threads = self.0.len();
-        while self.0.iter().any(Option::is_some) {
-            for first in (0..threads).step_by(wave_size) {
-                while self.advance_wave(first..threads.min(first + wave_size)).is_some() {}
+        loop {
+            let ended = self.ended;
+            for first in (0..count).step_by(launch.wave_size) {
+                self.run_wave(processor, first..count.min(first + launch.wave_size), is_stuck)?;
             }
-            // `host_groups.h` marks the grid's barrier with a mask.
-            if let Some(grid) = grid
-                && self.0.iter().flatten().any(|stopped| stopped.progress.wait.mask != 0)
+            if self.ended == count
+                || processor.checker(|checker| checker.is_abandoned()) == Some(true)
             {
-                grid.wait();
+                return Ok(Status::Finished);
             }
-            let votes =
-                self.0.iter().flatten().filter(|stopped| stopped.progress.wait.value != 0).count();
-            self.release(0..threads, &Meeting { lanes: 0, values: [0; 64], votes: votes as u32 });
+            if self.lanes.iter().flatten().any(|lane| !lane.wait.is_barrier()) {
+                if self.ended == ended {
+                    return Ok(Status::Stalled);
+                }
+            } else if self
+                .lanes
+                .iter()
+                .flatten()
+                .all(|lane| lane.wait.operation == Operation::GridBarrier)
+            {
+                return Ok(Status::AtGridBarrier);
+            } else {
+                self.pass_barrier(processor);
+            }
         }
     }
 
-    /// Carries out one wave operation, unless every lane has finished or is at the barrier.
-    fn advance_wave(&mut self, wave: std::ops::Range<usize>) -> Option<()> {
-        let stopped = &self.0[wave.clone()];
-        let waiting = stopped
+    fn run_wave(
+        &mut self,
+        processor: &mut Processor<'_>,
+        wave: std::ops::Range<usize>,
+        is_stuck: bool,
+    ) -> Result<()> {
+        for index in wave.clone() {
+            if index == self.started {
+                self.started += 1;
+                self.resume(processor, index, 0)?;
+            } else if let Some(Some(Lane { wait, .. })) = self.lanes.get(index)
+                && wait.operation == Operation::Spin
+            {
+                self.resume(processor, index, wait.value)?;
+            }
+        }
+        while let Some(lanes) = self.lanes.get_mut(wave.clone())
+            && let Some(group) = processor.chooser.next_group(lanes, is_stuck)
+        {
+            self.exchange(processor, wave.clone(), &group)?;
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, processor: &Processor<'_>, index: usize, result: u64) -> Result<()> {
+        let launch = processor.launch;
+        let mut thread =
+            self.threads.get_mut(index).and_then(Option::take).map_or_else(Thread::new, Ok)?;
+        // SAFETY: as in `run`.
+        unsafe {
+            (*processor.position).thread = launch.shape.block.point(index as u64);
+            (*processor.position).lane = (index & (launch.wave_size - 1)) as u32;
+        }
+        processor.checker(|checker| checker.enter_thread(index));
+        let stop = thread.resume(&processor.context, result);
+        processor.checker(Checker::settle_writes);
+        let came_from: Option<Point> =
+            self.lanes.get_mut(index).and_then(Option::take).map(|lane| lane.wait.point());
+        match stop {
+            Stop::Waits(wait) => {
+                if self.lanes.is_empty() {
+                    self.lanes.resize(launch.shape.block.volume() as usize, None);
+                    self.threads.resize_with(self.lanes.len(), || None);
+                }
+                self.lanes[index] = Some(Lane { wait, came_from });
+                self.threads[index] = Some(thread);
+                return Ok(());
+            }
+            Stop::Finished => thread.recycle(),
+            Stop::Killed => {}
+        }
+        self.ended += 1;
+        Ok(())
+    }
+
+    /// Carries out one wave operation.
+    fn exchange(
+        &mut self,
+        processor: &Processor<'_>,
+        wave: std::ops::Range<usize>,
+        group: &Group,
+    ) -> Result<()> {
+        let first = wave.start;
+        let lanes = &self.lanes[wave.clone()];
+        let waits =
+            || wave::members(group.lanes).filter_map(|lane| Some((lane, lanes[lane]?.wait)));
+        let Some((leader, wait)) = waits().next() else { return Ok(()) };
+        if let Some(missing) = wave::members(group.missing).next()
+            && let Some(other) = lanes[missing]
+        {
+            processor.checker(|checker| {
+                checker.missing_lane((first + leader, wait), (first + missing, other.wait))
+            });
+        }
+        let mut results = [0; 64];
+        match wait.operation {
+            Operation::Shuffle => {
+                for (lane, wait) in waits() {
+                    let source = lanes.get(wait.source as usize).copied().flatten();
+                    results[lane] = match source.filter(|_| group.lanes >> wait.source & 1 == 1) {
+                        Some(source) => source.wait.value,
+                        None => {
+                            if group.missing == 0
+                                && self
+                                    .absent_reads
+                                    .iter()
+                                    .all(|(_, known)| known.caller != wait.caller)
+                            {
+                                self.absent_reads.push((first + lane, wait));
+                            }
+                            let chosen = self.absent.filter(|absent| absent.caller == wait.caller);
+                            chosen.map_or(u64::from_ne_bytes([POISON; 8]), |absent| absent.value)
+                        }
+                    };
+                }
+            }
+            Operation::Vote => results.fill(waits().map(|(lane, wait)| wait.value << lane).sum()),
+            Operation::Match => {
+                for (lane, own) in waits() {
+                    results[lane] =
+                        group.lanes & wave::set_of(lanes, |other| other.wait.value == own.value);
+                }
+            }
+            Operation::WideTile => {
+                let size = processor.launch.wave_size;
+                return Err(DeviceError::Unsupported(format!(
+                    "the host has no tiles of {} threads in waves of {size}",
+                    wait.value
+                )));
+            }
+            _ => {}
+        }
+        if wait.operation == Operation::SyncWave {
+            let is_whole = group.lanes == wave::set_of(lanes, |_| true);
+            processor.checker(|checker| checker.sync_wave(wave, group.lanes, is_whole));
+        } else if wait.operation != Operation::Step {
+            processor.checker(|checker| checker.exchange(first, group.lanes));
+        }
+        wave::members(group.lanes)
+            .try_for_each(|lane| self.resume(processor, first + lane, results[lane]))
+    }
+
+    /// Lets every thread go on from the barrier that it waits at.
+    pub fn pass_barrier(&mut self, processor: &mut Processor<'_>) {
+        let mut waits = self
+            .lanes
             .iter()
             .enumerate()
-            .filter_map(|(lane, stopped)| Some((lane, &stopped.as_ref()?.progress)));
-        let lanes = wave::next_group(waiting.clone())?;
-        let mut meeting = Meeting { lanes, values: [0; 64], votes: 0 };
-        waiting.clone().for_each(|(lane, progress)| meeting.values[lane] = progress.wait.value);
-        if waiting.count() == lanes.count_ones() as usize {
-            self.0[wave.clone()]
-                .iter_mut()
-                .flatten()
-                .for_each(|stopped| stopped.progress.reconverge());
+            .filter_map(|(index, lane)| Some((index, lane.as_ref()?.wait)));
+        let votes = waits.clone().map(|(_, wait)| wait.value).sum();
+        if processor.context.checker.is_some()
+            && let Some(first) = waits.next()
+            && let Some(other) = waits
+                .find(|(_, wait)| !processor.chooser.is_same_place(wait.point(), first.1.point()))
+        {
+            processor.checker(|checker| checker.different_barriers(first, other));
         }
-        let first = wave.start;
-        self.release(wave.filter(|thread| lanes >> (thread - first) & 1 == 1), &meeting);
-        Some(())
+        processor.checker(Checker::barrier);
+        // Each wave then runs on by itself, as it does after a spin.
+        for lane in self.lanes.iter_mut().flatten() {
+            lane.wait = Wait { operation: Operation::Spin, value: votes, ..lane.wait };
+        }
     }
 }

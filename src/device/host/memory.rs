@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::library::Variable;
 use super::pages::{self, Pages};
 use super::status::{self, failure, require};
 use crate::device::command::{Access, Allocation, BackingId, BufferId, Place, Region};
@@ -21,6 +22,7 @@ pub struct Buffer {
     pub start: usize,
     /// A variable lies in its library instead.
     pages: Option<Pages>,
+    is_constant: bool,
     pub is_freed: bool,
     pub is_read_mostly: bool,
     /// What stands behind each granule of a virtual buffer.
@@ -29,6 +31,10 @@ pub struct Buffer {
 
 #[derive(Clone, Copy)]
 pub struct Granule {
+    pub backing: BackingId,
+    /// From the start of the backing, in bytes.
+    pub offset: usize,
+    pub backing_bytes: usize,
     pub access: Access,
 }
 
@@ -38,6 +44,7 @@ impl Buffer {
             allocation,
             start,
             pages,
+            is_constant: false,
             is_freed: false,
             is_read_mostly: false,
             granules: HashMap::new(),
@@ -76,11 +83,7 @@ impl Memory {
     }
 
     pub fn allocate(&mut self, id: BufferId, allocation: &Allocation) -> Result<()> {
-        let &Allocation { memory, bytes, guard_bytes, gpu, .. } = allocation;
-        status::refuse_gpu(gpu)?;
-        if memory.is_amd_only() {
-            return Err(DeviceError::Unsupported(format!("the host has no {memory} memory")));
-        }
+        let &Allocation { memory, bytes, guard_bytes, .. } = allocation;
         // A buffer that is allocated again keeps its address, which a graph may have captured.
         let earlier = self.buffers.remove(&id).map(|buffer| pages::slot_of(buffer.start));
         let slots =
@@ -97,12 +100,20 @@ impl Memory {
             pages.protect(pages.range(), Access::ReadWrite).map_err(out_of_memory)?;
         }
         self.buffers.insert(id, Buffer::new(allocation.clone(), pages.start + lead, Some(pages)));
+        // Nothing can prepare what a graph allocates, or a stream in its own time.
+        if memory == MemoryKind::Pool && !allocation.has_contents {
+            self.fill(
+                Region { start: Place { buffer: id, offset: 0 }, bytes, rows: None },
+                POISON,
+            )?;
+        }
         Ok(())
     }
 
-    pub fn bind_variable(&mut self, id: BufferId, name: &str, addresses: Range<usize>) {
+    pub fn bind_variable(&mut self, id: BufferId, variable: &Variable) {
+        let Variable { name, addresses, is_constant } = variable;
         let allocation = Allocation {
-            name: name.to_owned(),
+            name: name.clone(),
             memory: MemoryKind::Device,
             bytes: addresses.len(),
             element_bytes: 1,
@@ -110,7 +121,8 @@ impl Memory {
             has_contents: true,
             gpu: None,
         };
-        self.buffers.insert(id, Buffer::new(allocation, addresses.start, None));
+        let buffer = Buffer::new(allocation, addresses.start, None);
+        self.buffers.insert(id, Buffer { is_constant: *is_constant, ..buffer });
     }
 
     /// The addresses stay reserved, so that a later use of them is known for what it is.
@@ -137,7 +149,7 @@ impl Memory {
             MemoryKind::Virtual => {
                 place.offset >= 0 && buffer.allows(place.offset as usize..end as usize, needed)
             }
-            _ => !buffer.is_freed,
+            _ => !buffer.is_freed && (needed == Access::Read || !buffer.is_constant),
         };
         require(is_inside && is_allowed(), "the access")?;
         Ok(self.address(place)? as *mut u8)
@@ -208,14 +220,15 @@ impl Memory {
             Entry::Vacant(place) => place.insert(new_backing(region.bytes).map_err(system_error)?),
         };
         let backing = backing.try_clone().map_err(system_error)?;
-        require(
-            backing.metadata().is_ok_and(|file| file.len() >= region.bytes as u64),
-            "the mapping",
-        )?;
+        let backing_bytes = backing.metadata().map_err(system_error)?.len() as usize;
+        require(backing_bytes >= region.bytes, "the mapping")?;
         let part = self.virtual_part(region, false)?;
         part.pages.map(part.addresses, &backing).map_err(system_error)?;
-        for index in part.granules {
-            part.table.insert(index, Granule { access: Access::None });
+        for (index, offset) in part.granules.zip((0..).step_by(MAP_GRANULARITY)) {
+            part.table.insert(
+                index,
+                Granule { backing: id, offset, backing_bytes, access: Access::None },
+            );
         }
         Ok(())
     }

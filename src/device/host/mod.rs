@@ -4,16 +4,22 @@
 #![allow(unsafe_code)]
 
 mod block;
+mod calls;
 mod capture;
+mod checker;
 mod grid;
+mod hooks;
 mod library;
 mod memory;
 mod pages;
+mod source;
 mod status;
 #[cfg(test)]
 mod tests;
+mod thread;
 mod wave;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::rc::Rc;
@@ -21,14 +27,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use self::capture::{Capture, Graph};
+use self::checker::Checker;
 use self::library::Library;
 use self::memory::Memory;
-use self::status::{failure, require};
+use self::status::failure;
 use super::command::{
-    Accessor, Call, Command, EventId, GraphId, KernelId, KernelLaunch, Place, Priority, Question,
-    Stream, Work,
+    Accessor, Call, EventId, GraphId, KernelId, Place, Priority, Question, Stream, Work,
 };
-use super::{Device, DeviceError, DeviceId, DeviceInfo, ErrorCode, KernelAttributes, Result};
+use super::{
+    Checked, Checking, Device, DeviceError, DeviceId, DeviceInfo, Discovery, ErrorCode,
+    KernelAttributes, Result,
+};
 use crate::Value;
 use crate::compile::{HOST_DYNAMIC_SHARED, Program, Target};
 use crate::vendor::Backend;
@@ -49,7 +58,10 @@ const FEATURES: [&str; 6] = [
 
 pub struct Host {
     info: DeviceInfo,
-    library: Option<Library>,
+    library: Option<Arc<Library>>,
+    checker: RefCell<Checker>,
+    /// This stays true after the checker's time has run out.
+    is_checking: bool,
     case: Resources,
 }
 
@@ -63,6 +75,18 @@ struct Resources {
     events: HashMap<EventId, Instant>,
     graphs: HashMap<GraphId, Rc<Graph>>,
     capture: Option<Capture>,
+}
+
+/// `host`, and `host64`, which differs in having waves of 64.
+pub fn discovery() -> Discovery {
+    let narrow = info();
+    let wide = DeviceInfo { id: DeviceId::HOST64, ..narrow.with_wave_size(64) };
+    Discovery { backend: Backend::Host, runtime: None, devices: vec![narrow, wide], failure: None }
+}
+
+/// GPUs have waves of two sizes.
+pub fn other_wave_size(size: u64) -> u64 {
+    if size == 64 { 32 } else { 64 }
 }
 
 pub fn info() -> DeviceInfo {
@@ -94,72 +118,20 @@ pub fn info() -> DeviceInfo {
 }
 
 impl Host {
-    /// The host, with the wave size and limits that `info` gives.
+    /// The host, with the wave size that `info` gives. If that is a GPU's, the host stands in for it,
+    /// with all its kinds of memory and for the GPUs beside it.
     pub fn new(info: DeviceInfo) -> Self {
-        Self { info, library: None, case: Resources::default() }
+        Self {
+            info,
+            library: None,
+            checker: RefCell::default(),
+            is_checking: false,
+            case: Resources::default(),
+        }
     }
 
-    fn library(&self) -> Result<&Library> {
+    fn library(&self) -> Result<&Arc<Library>> {
         self.library.as_ref().ok_or_else(|| status::missing("program"))
-    }
-
-    fn run(&mut self, call: &Call) -> Result<()> {
-        let stream = call.stream.unwrap_or(Stream::Null);
-        let case = &mut self.case;
-        match call.command {
-            Command::Allocate(id, ref allocation) => case.memory.allocate(id, allocation)?,
-            Command::Free(id) => case.memory.free(id)?,
-            Command::BindVariable(id, ref name) => {
-                let addresses = self.library()?.variable(name)?;
-                self.case.memory.bind_variable(id, name, addresses);
-            }
-            Command::CreateStream(number, options) => {
-                status::refuse_gpu(options.gpu)?;
-                case.priorities.insert(Stream::Created(number), options.priority);
-                case.blocking.extend(options.blocking.then_some(Stream::Created(number)));
-            }
-            Command::Launch(ref launch) => self.launch(launch)?,
-            Command::Copy { from, to } => case.memory.copy(from, to)?,
-            Command::Fill { region, byte } => case.memory.fill(region, byte)?,
-            Command::Record(event) => drop(case.events.insert(event, Instant::now())),
-            Command::Wait(_) | Command::Synchronize(_) => {}
-            Command::BeginCapture => case.capture = Some(Capture::begin(stream)?),
-            Command::EndCapture(id) => self.end_capture(id, call.stream)?,
-            Command::Replay(id) => {
-                let graph =
-                    Rc::clone(case.graphs.get(&id).ok_or_else(|| status::missing("graph"))?);
-                for call in &graph.calls {
-                    self.run(call)?;
-                }
-            }
-            Command::AdviseReadMostly(region) => {
-                let buffer = case.memory.buffer_mut(region.start.buffer)?;
-                require(buffer.allocation.memory.is_managed(), "the advice")?;
-                buffer.is_read_mostly = true;
-            }
-            Command::Prefetch { region, .. } => {
-                require(
-                    case.memory.buffer(region.start.buffer)?.allocation.memory.is_managed(),
-                    "the prefetch",
-                )?;
-            }
-            Command::Map(region, backing) => case.memory.map(region, backing)?,
-            Command::SetAccess(region, access) => case.memory.set_access(region, access)?,
-            Command::Unmap(region) => case.memory.unmap(region)?,
-            Command::EnablePeer(gpu) => status::refuse_gpu(Some(gpu))?,
-        }
-        Ok(())
-    }
-
-    fn end_capture(&mut self, id: GraphId, stream: Option<Stream>) -> Result<()> {
-        let capture = self.case.capture.take();
-        let capture =
-            capture.ok_or_else(|| failure("ending the capture", status::ILLEGAL_STATE))?;
-        if stream.is_some_and(|stream| stream != capture.origin()) {
-            return Err(failure("ending the capture", status::CAPTURE_UNMATCHED));
-        }
-        self.case.graphs.insert(id, Rc::new(capture.end()?));
-        Ok(())
     }
 
     fn resident_blocks(&self, kernel: KernelId, threads: u64, shared: u32) -> Result<u64> {
@@ -168,37 +140,10 @@ impl Host {
         Ok(if fits { (RESIDENT_THREADS / threads.max(1)).min(RESIDENT_BLOCKS) } else { 0 })
     }
 
-    fn launch(&mut self, launch: &KernelLaunch) -> Result<()> {
-        let KernelLaunch { kernel, ref shape, .. } = *launch;
-        let resident = self.resident_blocks(kernel, shape.block.volume(), shape.shared)?;
-        require(resident > 0 && shape.block.volume() > 0 && shape.grid.volume() > 0, "the launch")?;
-        let code = self.library()?.code(kernel)?;
-        let arguments = launch.arguments.resolve(|place| self.case.memory.address(place))?;
-        let wave_size = self.info.number("warp_size").unwrap_or(WAVE_SIZE) as usize;
-        if !launch.cooperative {
-            return grid::run(code, shape, wave_size, &arguments);
-        }
-        if shape.grid.volume() > resident * self.info.number("multiprocessor_count").unwrap_or(1) {
-            return Err(failure("the launch", status::COOPERATIVE_TOO_LARGE));
-        }
-        grid::run_cooperatively(code, shape, wave_size, &arguments)
-    }
-
     /// Fails if a capture forbids the CPU to wait for the work, or to ask about it.
     fn allow_waiting(&mut self, work: Work) -> Result<()> {
         let Resources { capture, blocking, .. } = &mut self.case;
         capture.as_mut().map_or(Ok(()), |capture| capture.allow_waiting(work, blocking))
-    }
-
-    /// A step's access to memory that the CPU cannot reach is a copy, which it waits for.
-    fn begin_access(&mut self, place: Place, by: Accessor) -> Result<()> {
-        let is_direct = self.case.memory.buffer(place.buffer)?.allocation.memory.cpu_can_reach();
-        match by {
-            Accessor::Step { stream, .. } if !is_direct => {
-                self.allow_waiting(Work::Stream(stream.unwrap_or(Stream::Null)))
-            }
-            _ => Ok(()),
-        }
     }
 
     fn recorded(&mut self, event: EventId) -> Result<Instant> {
@@ -220,11 +165,9 @@ impl Device for Host {
         if program.stateful
             || self.library.as_ref().is_none_or(|loaded| loaded.program.id != program.id)
         {
-            // Buffers that were bound to variables point into the library.
-            self.reset()?;
-            self.library = Some(Library::load(program)?);
+            self.library = Some(Library::load(program)?.into());
         }
-        Ok(())
+        self.reset()
     }
 
     fn attributes(&mut self, kernel: KernelId) -> Result<KernelAttributes> {
@@ -244,7 +187,7 @@ impl Device for Host {
         {
             return Ok(());
         }
-        self.run(call)
+        self.run(call, None)
     }
 
     fn ask(&mut self, question: &Question) -> Result<Value> {
@@ -253,7 +196,7 @@ impl Device for Host {
             Question::Gpus => 0.into(),
             Question::MapGranularity => (memory::MAP_GRANULARITY as u64).into(),
             Question::VariableSize(ref name) => {
-                (self.library()?.variable(name)?.len() as u64).into()
+                (self.library()?.variable(name)?.addresses.len() as u64).into()
             }
             Question::ResidentBlocks { kernel, threads, shared } => {
                 self.resident_blocks(kernel, threads.into(), shared)?.into()
@@ -281,17 +224,26 @@ impl Device for Host {
     }
 
     fn write(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()> {
-        self.begin_access(to, by)?;
-        self.case.memory.write(to, bytes)
+        self.access(to, bytes.len(), true, by, |memory| memory.write(to, bytes))
     }
 
     fn read(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()> {
-        self.begin_access(from, by)?;
-        self.case.memory.read(from, bytes)
+        self.access(from, bytes.len(), false, by, |memory| memory.read(from, bytes))
     }
 
     fn reset(&mut self) -> Result<()> {
         self.case = Resources::default();
+        let memory = self.library.as_deref().map(Library::thread_memory).transpose()?;
+        self.checker.get_mut().reset(self.library.as_ref().zip(memory));
         Ok(())
+    }
+
+    fn start_checking(&mut self, checking: Checking) {
+        self.checker = Checker::new(checking).into();
+        self.is_checking = true;
+    }
+
+    fn finish_checking(&mut self) -> Option<Checked> {
+        std::mem::take(&mut self.is_checking).then(|| self.checker.take().finish())
     }
 }

@@ -110,6 +110,7 @@ impl Runner<'_> {
         let dim = |dim: Dim| dim.0.map(|size| number(size.into())).into();
         let expected = attempt.expect.as_ref().map(|text| self.expression(text)).transpose()?;
         let buffer = BufferRecipe {
+            allow: Vec::new(),
             kind: Template::new(attempt.kind, span),
             memory: Template::new("device", span),
             gpu: None,

@@ -13,6 +13,7 @@ pub use step::{Step, Stream};
 
 use super::recipe::{Procedure, Tolerance};
 use crate::Value;
+use crate::device::FindingKind;
 use crate::document::Span;
 
 /// The JSON Schema of scenario files.
@@ -85,6 +86,9 @@ pub struct File {
     /// Makes a kernel that does not compile a skip, for finding out what a compiler has.
     #[serde(default)]
     pub skip_if_uncompilable: bool,
+    /// The kinds of the checker's findings that are deliberate anywhere in this scenario.
+    #[serde(default)]
+    pub allow: Vec<FindingKind>,
     /// One of hipscope's own searches or queries, instead of a launch or steps.
     pub procedure: Option<At<Procedure>>,
     /// The cases are the product of the axes. Each is a variable in expressions.
@@ -187,6 +191,8 @@ pub struct Arg {
     pub only: Option<At<Value>>,
     /// Compares the elements in any order.
     pub unordered: Option<At<bool>>,
+    /// The kinds of the checker's findings that are deliberate in this buffer.
+    pub allow: Option<At<Vec<FindingKind>>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

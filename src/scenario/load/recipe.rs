@@ -91,6 +91,7 @@ impl Loader<'_> {
                 .map(|it| self.rule(&it.when, &it.why, it.source.as_ref()))
                 .try_collect()?,
             quirks: file.quirk.iter().map(|quirk| self.quirk(quirk)).try_collect()?,
+            allow: file.allow.clone(),
             kernel_span,
             ..Recipe::default()
         };
@@ -169,6 +170,7 @@ impl Loader<'_> {
             .map(At::span)
             .chain([&arg.init, &arg.expect].into_iter().flatten().map(At::span))
             .chain(arg.memory.iter().map(At::span))
+            .chain(arg.allow.iter().map(At::span))
             .next();
         if let Some(stray) = buffer_key.filter(|_| arg.value.is_some() || arg.fields.is_some()) {
             return Err(Diagnostic::new(
@@ -205,6 +207,7 @@ impl Loader<'_> {
                 len: self.optional(arg.len.as_ref())?,
                 init: arg.init.as_ref().map(|data| self.values(data)).transpose()?,
                 expectation,
+                allow: arg.allow.as_deref().cloned().unwrap_or_default(),
             })),
         };
         Ok(Arg { name, span, shape })

@@ -11,6 +11,7 @@ pub use self::step::{
 pub use super::axis::Template;
 use super::data_file::DataFile;
 use super::expr::{EvalError, Expr, Scope};
+use crate::device::FindingKind;
 use crate::document::Span;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct Recipe {
     pub skips: Vec<Rule>,
     pub quirks: Vec<Quirk>,
     pub hints: Vec<Rule>,
+    /// The kinds of finding that are deliberate.
+    pub allow: Vec<FindingKind>,
 }
 
 /// The variables that only a running runtime can give.
@@ -110,6 +113,7 @@ pub struct BufferRecipe {
     pub init: Option<Values>,
     /// What it must hold when all steps are done.
     pub expectation: Expectation,
+    pub allow: Vec<FindingKind>,
 }
 
 /// A `__device__` or `__constant__` variable that a step copies or fills.

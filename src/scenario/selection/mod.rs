@@ -58,6 +58,9 @@ pub struct Selection {
     /// If present, sources and code objects may be selected too.
     #[arg(skip)]
     pub bare: Option<BareCode>,
+    /// Whether a scenario may leave it to the checker to tell right from wrong.
+    #[arg(skip)]
+    pub needs_no_expectation: bool,
 }
 
 /// Some of one scenario's cases.
@@ -295,7 +298,14 @@ impl Gathered<'_> {
             return Err(refuse(&"this folder has no scenario files"));
         }
         for file in files {
-            match Scenario::load(&file, Origin::Path) {
+            let accept = |scenario: Arc<Scenario>| {
+                if self.selection.needs_no_expectation {
+                    Ok(scenario)
+                } else {
+                    scenario.require_expectation()
+                }
+            };
+            match Scenario::load(&file, Origin::Path).and_then(accept) {
                 Ok(loaded) => {
                     // The catalogue's reading of the same file may have more values.
                     let known =

@@ -6,7 +6,7 @@ fn ids(terms: &[&str], with: &[&str], set: &[&str]) -> Result<Vec<String>, Strin
         terms: terms.iter().map(ToString::to_string).collect(),
         with: parse(with),
         set: parse(set),
-        bare: None,
+        ..Selection::default()
     };
     let (selected, _) = selection.resolve(&Catalogue::built_in()).map_err(|error| error.0)?;
     Ok(selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect())

@@ -13,7 +13,7 @@ pub use self::names::check_device_condition;
 pub use self::order::{check_args, order};
 use super::expr::{EvalError, Scope};
 use super::plan::Plan;
-use super::recipe::{Action, Expected};
+use super::recipe::Expected;
 use super::{Case, Scenario};
 use crate::document::Diagnostic;
 use crate::text;
@@ -61,20 +61,7 @@ fn check_expectations(scenario: &Scenario) -> Result {
         .map(|(arg, _)| arg)
         .collect_vec();
     let expects_error = steps.iter().any(|step| step.expect_error.is_some());
-    let checks_results = !checked.is_empty()
-        || !recipe.expect_output.is_empty()
-        || recipe.checks.iter().any(|rule| rule.when.results().next().is_some())
-        || steps
-            .iter()
-            .any(|step| matches!(step.action, Action::Check { .. } | Action::Query { .. }));
-    if !checks_results && !expects_error {
-        let span = recipe.buffers().last().map_or(&recipe.kernel_span, |(arg, _)| &arg.span);
-        return Err(Diagnostic::new(
-            span,
-            "the scenario checks nothing; give a buffer an `expect`, or the launch an `expect_error` or `expect_output`",
-        ));
-    }
-    if recipe.launch.is_some() && expects_error && checks_results {
+    if recipe.launch.is_some() && expects_error && recipe.checks_results() {
         return Err(Diagnostic::new(
             checked.first().map_or(&recipe.kernel_span, |arg| &arg.span),
             "a launch that is refused leaves nothing to check; remove `expect_error`, or else `expect` and `expect_output`",

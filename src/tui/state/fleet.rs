@@ -71,6 +71,11 @@ pub struct Fleet {
     pub table: Scroll,
 }
 
+/// Unless others are asked for, every GPU is in use, or else `host`.
+fn is_default(id: DeviceId, has_gpu: bool) -> bool {
+    if has_gpu { id.backend != Backend::Host } else { id == DeviceId::HOST }
+}
+
 impl Fleet {
     pub fn new(wanted: Vec<DeviceId>) -> Self {
         Self { searching: Backend::VARIANTS.into(), wanted, ..Self::default() }
@@ -97,11 +102,7 @@ impl Fleet {
         if !self.is_ready && !self.searching.iter().any(awaited) {
             let (wanted, has_gpu) = (self.wanted.clone(), self.has_gpu());
             self.use_only(|id| {
-                if wanted.is_empty() {
-                    (id != DeviceId::HOST) == has_gpu
-                } else {
-                    wanted.contains(&id)
-                }
+                if wanted.is_empty() { is_default(id, has_gpu) } else { wanted.contains(&id) }
             });
             self.cursor = self.in_use().first().copied().unwrap_or(0);
         }
@@ -175,7 +176,7 @@ impl Fleet {
             Err(_) => ids.min(),
         };
         let has_gpu = self.has_gpu();
-        self.use_only(|id| next.map_or((id != DeviceId::HOST) == has_gpu, |next| id == next));
+        self.use_only(|id| next.map_or(is_default(id, has_gpu), |next| id == next));
     }
 
     /// The device that the one under the cursor is compared with.

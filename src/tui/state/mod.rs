@@ -123,6 +123,8 @@ pub struct App {
     pub(super) mode: Mode,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<Line>,
+    /// The line of a finding that the editor was last opened at.
+    pub(super) last_site: Option<(std::path::PathBuf, u32)>,
     pub(super) fleet: Fleet,
     pub(super) board: Board,
     /// Present while the scenario under the cursor stands for a source alone.
@@ -153,6 +155,7 @@ impl App {
             ],
             mode: Mode::Browsing,
             notice: None,
+            last_site: None,
             fleet: Fleet::new(start.devices),
             board: Board::new(start.selected, start.problems),
             picker: None,

@@ -69,6 +69,7 @@ impl App {
             Command::Pin => self.pin(),
             Command::NextMatch => self.inspector.advance(1),
             Command::PreviousMatch => self.inspector.advance(-1),
+            Command::EditFinding => return self.edit_finding(),
             Command::EditKernel | Command::EditScenario => {
                 return self.edit(command == Command::EditKernel);
             }

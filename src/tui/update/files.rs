@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::config;
 use crate::document::FileError;
 use crate::scenario::{BareCode, Origin, Scenario};
@@ -34,6 +36,24 @@ impl App {
         let sheet = self.board.sheet()?;
         let outcome = &sheet.cell(sheet.grid.cursor).result.as_ref()?.outcome;
         Some(outcome.steps[outcome.decisive_step()?].line)
+    }
+
+    /// Opens the editor at a line of a finding. Each time, it is the next such line.
+    pub(super) fn edit_finding(&mut self) -> Vec<Effect> {
+        let sheet = self.board.sheet().filter(|sheet| sheet.scenario.origin.is_on_disk());
+        let result = sheet.and_then(|sheet| sheet.cell(sheet.grid.cursor).result.as_ref());
+        let sites = result
+            .iter()
+            .flat_map(|result| &result.outcome.findings)
+            .flat_map(|finding| &finding.sites);
+        let places =
+            sites.map(|site| (PathBuf::from(&site.file), site.line)).unique().collect_vec();
+        let last = places.iter().position(|place| Some(place) == self.last_site.as_ref());
+        self.last_site = places.get(last.map_or(0, |last| (last + 1) % places.len())).cloned();
+        if self.last_site.is_none() {
+            self.remark("the checker has found nothing in this case");
+        }
+        self.last_site.iter().map(|(path, line)| Effect::Edit(path.clone(), Some(*line))).collect()
     }
 
     pub(super) fn copied(&mut self, scenario: Arc<Scenario>) -> Vec<Effect> {

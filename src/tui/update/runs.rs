@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::device::DeviceId;
-use crate::engine::{Event, RunOptions};
+use crate::engine::{CaseResult, Event, RunOptions, STILL_CHECKING};
 use crate::execute::Status;
 use crate::scenario::{Assignment, Case};
 use crate::tui::message::{Effect, RunId, Task};
@@ -143,14 +143,11 @@ impl App {
             Event::Reached(case, device, stage) => {
                 self.change_cell(&case, device, |cell| cell.activity = Activity::Running(stage))
             }
+            Event::Answered(case, result) => self.show_result(&case, result),
             Event::Finished(case, result) => {
                 let status = result.outcome.status;
                 self.runs.tally.add(status);
-                self.board.is_arranged &= !self.board.failures_only;
-                self.change_cell(&case, result.device, |cell| {
-                    (cell.earlier, cell.result) = (cell.status(), Some(result));
-                    (cell.activity, cell.is_outdated) = (Activity::Idle, false);
-                });
+                self.show_result(&case, result);
                 if matches!(status, Status::Crash | Status::Timeout) {
                     self.runs.is_paused = true;
                     return self.stop(|_, cause| cause != Cause::Asked);
@@ -158,6 +155,21 @@ impl App {
             }
         }
         Vec::new()
+    }
+
+    fn show_result(&mut self, case: &Case, result: Arc<CaseResult>) {
+        self.board.is_arranged &= !self.board.failures_only;
+        self.change_cell(case, result.device, |cell| {
+            // A GPU's early answer is no result to compare the next with.
+            let is_early =
+                |shown: &CaseResult| shown.outcome.not_checked.as_deref() == Some(STILL_CHECKING);
+            if !cell.result.as_deref().is_some_and(is_early) {
+                cell.earlier = cell.status();
+            }
+            cell.result = Some(result);
+            cell.activity = Activity::Idle;
+            cell.is_outdated = false;
+        });
     }
 
     fn change_cell(&mut self, case: &Case, device: DeviceId, change: impl FnOnce(&mut Cell)) {

@@ -117,7 +117,8 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {
         .decisive_step()
         .is_some_and(|step| outcome.steps[step].reason.starts_with(&outcome.reason));
     let reason =
-        (!outcome.reason.is_empty() && !is_under_step).then(|| Line::plain(&outcome.reason));
+        (!outcome.reason.is_empty() && !is_under_step && !result::is_reason_a_finding(outcome))
+            .then(|| Line::plain(&outcome.reason));
     let change =
         earlier.map(|status| Line::of(Tone::Accent, "Δ last time: ").join(result::status(status)));
     let expectation = cell.result.as_deref().and_then(result::expectation);

@@ -2,15 +2,22 @@
 #![allow(clippy::unwrap_used)]
 
 mod calls;
+mod generated;
+mod kernels;
+mod steps;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Host;
-use crate::compile::{Code, Files, Input, Source, Toolchain, Unit};
+use crate::compile::{Code, Files, Input, Program, Source, Toolchain, Unit};
 use crate::device::command::*;
-use crate::device::{Device, Dim, Launch, MemoryKind, POISON, Result};
+use crate::device::{
+    Checking, Device, Dim, Finding, FindingKind, Launch, MemoryKind, POISON, Result,
+};
 use crate::vendor::{Backend, Paths};
 
+const THOROUGH: Checking = Checking { budget: Duration::MAX, must_finish: true };
 const ONE: Option<Stream> = Some(Stream::Created(1));
 const TWO: Option<Stream> = Some(Stream::Created(2));
 
@@ -25,18 +32,13 @@ struct Rig {
 
 impl Rig {
     fn new(source: &str, kernels: &[&str]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("k.hip");
-        std::fs::write(&path, source).unwrap();
-        let input = Input::new(Code::Source(Source::load(Files::Disk, &path, &[], true).unwrap()));
-        let kernels = kernels.iter().map(ToString::to_string).collect();
-        let unit = Unit { input, options: Vec::new(), kernels, is_probe: false };
-        let info = super::info();
-        let program =
-            Toolchain::load(Backend::Host, &Paths::default(), None).build(&info.target(), &unit);
-        let mut host = Host::new(info);
-        host.load(&Arc::new(program.unwrap_or_else(|error| panic!("{error}\n{}", error.log()))))
-            .unwrap();
+        Self::with(&compile("c++", source, kernels), 32, THOROUGH)
+    }
+
+    fn with(program: &Arc<Program>, wave_size: u64, checking: Checking) -> Self {
+        let mut host = Host::new(super::info().with_wave_size(wave_size));
+        host.start_checking(checking);
+        host.load(program).unwrap();
         let mut rig = Self { host, bytes: Vec::new(), line: 0 };
         for number in [1, 2] {
             rig.must(Command::CreateStream(number, StreamOptions::default()), None);
@@ -93,6 +95,10 @@ impl Rig {
         self.allocate(name, MemoryKind::Device, contents.len(), Some(contents))
     }
 
+    fn findings(&mut self) -> Vec<Finding> {
+        self.host.finish_checking().unwrap().findings
+    }
+
     fn whole(&self, buffer: BufferId) -> Region {
         part(buffer, 0, self.bytes[buffer.0])
     }
@@ -126,4 +132,17 @@ fn kernel_launch(kernel: usize, blocks: u32, threads: u32, buffers: &[BufferId])
 
 fn launch(kernel: usize, blocks: u32, threads: u32, buffers: &[BufferId]) -> Command {
     Command::Launch(kernel_launch(kernel, blocks, threads, buffers).into())
+}
+
+fn compile(compiler: &str, source: &str, kernels: &[&str]) -> Arc<Program> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("k.hip");
+    std::fs::write(&path, source).unwrap();
+    let input = Input::new(Code::Source(Source::load(Files::Disk, &path, &[], true).unwrap()));
+    let kernels = kernels.iter().map(ToString::to_string).collect();
+    let unit = Unit { input, options: Vec::new(), kernels, is_probe: false };
+    let paths = Paths { cxx: Some(compiler.into()), ..Paths::default() };
+    let program =
+        Toolchain::load(Backend::Host, &paths, None).build(&super::info().target(), &unit);
+    program.unwrap_or_else(|error| panic!("{error}\n{}", error.log())).into()
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::BuildError;
+use crate::compile::BuildError;
 
 /// How the names of the vendors' own builtins and libraries start.
 const VENDOR_NAME: &str = r"(?:__builtin_amdgcn_|__builtin_nontemporal_|__nvvm_|__nv_|__ockl_|__ocml_|__llvm_amdgcn_|llvm\.amdgcn\.)";

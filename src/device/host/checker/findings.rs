@@ -1,0 +1,112 @@
+//! Counting what is found, and making one finding of each bug.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use crate::device::{Finding, FindingKind, Site};
+
+/// A broken kernel can have a different race at every pair of its lines.
+const MAX_SIGHTINGS: usize = 256;
+
+/// Sightings with the same key are counted and not described again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub kind: FindingKind,
+    /// For each side, its code in the library and the line of its step.
+    pub places: [(u32, u32); 2],
+    pub area: Option<usize>,
+}
+
+pub struct Sighting {
+    pub finding: Finding,
+    pub is_in_shared: bool,
+}
+
+#[derive(Default)]
+pub struct Sightings {
+    all: Vec<Sighting>,
+    by_key: FxHashMap<Key, usize>,
+}
+
+impl Sightings {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// Counts a sighting, and says whether it is yet to be [added](Self::add).
+    pub fn is_new(&mut self, key: &Key) -> bool {
+        match self.by_key.get(key) {
+            Some(&index) => {
+                self.all[index].finding.count += 1;
+                false
+            }
+            None => {
+                self.all.len() < MAX_SIGHTINGS
+                    || self.all.iter().all(|known| known.finding.kind != key.kind)
+            }
+        }
+    }
+
+    pub fn add(&mut self, key: Key, sighting: Sighting) {
+        self.by_key.insert(key, self.all.len());
+        self.all.push(sighting);
+    }
+
+    /// The findings, with causes before their likely effects.
+    pub fn into_findings(self) -> Vec<Finding> {
+        let is_own_bug =
+            |sighting: &Sighting| !self.all.iter().any(|cause| cause.explains(sighting));
+        let mut bugs: Vec<Vec<&Sighting>> = Vec::new();
+        for sighting in self.all.iter().filter(|sighting| is_own_bug(sighting)) {
+            let same =
+                bugs.extract_if(.., |bug| bug.iter().any(|known| known.is_same_bug(sighting)));
+            let bug = same.flatten().chain([sighting]).collect();
+            bugs.push(bug);
+        }
+        let merge = |bug: Vec<&Sighting>| {
+            let count = bug.iter().map(|sighting| sighting.finding.count).sum();
+            Some(Finding { count, ..bug.first()?.finding.clone() })
+        };
+        let first_line = |finding: &Finding| finding.sites.first().map(|site| site.line);
+        bugs.into_iter()
+            .filter_map(merge)
+            .sorted_by_key(|finding| (finding.kind, first_line(finding)))
+            .collect()
+    }
+}
+
+impl Sighting {
+    fn shares_a_line(&self, other: &Self) -> bool {
+        let is_same =
+            |(own, other): (&Site, &Site)| (&own.file, own.line) == (&other.file, other.line);
+        self.finding.sites.iter().cartesian_product(&other.finding.sites).any(is_same)
+    }
+
+    fn is_same_bug(&self, other: &Self) -> bool {
+        let is_same_buffer = self.finding.buffer == other.finding.buffer;
+        self.finding.kind == other.finding.kind
+            && match self.finding.kind {
+                // One missing barrier shows in every shared array that it should have guarded.
+                FindingKind::Race => {
+                    self.shares_a_line(other)
+                        && (is_same_buffer || self.is_in_shared && other.is_in_shared)
+                }
+                FindingKind::Uninitialized => is_same_buffer,
+                _ => self.shares_a_line(other) && is_same_buffer,
+            }
+    }
+
+    /// Whether `effect` would go away if this were mended.
+    fn explains(&self, effect: &Self) -> bool {
+        match (self.finding.kind, effect.finding.kind) {
+            // The read merely ran before the write that it races with.
+            (FindingKind::Race, FindingKind::Uninitialized) => {
+                self.finding.buffer == effect.finding.buffer && self.shares_a_line(effect)
+            }
+            (FindingKind::Barrier, FindingKind::Race | FindingKind::Uninitialized) => {
+                effect.is_in_shared
+            }
+            _ => false,
+        }
+    }
+}

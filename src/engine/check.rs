@@ -1,0 +1,352 @@
+//! Checking cases on the host while another device runs them.
+//!
+//! The host stands in for that device, with its properties and its wave size. What a check gives is
+//! remembered, here and on disk, until the kernel, the scenario or the device changes.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use futures::future::{BoxFuture, Either, join_all, select};
+use itertools::Itertools;
+use lru::LruCache;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::spawn_blocking;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::builder::{Build, Builder};
+use super::protocol::WorkerRequest;
+use super::worker::Worker;
+use super::{Settings, lock};
+use crate::compile::{BuildError, Digest, Program, Unit, digest_of};
+use crate::device::{Checking, Coverage, DeviceInfo, Discovery, Finding, host};
+use crate::execute::{Job, Outcome, Programs, Status, add_findings};
+use crate::scenario::{Case, Preparation, Scenario};
+use crate::vendor::Backend;
+
+/// How long a case is checked for when checking is not all that was asked for.
+pub const BRIEF: Duration = Duration::from_secs(1);
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 14).expect("not zero");
+
+/// What the host has to add to a case's outcome.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Opinion {
+    findings: Vec<Finding>,
+    coverage: Option<Coverage>,
+    not_checked: Option<String>,
+    /// For a case that is right at the other wave size only.
+    hint: Option<String>,
+    note: Option<String>,
+}
+
+impl Opinion {
+    pub fn not_checked(why: impl ToString) -> Self {
+        Self { not_checked: Some(why.to_string()), ..Self::default() }
+    }
+
+    /// A GPU's outcome, with all that the host found.
+    pub fn add_to(self, outcome: Outcome, scenario: &Scenario) -> Outcome {
+        let Self { mut findings, coverage, not_checked, hint, note } = self;
+        scenario.locate(&mut findings);
+        let mut outcome = Outcome { coverage, not_checked, ..add_findings(outcome, findings) };
+        outcome.notes.extend(note);
+        Self { hint, ..Self::default() }.explain(outcome)
+    }
+
+    /// The outcome, with the wave size as the cause of a failure if that is what it is.
+    pub fn explain(self, outcome: Outcome) -> Outcome {
+        match self.hint.filter(|_| outcome.status.is_failure()) {
+            Some(hint) => Outcome { hint: Some(hint), source: None, ..outcome },
+            None => outcome,
+        }
+    }
+}
+
+pub struct Checks {
+    settings: Arc<Settings>,
+    builder: Arc<Builder>,
+    host: LazyLock<Arc<Discovery>>,
+    permits: Semaphore,
+    idle: Mutex<Vec<Worker>>,
+    known: Mutex<LruCache<Digest, Opinion>>,
+}
+
+/// A case, and the device that the host stands in for.
+#[derive(Clone)]
+struct Subject {
+    case: Case,
+    device: Arc<DeviceInfo>,
+    timeout: Duration,
+}
+
+impl Checks {
+    pub fn new(settings: Arc<Settings>, builder: Arc<Builder>) -> Arc<Self> {
+        Arc::new(Self {
+            // The rest of the processors are left to the GPUs' workers and compilers.
+            permits: Semaphore::new(builder.compilers.size.div_ceil(2)),
+            settings,
+            builder,
+            host: LazyLock::new(|| Arc::new(host::discovery())),
+            idle: Mutex::default(),
+            known: Mutex::new(LruCache::new(REMEMBERED)),
+        })
+    }
+
+    /// Starts checking. Dropping a receiver cancels its case, and dropping the handle cancels all.
+    pub fn start(
+        self: &Arc<Self>,
+        device: &DeviceInfo,
+        cases: Vec<Case>,
+        timeout: Duration,
+    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
+        let device = Arc::new(device.clone());
+        let (senders, receivers): (Vec<_>, Vec<_>) =
+            cases.iter().map(|_| oneshot::channel()).unzip();
+        let subjects = cases.into_iter().map(move |case| Subject {
+            case,
+            device: Arc::clone(&device),
+            timeout,
+        });
+        let task = Arc::clone(self).check_all(subjects.zip(senders));
+        (AbortOnDropHandle::new(tokio::spawn(task)), receivers)
+    }
+
+    async fn check_all(
+        self: Arc<Self>,
+        requests: impl ExactSizeIterator<Item = (Subject, oneshot::Sender<Opinion>)>,
+    ) {
+        if requests.len() == 0 {
+            return;
+        }
+        let toolchain = self.builder.compilers.toolchain(&self.host).await;
+        let target = host::info().target();
+        let mut wanted = Vec::new();
+        for (subject, sender) in requests {
+            let subject = subject.with_wave_size_of_kernel();
+            match toolchain.clone().and_then(|toolchain| Ok((subject.unit()?, toolchain))) {
+                Ok((unit, toolchain)) => {
+                    let Subject { case, device, timeout } = &subject;
+                    let scenario = case.scenario.digest();
+                    let key = digest_of(&(
+                        unit.key(&target, Some(&toolchain)),
+                        scenario,
+                        case.variant(),
+                        device,
+                        timeout,
+                    ));
+                    wanted.push((key, unit, subject, sender));
+                }
+                Err(why) => drop(sender.send(Opinion::not_checked(why))),
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        self.recall(wanted.iter().map(|(key, ..)| *key).collect()).await;
+        let mut unknown = Vec::new();
+        for (key, unit, subject, sender) in wanted {
+            match lock(&self.known).get(&key) {
+                Some(opinion) => drop(sender.send(opinion.clone())),
+                None => unknown.push((unit, (key, subject, sender))),
+            }
+        }
+        let (units, unknown): (Vec<_>, Vec<_>) = unknown.into_iter().unzip();
+        let builds = self.builder.start(Arc::clone(&self.host), &target, &units, false).await;
+        let check = async |(build, (key, subject, mut sender)): (
+            BoxFuture<'static, Build>,
+            (Digest, Subject, oneshot::Sender<Opinion>),
+        )| {
+            let opinion = Box::pin(async { self.check(key, &subject, build.await).await });
+            let opinion = match select(opinion, Box::pin(sender.closed())).await {
+                Either::Left((opinion, _)) => opinion,
+                Either::Right(_) => return,
+            };
+            let _ = sender.send(opinion);
+        };
+        join_all(builds.into_iter().zip(unknown).map(check)).await;
+    }
+
+    /// Brings what is on disk for these keys into memory.
+    async fn recall(&self, mut keys: Vec<Digest>) {
+        keys.retain(|key| !lock(&self.known).contains(key));
+        let Some(cache) = self.settings.cache.clone().filter(|_| !keys.is_empty()) else { return };
+        let load = move || {
+            keys.into_iter().filter_map(|key| Some((key, cache.load_value(&key)?))).collect_vec()
+        };
+        for (key, opinion) in spawn_blocking(load).await.unwrap_or_default() {
+            lock(&self.known).put(key, opinion);
+        }
+    }
+
+    async fn check(&self, key: Digest, subject: &Subject, build: Build) -> Opinion {
+        let opinion = match build {
+            Ok(program) => self.form_opinion(subject, program).await,
+            Err(BuildError::Toolchain(why)) => Err(why),
+            Err(error @ BuildError::Unsupported { .. }) => Ok(Opinion::not_checked(error)),
+            Err(error) => Err(format!("on the host it {error}")),
+        };
+        // What went wrong may be put right with no change to the case, as by freeing some disk.
+        let is_lasting = opinion.is_ok();
+        let opinion = opinion.unwrap_or_else(Opinion::not_checked);
+        lock(&self.known).put(key, opinion.clone());
+        if let Some(cache) = self.settings.cache.clone().filter(|_| is_lasting) {
+            let opinion = opinion.clone();
+            // A cache that cannot be written has been complained of, when the program was stored.
+            self.builder.storing.spawn_blocking(move || drop(cache.store_value(&key, &opinion)));
+        }
+        opinion
+    }
+
+    async fn form_opinion(
+        &self,
+        subject: &Subject,
+        program: Arc<Program>,
+    ) -> Result<Opinion, String> {
+        let brief = Checking { budget: BRIEF, must_finish: false };
+        let programs = Programs { device: Some(program), reference: None };
+        let own = self.run(subject, &programs, brief).await?;
+        let is_wrong = own.status == Status::Fail;
+        let Some(coverage) = own.coverage else {
+            return Err(format!("on the host, {}", own.reason));
+        };
+        // Only a failed check or the end of the time lets the host go through every step.
+        if own.findings.is_empty()
+            && coverage.complete
+            && (own.status == Status::Error || own.checks.is_empty() && coverage.total_blocks == 0)
+        {
+            return Ok(Opinion::not_checked(format!("on the host, {}", own.reason)));
+        }
+        let is_clean = own.findings.is_empty();
+        let mut opinion =
+            Opinion { findings: own.findings, coverage: Some(coverage), ..Opinion::default() };
+        if !subject.case.scenario.uses_waves() {
+            return Ok(opinion);
+        }
+        let [size, other_size] = subject.wave_sizes();
+        if is_wrong && self.is_right(&subject.with_wave_size(other_size), brief).await {
+            opinion.hint = Some(format!(
+                "The kernel is right with waves of {other_size}, but here they have {size} lanes. \
+                 Use warpSize, and 64-bit masks, in place of a fixed number."
+            ));
+        }
+        if is_clean && subject.case.scenario.recipe.compares_with_host() {
+            let both = Programs { reference: programs.device.clone(), ..programs };
+            let compared = self
+                .run(subject, &both, Checking { budget: Duration::ZERO, must_finish: true })
+                .await;
+            opinion.note = compared.ok().filter(|compared| compared.status == Status::Fail).map(|compared| {
+                format!(
+                    "the result depends on the wave size, so the host may have copied a mistake: \
+                     with waves of {other_size} as the reference, {}",
+                    compared.reason
+                )
+            });
+        }
+        Ok(opinion)
+    }
+
+    async fn is_right(&self, subject: &Subject, checking: Checking) -> bool {
+        let Ok(unit) = subject.unit() else { return false };
+        let builds = self
+            .builder
+            .start(Arc::clone(&self.host), &host::info().target(), &[unit], false)
+            .await;
+        let Some(Ok(program)) = join_all(builds).await.pop() else { return false };
+        let programs = Programs { device: Some(program), reference: None };
+        self.run(subject, &programs, checking)
+            .await
+            .is_ok_and(|outcome| outcome.status == Status::Pass)
+    }
+
+    async fn run(
+        &self,
+        subject: &Subject,
+        programs: &Programs,
+        checking: Checking,
+    ) -> Result<Outcome, String> {
+        let _permit = self.permits.acquire().await;
+        let warm = lock(&self.idle).pop().and_then(Worker::if_alive);
+        let mut worker = match warm {
+            Some(worker) => worker,
+            None => self
+                .start_worker()
+                .await
+                .map_err(|error| format!("the host's worker {}", error.with_output()))?,
+        };
+        let job = Job {
+            runs_twice: false,
+            checking: Some(checking),
+            stands_in_for: Some(Arc::clone(&subject.device)),
+            ..super::run::job(&subject.case)
+        };
+        let (finish, _) = worker.run(&job, programs, subject.timeout.max(4 * BRIEF), drop).await;
+        lock(&self.idle).extend((!finish.tainted).then_some(worker));
+        Ok(finish.outcome())
+    }
+
+    async fn start_worker(&self) -> Result<Worker, super::helper::HelperError> {
+        let mut worker = Worker::start(&self.settings, Backend::Host).await?;
+        let open = WorkerRequest::Open { device: Box::new(host::info()), targets: Vec::new() };
+        worker.ask::<Result<(), String>>(&open).await.map(|_| worker)
+    }
+}
+
+impl Subject {
+    /// The device's own, and the other one.
+    fn wave_sizes(&self) -> [u64; 2] {
+        let size = self.device.wave_size();
+        [size, host::other_wave_size(size)]
+    }
+
+    fn with_wave_size(&self, size: u64) -> Self {
+        Self { device: Arc::new(self.device.with_wave_size(size)), ..self.clone() }
+    }
+
+    fn with_wave_size_of_kernel(self) -> Self {
+        let is_wide = self.device.backend == Backend::Hip
+            && self.case.options().any(|option| option == "-mwavefrontsize64");
+        if is_wide { self.with_wave_size(64) } else { self }
+    }
+
+    fn unit(&self) -> Result<Unit, String> {
+        let scenario = &self.case.scenario;
+        let mut unit = match self
+            .case
+            .unit(&self.device, Backend::Host)
+            .map_err(|error| scenario.explain(&error))?
+        {
+            Preparation::Compile(unit) => unit,
+            Preparation::Skip(why) => return Err(why),
+            Preparation::Nothing => return Err("it has no kernel".into()),
+        };
+        let source = unit.input.source().ok_or("the host cannot run a code object")?;
+        // Code that asks which GPU it is compiled for must take that GPU's path.
+        let macros =
+            self.device_macros().into_iter().filter(|(name, _)| source.text.contains(name));
+        unit.options.extend(macros.map(|(name, value)| format!("-D{name}={value}")).collect_vec());
+        Ok(unit)
+    }
+
+    fn device_macros(&self) -> Vec<(String, u64)> {
+        let arch = &self.device.arch;
+        match self.device.backend {
+            Backend::Hip => {
+                let family = arch.get(3..arch.len().saturating_sub(2)).unwrap_or_default();
+                let flags = [
+                    "HIP_PLATFORM_AMD",
+                    "HIP_PLATFORM_HCC",
+                    "AMDGCN",
+                    arch,
+                    &format!("GFX{family}"),
+                ];
+                let sizes = ["__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"];
+                let sizes = sizes.map(|name| (name.into(), self.device.wave_size()));
+                flags.map(|name| (format!("__{name}__"), 1)).into_iter().chain(sizes).collect()
+            }
+            Backend::Cuda => {
+                let number = arch.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
+                vec![("__HIP_PLATFORM_NVIDIA__".into(), 1), ("__CUDA_ARCH__".into(), 10 * number)]
+            }
+            Backend::Host => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Which cases of a run are checked, and how the host's opinion joins a device's result.
+
+use futures::future::join_all;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Event;
+use super::check::{self, Opinion};
+use super::run::DeviceRun;
+use crate::device::Checking;
+use crate::execute::{Job, Outcome, Status};
+use crate::scenario::{Case, Origin};
+use crate::vendor::Backend;
+
+/// Why a GPU's early answer is not checked.
+pub const STILL_CHECKING: &str = "the host has not finished with it";
+
+/// Which cases the checker watches on the host, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckMode {
+    Off,
+    /// Those of the user's scenarios, for about a second each.
+    Brief,
+    /// All, for half the time limit. A case then needs no expectation.
+    Thorough,
+}
+
+impl DeviceRun<'_> {
+    fn is_checked(&self, case: &Case) -> bool {
+        let is_users =
+            case.scenario.origin != Origin::BuiltIn && case.scenario.recipe.procedure.is_none();
+        self.options.check == CheckMode::Thorough
+            || self.options.check == CheckMode::Brief && is_users
+    }
+
+    pub(super) fn is_checked_beside(&self, case: &Case) -> bool {
+        self.device.backend != Backend::Host
+            && self.is_checked(case)
+            && case.scenario.input.is_some()
+    }
+
+    /// Finishes a case, once the host has given its opinion.
+    pub(super) async fn conclude(
+        &self,
+        case: Case,
+        outcome: Outcome,
+        opinion: Option<oneshot::Receiver<Opinion>>,
+    ) {
+        let has_run = !matches!(outcome.status, Status::Skip | Status::Error);
+        let outcome = if let Some(mut opinion) = opinion.filter(|_| has_run) {
+            let opinion = match opinion.try_recv() {
+                Ok(opinion) => opinion,
+                Err(_) => {
+                    let early =
+                        Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
+                    (self.emit)(Event::Answered(case.clone(), self.result(&case, early)));
+                    opinion
+                        .await
+                        .unwrap_or_else(|_| Opinion::not_checked("the check was cut short"))
+                }
+            };
+            opinion.add_to(outcome, &case.scenario)
+        } else if outcome.status == Status::Fail
+            && outcome.coverage.is_some()
+            && case.scenario.uses_waves()
+        {
+            // The host has checked it already, but not at the other wave size.
+            let (_checks, opinions) = self.start_checks(vec![case.clone()]);
+            join_all(opinions)
+                .await
+                .into_iter()
+                .flatten()
+                .next()
+                .unwrap_or_default()
+                .explain(outcome)
+        } else {
+            outcome
+        };
+        self.finish(case, outcome);
+    }
+
+    pub(super) fn start_checks(
+        &self,
+        cases: Vec<Case>,
+    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
+        self.engine.checks.start(self.device, cases, self.options.timeout)
+    }
+
+    /// The host checks its own runs as it makes them.
+    pub(super) fn with_checking(&self, case: &Case, mut job: Job) -> Job {
+        if self.device.backend == Backend::Host && self.is_checked(case) {
+            let is_thorough = self.options.check == CheckMode::Thorough;
+            let most = self.options.timeout / 2;
+            let budget = if is_thorough { most } else { check::BRIEF.min(most) };
+            job.checking = Some(Checking { budget, must_finish: true });
+            job.needs_no_expectation = is_thorough || case.scenario.recipe.expects_nothing();
+        }
+        job
+    }
+}
