@@ -37,9 +37,7 @@ __global__ void count_blocks(unsigned* count, unsigned* together, long long pati
 
 // Without a count, this is the runtime's own barrier.
 __device__ void grid_barrier(unsigned* count, unsigned number, long long patience) {
-#ifndef __CUDACC_RTC__
   if (!count) return cooperative_groups::this_grid().sync();
-#endif
   __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) {
