@@ -1,10 +1,12 @@
 //! The built-in scenarios. Expected results are those of the vendors' documentation.
 
+use std::{env, fs};
+
 use serde_json::Value;
 
 use crate::support::terminal::Terminal;
 use crate::support::text;
-use crate::{On, tests};
+use crate::{On, statuses, tests};
 
 tests! {
     Nothing upstream_atomics,
@@ -13,8 +15,10 @@ tests! {
     Nothing clusters_run_or_say_why_not,
     Gpu kernel_attributes,
     Gpu integer_minimum_over_pcie,
-    Nothing every_result_is_explained,
+    Nothing every_result_is_explained_and_as_recorded,
     Nothing each_scenario_fails_with_a_wrong_kernel,
+    Nothing each_scenario_of_steps_fails_with_a_wrong_step,
+    Gpu a_wait_reaches_another_gpu,
     Gpu peers_are_copied_to_only_when_named,
     Gpu the_doctor_runs_a_kernel,
     Nothing the_explorer_runs_the_upstream_scenarios,
@@ -111,24 +115,28 @@ fn integer_minimum_over_pcie(on: &On) {
     assert_eq!(statuses, ["pass", if is_lost { "quirk" } else { "pass" }]);
 }
 
-fn every_result_is_explained(on: &On) {
-    let results = on.run("").results();
-    assert!(
-        results.len() >= 600
-            && results.iter().filter(|result| result["status"] == "pass").count() >= 400
-    );
+fn every_result_is_explained_and_as_recorded(on: &On) {
+    // The gate has a run of all its GPUs at once already, and a second would take minutes.
+    let report: Value = match env::var_os("HIPSCOPE_CATALOGUE_REPORT") {
+        Some(path) => serde_json::from_slice(&fs::read(path).unwrap()).unwrap(),
+        None => on.run("").json(),
+    };
+    let mut results = report["results"].as_array().unwrap().clone();
+    results.retain(|result| result["device"] == on.id());
+    assert!(results.iter().any(|result| result["status"] == "pass"), "{}", report["problems"]);
     let has = |result: &Value, field| !text(&result[field]).is_empty();
-    for result in results {
+    for result in &results {
         let is_explained = match text(&result["status"]) {
             "pass" => result["checks"].as_array().is_some_and(|checks| {
                 !checks.is_empty() && checks.iter().all(|check| check["passed"] == true)
             }),
-            "skip" => has(&result, "reason"),
-            "quirk" => has(&result, "reason") && has(&result, "source"),
+            "skip" => has(result, "reason"),
+            "quirk" => has(result, "reason") && has(result, "source"),
             _ => false,
         };
         assert!(is_explained, "{result:#}");
     }
+    statuses::compare_with_record(on, &results);
 }
 
 fn each_scenario_fails_with_a_wrong_kernel(on: &On) {
@@ -175,6 +183,30 @@ fn each_scenario_fails_with_a_wrong_kernel(on: &On) {
             gpu_only,
         ),
         ("memory-pool", "bytes=4096,allocator=plain", "words[i]++", "words[i] = 0", gpu_only),
+        (
+            "virtual-memory",
+            "check=grow",
+            "first + threadIdx.x",
+            "first",
+            on.property("virtual_memory_management") == true,
+        ),
+        (
+            "visibility",
+            "reader=other-block,fence=device,memory=device",
+            "!= threads - 1",
+            "!= threads",
+            true,
+        ),
+        ("streams", "check=mixed,kind=non-blocking", "* 10 + digit", "+ digit", true),
+        ("events", "check=copy-to-kernel", "* 10 + digit", "+ digit", true),
+        ("graphs", "check=fork-join", "* 10 + digit", "+ digit", true),
+        (
+            "cooperative",
+            "check=largest-grid,threads=256",
+            "count, gridDim.x,",
+            "count, 1,",
+            on.property("cooperative_launch") == true,
+        ),
         ("device-print", "threads=1", "-42", "-41", true),
         (
             "float-modes",
@@ -196,6 +228,70 @@ fn each_scenario_fails_with_a_wrong_kernel(on: &On) {
             );
         }
     }
+}
+
+fn each_scenario_of_steps_fails_with_a_wrong_step(on: &On) {
+    let gpu_only = !on.is("host");
+    for (index, (scenario, with, old, new, applies)) in [
+        (
+            "copies",
+            "shape=linear,from=pageable,to=device",
+            "(2 << 2 * k) - 1",
+            "(2 << 2 * k) - 2",
+            true,
+        ),
+        ("copies", "shape=rows,from=fill,to=device", "rows = 8, pitch", "rows = 7, pitch", true),
+        ("graphs", "check=launches", "round = 2", "round = 1", true),
+        ("graphs", "check=unjoined", r#"{ wait = "fork" }, { fill"#, "{ fill", true),
+        // The CPU never opens the gate, so these also show that a kernel's wait ends by itself.
+        ("events", "check=query", r#""gate", value = 1"#, r#""gate", value = 0"#, gpu_only),
+        (
+            "streams",
+            "check=beside-null,kind=non-blocking",
+            r#"{ sync = "{kind}" }"#,
+            r#"{ sync = "null" }"#,
+            gpu_only,
+        ),
+        (
+            "visibility",
+            "reader=cpu-meanwhile,memory=host-coherent",
+            "value = 1,",
+            "value = 0,",
+            gpu_only,
+        ),
+        (
+            "virtual-memory",
+            "check=remap",
+            r#""range + unit", len = "unit", backing = "first""#,
+            r#""range + unit", len = "unit""#,
+            on.property("virtual_memory_management") == true,
+        ),
+        (
+            "memory-pool",
+            "bytes=4096,allocator=pool-freed-in-use",
+            r#"{ copy = "earlier", to = "kept" },"#,
+            "",
+            on.property("memory_pools") == true,
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        if applies {
+            on.home.run(&format!("new copy-{index} --from {scenario}")).exits(0);
+            on.home.edit(&format!("copy-{index}.toml"), old, new);
+            let run = on.run(&format!("copy-{index}.toml --with {with}")).exits(1);
+            assert_eq!(run.statuses(), ["fail"], "{scenario} {with}");
+        }
+    }
+}
+
+fn a_wait_reaches_another_gpu(on: &On) {
+    let report = on.home.run("devices --json").json();
+    let devices = report["devices"].as_array().unwrap().iter();
+    let gpus = devices.filter(|device| device["backend"] == on.device["backend"]).count();
+    let statuses = on.run("events --with check=other-gpu").statuses();
+    assert_eq!(statuses, [if gpus > 1 { "pass" } else { "skip" }]);
 }
 
 fn peers_are_copied_to_only_when_named(on: &On) {

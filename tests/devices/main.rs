@@ -10,6 +10,7 @@ mod inspector;
 mod kernels;
 mod programs;
 mod reproducer;
+mod statuses;
 mod steps;
 mod supplied;
 #[path = "../support/mod.rs"]
