@@ -1,5 +1,10 @@
 // What hipcc gives a kernel and some releases of hipRTC do not.
 
+// CUDA's promise that a parameter is not written, which changes no result.
+#ifndef __grid_constant__
+#define __grid_constant__
+#endif
+
 #ifndef __cluster_dims__
 #define __cluster_dims__(...) __attribute__((cluster_dims(__VA_ARGS__)))
 #endif

@@ -14,6 +14,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cpp::directives::{self, Directive, HeaderName};
+use super::cpp::undefined_functions;
 use crate::text;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -142,19 +143,23 @@ impl Source {
             folders,
             prelude,
             text: String::new(),
+            header_starts: Vec::new(),
             once_only_main: None,
             headers: IndexMap::new(),
             consulted: IndexSet::from([path.to_owned()]),
         };
         loader.append(path, &main, true)?;
-        // The list grows while it is walked.
-        let mut header_starts = Vec::new();
-        while let Some((_, header)) = loader.headers.get_index(header_starts.len()) {
-            header_starts.push(loader.text.len());
-            loader.append_header(&header.clone())?;
+        let source = loader.finish(main.clone())?;
+        let definitions = loader.definitions(&source);
+        if definitions.is_empty() {
+            return Ok(source);
         }
-        let files = loader.consulted.into_iter().collect();
-        Ok(Self { main, text: loader.text, header_starts, prelude, files })
+        loader.text.truncate(loader.header_starts.drain(..).next().unwrap_or(loader.text.len()));
+        for (path, identity) in definitions {
+            let directive = loader.include(path, identity);
+            loader.text += &format!("{directive}\n");
+        }
+        loader.finish(main)
     }
 
     /// Where in `text` the main file lies, and then each header.
@@ -186,6 +191,7 @@ struct Loader<'a> {
     folders: &'a [PathBuf],
     prelude: bool,
     text: String,
+    header_starts: Vec<usize>,
     /// The main file's identity, if it has `#pragma once`.
     once_only_main: Option<PathBuf>,
     /// Each header's identity, and the path by which it was first found.
@@ -194,6 +200,49 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    /// Adds every header to the main file's text.
+    fn finish(&mut self, main: String) -> io::Result<Source> {
+        // The list grows while it is walked.
+        while let Some((_, header)) = self.headers.get_index(self.header_starts.len()) {
+            self.header_starts.push(self.text.len());
+            self.append_header(&header.clone())?;
+        }
+        Ok(Source {
+            main,
+            text: self.text.clone(),
+            header_starts: self.header_starts.clone(),
+            prelude: self.prelude,
+            files: self.consulted.iter().cloned().collect(),
+        })
+    }
+
+    /// The path and identity of each source, such as `util.cu` beside `util.h`, that names a device
+    /// function which `source` lacks.
+    fn definitions(&self, source: &Source) -> Vec<(PathBuf, PathBuf)> {
+        let main = self.files.identity(self.main);
+        let beside = self.headers.values().cartesian_product(["hip", "cu"]);
+        let beside = beside.map(|(header, extension)| header.with_extension(extension));
+        let mut found = beside
+            .filter_map(|path| self.files.identity(&path).map(|identity| (path, identity)))
+            .filter(|(_, file)| Some(file) != main.as_ref() && !self.headers.contains_key(file))
+            .collect_vec();
+        if !found.is_empty() {
+            let lacking = undefined_functions(source);
+            let defines_one = |text: String| lacking.iter().any(|name| text.contains(name));
+            found.retain(|(path, _)| self.files.read(path).is_ok_and(defines_one));
+        }
+        found
+    }
+
+    /// The directive that includes the copy of a file.
+    fn include(&mut self, path: PathBuf, identity: PathBuf) -> String {
+        self.consulted.insert(path.clone());
+        let entry = self.headers.entry(identity);
+        let name = header_name(entry.index());
+        entry.or_insert(path);
+        format!("#include \"{name}\"")
+    }
+
     fn append_header(&mut self, path: &Path) -> io::Result<()> {
         let failure = |why: String| io::Error::other(format!("{}: {why}", path.display()));
         let text = self.files.read(path).map_err(|error| failure(error.to_string()))?;
@@ -228,19 +277,16 @@ impl Loader<'_> {
     /// What the compiler gets in place of a directive, unless it stays as it is.
     fn rewrite(&mut self, from: &Path, directive: &Directive, is_main: bool) -> Option<String> {
         match directive {
-            Directive::Include(header) => match self.find(from, header) {
-                Some((_, identity)) if Some(&identity) == self.once_only_main.as_ref() => {
-                    Some(String::new())
+            Directive::Include(header) => {
+                match self.find(from, header).or_else(|| self.guess(header)) {
+                    Some((_, identity)) if Some(&identity) == self.once_only_main.as_ref() => {
+                        Some(String::new())
+                    }
+                    Some((path, identity)) => Some(self.include(path, identity)),
+                    // The name stays, since it decides which parts of the prelude are needed.
+                    None => self.supplies(header).then(|| format!("/* {} */", header.name)),
                 }
-                Some((path, identity)) => {
-                    let entry = self.headers.entry(identity);
-                    let name = header_name(entry.index());
-                    entry.or_insert(path);
-                    Some(format!("#include \"{name}\""))
-                }
-                // The name stays, since it decides which parts of the prelude are needed.
-                None => self.supplies(header).then(|| format!("/* {} */", header.name)),
-            },
+            }
             Directive::ComputedInclude => {
                 Some("#error an #include must name its file, and not a macro:".into())
             }
@@ -268,6 +314,16 @@ impl Loader<'_> {
         beside.into_iter().chain(self.folders.iter().map(PathBuf::as_path)).find_map(|folder| {
             let path = folder.join(name);
             self.consulted.insert(path.clone());
+            self.files.identity(&path).map(|identity| (path, identity))
+        })
+    }
+
+    /// Looks where a program's build would most likely have said to: `include/util.h` or `util/util.h`.
+    fn guess(&self, header: &HeaderName) -> Option<(PathBuf, PathBuf)> {
+        let name = Path::new(&header.name);
+        let folder = self.main.parent().filter(|_| header.is_quoted && !self.supplies(header))?;
+        ["include".as_ref(), name.file_stem()?].into_iter().find_map(|inner| {
+            let path = folder.join(inner).join(name);
             self.files.identity(&path).map(|identity| (path, identity))
         })
     }

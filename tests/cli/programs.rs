@@ -1,5 +1,7 @@
 //! From a whole program to a scenario.
 
+use itertools::Itertools;
+
 use crate::support::Home;
 use crate::support::terminal::Terminal;
 
@@ -106,6 +108,73 @@ fn the_explorer_writes_a_scenario_for_the_kernel_that_is_picked() {
     let home = home();
     let mut terminal = Terminal::open(&home, "open 'my code/main.cu'", 120, 40);
     terminal.sees("kernel = \"sevens\"").press("j").sees("kernel = \"eights<int>\"");
-    terminal.press("\r").sees("name: eights").press("\r").sees("eights.toml");
-    assert!(home.read("eights.toml").contains("kernel = \"eights<int>\""));
+    terminal.press("\r").sees("name: eights").press("\r").sees("wrote eights.toml").sees("✓ pass");
+    home.edit("my code/main.cu", "out[threadIdx.x] = 8", "out[threadIdx.x + 1] = 8");
+    terminal.sees("✗ fail").sees("main.cu:3");
+}
+
+#[test]
+fn a_device_function_is_found_in_the_source_beside_its_header() {
+    let home = Home::without_gpus();
+    home.write("seven/seven.h", "__device__ int seven();");
+    home.write(
+        "seven/seven.cu",
+        "#include \"seven.h\"\n__device__ int seven() { return 7; }\nvoid test() {}",
+    );
+    let main = "#include \"seven.h\"\n__global__ void k(int* out) { out[threadIdx.x] = seven(); }";
+    home.kernel("k", "", main);
+    home.run("run k.toml --device host").exits(0);
+    home.edit("seven/seven.cu", "return 7", "return 8");
+    home.run("run k.toml --device host").exits(1);
+}
+
+/// Does what the page does, down to `end`, and compares all that it shows. A `…` stands for any text.
+fn follow_the_tutorial(end: &str) -> Home {
+    let home = Home::without_gpus();
+    let page = include_str!("../../docs/tutorial-program.md");
+    let (page, _) = page.split_once(end).unwrap();
+    home.examples(page);
+    for block in page.split("```").skip(1).step_by(2) {
+        let (info, text) = block.split_once('\n').unwrap();
+        let marked = |mark| text.lines().filter_map(move |line| line.strip_prefix(mark));
+        match info.split('=').collect_vec()[..] {
+            ["toml shows", file] => assert!(home.read(file).contains(text), "{text}"),
+            ["diff edits", file] => {
+                home.edit(file, &marked('-').join("\n"), &marked('+').join("\n"));
+            }
+            ["console"] => {
+                for exchange in text.split("$ ").skip(1) {
+                    replay(&home, exchange);
+                }
+            }
+            _ => assert!(info.contains("title="), "{info}"),
+        }
+    }
+    home
+}
+
+/// Runs the command on the first line, and looks for the other lines in its output.
+fn replay(home: &Home, exchange: &str) {
+    let (command, shown) = exchange.split_once('\n').unwrap();
+    let (program, arguments) = command.split_once(' ').unwrap();
+    if program != "hipscope" {
+        return assert!(home.program(program.as_ref(), arguments).status().unwrap().success());
+    }
+    let output = home.run(arguments).exits(shown.contains("fail").into());
+    for part in shown.split(['\n', '…']) {
+        assert!(output.stdout.contains(part.trim()), "no `{part}` in:\n{}", output.stdout);
+    }
+}
+
+#[test]
+fn the_tutorial_finds_its_race_and_fixes_it() {
+    follow_the_tutorial("## Check the values");
+}
+
+#[test]
+#[ignore = "needs NumPy"]
+fn the_tutorial_agrees_with_numpy() {
+    let home = follow_the_tutorial("Without `--device host`");
+    home.edit("main.hip", "(i < n)", "(i < n - 1)");
+    home.run("run hist.toml --device host").exits(1).says("counts[");
 }

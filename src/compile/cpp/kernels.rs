@@ -1,26 +1,21 @@
 //! The kernels that a source defines, and how its own code launches them.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::arithmetic::Integer;
-use super::brackets::split;
 use super::declarations::{Declaration, Outline};
 use super::frame::{
     Call, Code, Frame, GUESSED_TYPE, MAX_DEPTH, Parameter, arguments, template_arguments,
 };
-use super::lexer::is_word;
+use super::launches::{Calls, Launch, Ranges};
+use super::lexer::{Spliced, is_word};
 use super::preprocessor::{Branches, Files, preprocess};
 use super::types::CppType;
 use super::values::Values;
 use crate::compile::Source;
-
-/// How many callers are followed from a launch, and in how many ways.
-const MAX_CALLERS: usize = 4;
-const MAX_LAUNCHES: usize = 16;
 
 /// A kernel as the source's text shows it, without compiling it. A template gives one for each
 /// list of arguments that it is launched with.
@@ -79,20 +74,15 @@ impl Source {
         let program = preprocess(&files, Branches::Likely);
         let mut tokens = program.tokens.iter().map(AsRef::as_ref).collect_vec();
         let outline = Outline::new(&tokens);
-        let wanted = super::lexer::Spliced::new(wanted.unwrap_or_default());
+        let wanted = Spliced::new(wanted.unwrap_or_default());
         let wanted_start = tokens.len();
         tokens.extend(wanted.tokens().map(|token| token.text));
         let place = |index: usize| self.line_at(program.origins[index].end);
 
         let globals = &outline.declarations[..];
         let mut kernels = IndexMap::<String, SourceKernel>::new();
-        let mut by_name = globals
-            .iter()
-            .filter(|it| it.body().is_some() && it.has(&tokens, "__global__"))
-            .collect_vec();
-        by_name.retain(|kernel| !kernel.names.is_empty());
         let calls = Calls::new(&tokens, globals);
-        for function in by_name {
+        for function in defined_kernels(&tokens, globals) {
             let frame = Frame { tokens: &tokens, globals, function, call: None };
             let mut launches = calls.launches(&frame);
             if launches.is_empty() {
@@ -121,99 +111,19 @@ impl Source {
     }
 }
 
-/// Where the program's functions name each other.
-struct Calls<'a> {
-    /// For each function's name, the indices where it occurs and the functions that those are in.
-    places: HashMap<&'a str, Vec<(usize, &'a Declaration<'a>)>>,
-}
-
-impl<'a> Calls<'a> {
-    fn new(tokens: &'a [&'a str], globals: &'a [Declaration<'a>]) -> Self {
-        let functions = globals.iter().flat_map(|it| [it].into_iter().chain(&it.members));
-        let in_bodies = functions.flat_map(|function| {
-            function.body().into_iter().flatten().map(move |index| (index, function))
-        });
-        let is_call = |index: usize| {
-            is_word(tokens[index])
-                && matches!(tokens.get(index + 1), Some(&"(" | &"<" | &"<<<" | &"," | &")"))
-        };
-        let calls = in_bodies.filter(|(index, _)| is_call(*index));
-        Self { places: calls.map(|place| (tokens[place.0], place)).into_group_map() }
-    }
-
-    fn of(&self, function: &Declaration<'a>) -> impl Iterator<Item = (usize, &'a Declaration<'a>)> {
-        let places = function.names.first().and_then(|name| self.places.get(name));
-        places.into_iter().flatten().copied()
-    }
-
-    fn launches(&self, kernel: &Frame<'a>) -> Vec<Launch<'a>> {
-        let tokens = kernel.tokens;
-        let mut launches = Vec::new();
-        for (at, function) in self.of(kernel.function) {
-            let (template_arguments, after) = template_arguments(tokens, at);
-            let Some((configuration, arguments)) = launch_at(tokens, at, after) else { continue };
-            for caller in self.frames(&kernel.entering(function, None), MAX_CALLERS) {
-                let configuration = configuration.iter().map(|it| (caller.clone(), it.clone()));
-                let configuration = configuration.collect();
-                let call = Call {
-                    caller,
-                    template_arguments: template_arguments.clone(),
-                    arguments: arguments.clone(),
-                };
-                let kernel = kernel.entering(kernel.function, Some(call));
-                launches.push(Launch { kernel, at: Some(at), configuration });
-            }
-            if launches.len() >= MAX_LAUNCHES {
-                break;
-            }
-        }
-        launches
-    }
-
-    /// The ways in which a function is called. Only a template's differ in a way that matters.
-    fn frames(&self, callee: &Frame<'a>, levels: usize) -> Vec<Frame<'a>> {
-        let tokens = callee.tokens;
-        let wanted = if callee.function.template.is_some() { MAX_LAUNCHES / 4 } else { 1 };
-        let mut frames = Vec::new();
-        for (at, function) in self.of(callee.function).filter(|_| levels > 0) {
-            let (template_arguments, after) = template_arguments(tokens, at);
-            if tokens.get(after) != Some(&"(") || function.tokens == callee.function.tokens {
-                continue;
-            }
-            for caller in self.frames(&callee.entering(function, None), levels - 1) {
-                let template_arguments = template_arguments.clone();
-                let call = Call { caller, template_arguments, arguments: arguments(tokens, after) };
-                frames.push(callee.entering(callee.function, Some(call)));
-            }
-            if frames.len() >= wanted {
-                break;
-            }
-        }
-        if frames.is_empty() { vec![callee.clone()] } else { frames }
-    }
-}
-
-type Ranges = Vec<Range<usize>>;
-
-/// The grid, block and shared bytes, and the arguments, if the kernel's name from `name` to `after`
-/// is part of a launch.
-fn launch_at(tokens: &[&str], name: usize, after: usize) -> Option<(Ranges, Ranges)> {
-    if tokens.get(after) == Some(&"<<<") {
-        let close = (after..tokens.len())
-            .find(|it| matches!(tokens[*it..], [">>>", "(", ..] | [";", ..]))?;
-        return Some((split(tokens, after + 1..close), arguments(tokens, close + 1)));
-    }
-    let call = (name.saturating_sub(8)..name).rfind(|it| tokens[*it] == "hipLaunchKernelGGL")?;
-    let all = arguments(tokens, call + 1);
-    Some((all.get(1..4)?.to_vec(), all.get(5..)?.to_vec()))
-}
-
-struct Launch<'a> {
-    kernel: Frame<'a>,
-    /// The index of the kernel's name. `None` for a kernel that the program does not launch.
-    at: Option<usize>,
-    /// The grid, the block and the shared bytes.
-    configuration: Vec<Code<'a>>,
+/// A template's specialisations count as its definition, and not as kernels of their own.
+fn defined_kernels<'a>(
+    tokens: &[&str],
+    globals: &'a [Declaration<'a>],
+) -> Vec<&'a Declaration<'a>> {
+    let kernels = globals.iter().filter(|it| it.has(tokens, "__global__") && !it.names.is_empty());
+    let (special, general): (Vec<_>, Vec<_>) =
+        kernels.partition(|it| it.template.as_ref().is_some_and(Range::is_empty));
+    let is_defined = |kernel: &&Declaration<'_>| {
+        kernel.body().is_some()
+            || kernel.template.is_some() && special.iter().any(|it| it.names[0] == kernel.names[0])
+    };
+    general.into_iter().filter(is_defined).collect()
 }
 
 impl Launch<'_> {

@@ -10,6 +10,7 @@ mod device_code;
 pub(super) mod directives;
 mod frame;
 mod kernels;
+mod launches;
 mod lexer;
 mod libraries;
 mod macros;
@@ -18,9 +19,11 @@ mod search;
 #[cfg(test)]
 mod tests;
 mod types;
+mod undefined;
 mod values;
 
 pub use arithmetic::Integer;
 pub(super) use device_code::{DeviceCode, LeftOut};
 pub use kernels::{SourceKernel, SourceParameter};
 pub use types::CppType;
+pub(super) use undefined::undefined_functions;

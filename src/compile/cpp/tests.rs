@@ -150,6 +150,11 @@ fn kernels_are_named_as_their_launches_name_them() {
         ("// __global__ void no()\n__global__ void __launch_bounds__(64) a(int*) {}", "a"),
         ("namespace n { namespace { static __global__ void a(); __global__ void a() {} } }", "n::a"),
         ("#ifdef CHOSEN\n__global__ void a() {}\n#else\n__global__ void b() {}\n#endif", "a"),
+        (
+            "template <class T> __global__ void a(T); template <> __global__ void a<int>(int) {}
+             void f() { hipLaunchKernel((const void*)a<int>, 1, 1, list, 0, 0); }",
+            "a<int>",
+        ),
         ("#define K(n) __global__ void op_##n() {}\nK(a) K(b)", "op_a op_b"),
         ("template <class T, int Block> __global__ void a(T) {}", "a<float, 256>?"),
         ("template <class T> __global__ void a(const T* p) {} void f() { unsigned *x, *y; a<<<1, 1>>>(y); }", "a<unsigned>"),
