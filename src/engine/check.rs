@@ -275,6 +275,7 @@ impl Checks {
         let job = Job {
             runs_twice: false,
             checking: Some(checking),
+            needs_no_expectation: subject.case.scenario.recipe.expects_nothing(),
             stands_in_for: Some(Arc::clone(&subject.device)),
             ..super::run::job(&subject.case)
         };

@@ -59,7 +59,16 @@ impl DeviceRun<'_> {
                         .unwrap_or_else(|_| Opinion::not_checked("the check was cut short"))
                 }
             };
-            opinion.add_to(outcome, &case.scenario)
+            let outcome = opinion.add_to(outcome, &case.scenario);
+            let is_undecided =
+                outcome.status == Status::Pass && case.scenario.recipe.expects_nothing();
+            match outcome.not_checked.as_ref().filter(|_| is_undecided) {
+                Some(why) => Outcome::new(
+                    Status::Skip,
+                    format!("it has no `expect`, and was not checked: {why}"),
+                ),
+                None => outcome,
+            }
         } else if outcome.status == Status::Fail
             && outcome.coverage.is_some()
             && case.scenario.uses_waves()
@@ -94,6 +103,8 @@ impl DeviceRun<'_> {
             let budget = if is_thorough { most } else { check::BRIEF.min(most) };
             job.checking = Some(Checking { budget, must_finish: true });
             job.needs_no_expectation = is_thorough || case.scenario.recipe.expects_nothing();
+        } else if self.is_checked_beside(case) {
+            job.needs_no_expectation = case.scenario.recipe.expects_nothing();
         }
         job
     }

@@ -230,10 +230,8 @@ impl<'a> Runner<'a> {
         first.save_to = self.job.save_to.as_deref();
         first.reports_steps = has_steps;
         first.memos = runs_twice.then(HashMap::new);
-        first
-            .observed
-            .checks
-            .extend(self.job.needs_no_expectation.then(|| Check::equal(NO_FINDINGS, 0, 0).into()));
+        let no_findings = self.job.needs_no_expectation.then(|| Check::equal(NO_FINDINGS, 0, 0));
+        first.observed.checks.extend(no_findings.clone().map(Into::into));
         first.run(true);
         let Interpreter {
             mut observed,
@@ -256,6 +254,7 @@ impl<'a> Runner<'a> {
             self.programs.device.iter().try_for_each(|program| self.device.load(program))?;
             let mut second = Interpreter::new(self.device, plan, context, GuardValues::Low);
             second.memos = memos;
+            second.observed.checks.extend(no_findings.map(Into::into));
             process::without_output(|| second.run(false));
             if judge(&self.finish.rules, &second.observed).status.is_failure() {
                 Interpreter { observed, trace, wrong_memory, has_stray_write, .. } = second;

@@ -38,6 +38,9 @@ impl Integer {
         match (operator, &left, &right) {
             ("*", Self::Literal(1), _) => right,
             ("*" | "/", _, Self::Literal(1)) | ("+" | "-", _, Self::Literal(0)) => left,
+            ("/", _, Self::Literal(divisor)) if let Some(quotient) = left.cancelled(*divisor) => {
+                quotient
+            }
             ("-", Self::Binary("+", sum), Self::Literal(less)) if sum[1].value().is_some() => {
                 let rest = Self::binary("-", sum[1].clone(), Self::Literal(*less));
                 Self::binary("+", sum[0].clone(), rest)
@@ -54,15 +57,11 @@ impl Integer {
         Self::binary("/", Self::binary("+", self, spare), divisor)
     }
 
-    /// Cancels the divisor if it can, so that `n * 4` bytes are `n` floats.
-    pub fn divided(self, divisor: i64) -> Self {
-        self.cancelled(divisor).unwrap_or_else(|| Self::binary("/", self, Self::Literal(divisor)))
-    }
-
+    /// The quotient, if a factor is a multiple of the divisor: `n * 4` bytes are `n` floats.
     fn cancelled(&self, divisor: i64) -> Option<Self> {
         match self {
             Self::Literal(value) if value.checked_rem(divisor) == Some(0) => {
-                Some(Self::Literal(value / divisor))
+                value.checked_div(divisor).map(Self::Literal)
             }
             Self::Binary("*", factors) => {
                 let [left, right] = &**factors;

@@ -109,7 +109,8 @@ fn block<'a>(tokens: &[&'a str], start: usize) -> Option<(usize, Vec<&'a str>)> 
             return Some((start + 2, Vec::new()));
         }
         ["namespace", ..] => start + 1,
-        ["inline", "namespace", ..] => start + 2,
+        // Its names are those of the namespace around it.
+        ["inline", "namespace", _, "{", ..] => return Some((start + 3, Vec::new())),
         _ => return None,
     };
     let open = (first..tokens.len()).find(|&index| matches!(tokens[index], "{" | "=" | ";"))?;

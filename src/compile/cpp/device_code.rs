@@ -46,6 +46,7 @@ impl DeviceCode {
         let kept = if is_program { search.kept_tokens() } else { vec![true; tokens.len()] };
         let mentions = Mentions::new(&tokens, &kept);
         let mut edits = blanks(&program, &kept);
+        edits.extend(idle_remarks(source, &program, &kept).map(|place| (place, String::new())));
         let mut left_out = LeftOut::default();
         let mut optional = Vec::new();
         for (header, place) in program.includes.iter().unique().filter(|_| !unit.is_probe) {
@@ -125,7 +126,8 @@ impl LeftOut {
     /// Adds the likely cause to a failed compile's first error, if that is about an unknown name.
     pub fn explain(&self, log: String) -> String {
         const LISTED: usize = 6;
-        const UNKNOWN: [&str; 7] = [
+        const UNKNOWN: [&str; 8] = [
+            "incomplete",
             "undeclared",
             "undefined",
             "declared",
@@ -179,17 +181,33 @@ fn blanks(program: &Preprocessed<'_>, kept: &[bool]) -> Vec<Edit> {
             _ => replaced.push((place.clone(), text)),
         }
     }
-    // A `#pragma unroll` goes with its loop.
+    replaced
+}
+
+/// The `#pragma`s inside host code, and the `#error`s of files that have nothing but host code.
+fn idle_remarks<'a>(
+    source: &'a Source,
+    program: &'a Preprocessed<'_>,
+    kept: &'a [bool],
+) -> impl Iterator<Item = Range<usize>> {
+    let file = |place: &Range<usize>| source.header_starts.partition_point(|it| *it <= place.start);
+    let mut has_host_code = vec![false; source.header_starts.len() + 1];
+    let mut has_device_code = has_host_code.clone();
+    for ((place, token), kept) in program.origins.iter().zip(&program.tokens).zip(kept) {
+        has_host_code[file(place)] |= !kept;
+        // A namespace stays even if it is empty, and every declaration has one of these.
+        has_device_code[file(place)] |= *kept && (token == ";" || token == "(");
+    }
     let mut depth = 0;
     let mut counted = 0;
-    let remarks = program.remarks.iter().filter(|(next, _)| {
+    let is_idle = move |(next, place): &&(usize, Range<usize>)| {
         let gone = (counted..*next).filter(|index| !kept[*index]);
         depth += gone.map(|index| nesting(&program.tokens[index])).sum::<isize>();
         counted = *next;
-        depth > 0
-    });
-    replaced.extend(remarks.map(|(_, place)| (place.clone(), String::new())));
-    replaced
+        let is_pragma = source.text[place.clone()].contains("pragma");
+        depth > 0 || !is_pragma && has_host_code[file(place)] && !has_device_code[file(place)]
+    };
+    program.remarks.iter().filter(is_idle).map(|(_, place)| place.clone())
 }
 
 /// The part of `text` that is one `file`. What stays keeps its line and its column.

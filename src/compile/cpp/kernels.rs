@@ -170,12 +170,15 @@ impl Launch<'_> {
         let bound = bound.and_then(|it| values.integer(&(self.kernel.clone(), it))?.value());
         let side = bound.filter(|_| dimensions == 1).map_or(side, |bound| bound.min(1024));
         let sizes = |index: usize| values.dimensions(self.configuration.get(index)?);
+        // A block can depend on a size, or on its logarithm.
         let block = sizes(1).and_then(|sizes| {
-            sizes.iter().map(|size| values.fix(size, side)).collect::<Option<Vec<_>>>()
-        });
-        let block = block.filter(|block| {
-            let threads = block.iter().try_fold(1_i64, |all, it| all.checked_mul(it.value.max(0)));
-            threads.is_some_and(|threads| (1..=1024).contains(&threads))
+            let is_block = |guess: &i64| {
+                let mut sides = sizes.iter().map(|size| values.value(size, *guess));
+                let threads = sides.try_fold(1_i64, |all, side| all.checked_mul(side?.max(0)));
+                threads.is_some_and(|threads| (1..=1024).contains(&threads))
+            };
+            let guess = [side, 10, 1024].into_iter().find(is_block)?;
+            sizes.iter().map(|size| values.fix(size, guess)).collect::<Option<Vec<_>>>()
         });
         let parameters = self.kernel.parameters();
         SourceKernel {

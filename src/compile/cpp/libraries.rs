@@ -61,8 +61,24 @@ const NAMESPACES: &[(&str, &str)] = &[
 ];
 
 /// Only host code has a use for these.
-const FOR_THE_HOST: &[&str] =
-    &["chrono", "fstream", "iomanip", "iostream", "random", "sstream", "string", "vector"];
+const FOR_THE_HOST: &[&str] = &[
+    "chrono",
+    "fstream",
+    "iomanip",
+    "iostream",
+    "random",
+    "sstream",
+    "string",
+    "vector",
+    "fcntl.h",
+    "getopt.h",
+    "mpi.h",
+    "omp.h",
+    "pthread.h",
+    "sys/stat.h",
+    "sys/time.h",
+    "unistd.h",
+];
 
 /// How the names start of other headers that come with a system or a GPU's toolkit.
 const OF_THE_SYSTEM: &[&str] = &[

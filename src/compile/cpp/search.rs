@@ -23,6 +23,8 @@ pub struct Search<'a> {
     /// For each name, the indices of the declarations that introduce it.
     by_name: HashMap<&'a str, Vec<usize>>,
     used: HashSet<String>,
+    /// The declarations that have a used name, in a namespace that nothing has reached so far.
+    hidden: Vec<usize>,
     /// For each declaration.
     is_needed: Vec<bool>,
 }
@@ -51,12 +53,15 @@ impl<'a> Search<'a> {
             is_strict,
             by_name,
             used: HashSet::new(),
+            hidden: Vec::new(),
             is_needed,
         }
     }
 
     pub fn follow<'k>(&mut self, kernels: impl Iterator<Item = &'k str>) {
         let mut pending = kernels.map(str::to_owned).collect_vec();
+        let opened = self.outline.declarations.iter().filter(|it| it.kind == Kind::UsingNamespace);
+        pending.extend(opened.flat_map(|it| &it.names).map(|name| (*name).to_owned()));
         loop {
             while let Some(name) = pending.pop() {
                 if self.used.contains(&name) {
@@ -70,6 +75,9 @@ impl<'a> Search<'a> {
                     }
                 }
                 self.used.insert(name);
+            }
+            for index in std::mem::take(&mut self.hidden) {
+                pending.extend(self.need(index));
             }
             // No name shows where an operator is used.
             for index in self.by_name.get("operator").cloned().unwrap_or_default() {
@@ -89,8 +97,13 @@ impl<'a> Search<'a> {
         if self.is_needed[index] || !self.may_be_device_code(declaration) {
             return Vec::new();
         }
+        let namespaces = &declaration.namespaces;
+        if !namespaces.is_empty() && !namespaces.iter().any(|name| self.used.contains(*name)) {
+            self.hidden.push(index);
+            return Vec::new();
+        }
         self.is_needed[index] = true;
-        let mut names = HashSet::new();
+        let mut names: HashSet<_> = namespaces.iter().copied().collect();
         for index in self.without_host_members(declaration) {
             let is_member = index > 0 && matches!(self.tokens[index - 1], "." | "->");
             if is_word(self.tokens[index]) && !is_member {
@@ -204,9 +217,12 @@ impl<'a> Search<'a> {
     }
 
     pub fn host_names(&self) -> Vec<String> {
+        let is_the_hosts = |index: &usize| {
+            let declaration = &self.outline.declarations[*index];
+            declaration.kind != Kind::UsingNamespace && !self.may_be_device_code(declaration)
+        };
         let is_left_out = |name: &&String| {
-            let declarations = self.by_name.get(name.as_str());
-            declarations.is_some_and(|all| all.iter().all(|index| !self.is_needed[*index]))
+            self.by_name.get(name.as_str()).is_some_and(|all| all.iter().all(is_the_hosts))
         };
         self.used.iter().filter(is_left_out).cloned().sorted().collect()
     }

@@ -83,6 +83,8 @@ fn namespaces_and_conditions_keep_their_shape() {
     for marked in [
         "namespace a::b { «void f() {}» inline namespace c { const int n = 1; } } using namespace a::b;
          «using namespace std::chrono; namespace fs = std::filesystem;» extern \"C\" { __global__ void k() { n; } }",
+        "namespace a { «struct hash {};» } namespace b { struct S {}; const int n = 1; } namespace c { const int m = 1; }
+         inline namespace v1 { const int o = 1; } using namespace c; __global__ void k(b::S, int hash) { m + o + b::n; }",
         "#ifdef A\n«void f(int) {»\n#else\n«void f() {»\n#endif\n«}» __global__ void k() {}",
         "#ifdef A\n__global__ void k(int) {\n#else\n__global__ void k() {\n#endif\n} «void f() {}»",
         "#if 0\n} it's no code {\n#endif\n«void f() {\n#pragma unroll\n}»\n#pragma pack(1)\n__global__ void k() {}",
@@ -97,7 +99,7 @@ fn namespaces_and_conditions_keep_their_shape() {
 fn macros_are_seen_through() {
     for marked in [
         "#ifndef __HIPCC__\n#define HD\n#define __device__\n#else\n#define HD __device__\n#endif\nHD int f(); «HD int g();» __global__ void k() { f(); }",
-        "#define OPEN namespace n {\n#define CLOSE }\nOPEN «void f() {}» __global__ void k() {} CLOSE",
+        "#define OPEN namespace n {\n#define CLOSE }\nOPEN «void f() {}» CLOSE __global__ void k() {}",
         "#define DEFINE(n) __device__ int op_##n() {}\n#define CALL(n) op_##n()\nDEFINE(a) «DEFINE(b)» __global__ void k() { CALL(a); }",
         "#define ALL(X) X(a) X(b)\n#define X(n) void n() {}\n«ALL(X)»\n#undef X\n#define X(n) __device__ int n##_;\nALL(X) __global__ void k() { a_, b_; }",
         "#define f f\n#define g(x) g(x) h\n#define h(x) g\n«void i() { f; g(1)(2)(3); }» __global__ void k() {}",
@@ -122,13 +124,17 @@ fn a_source_without_host_code_is_left_as_it_is() {
 fn headers_are_trimmed_too_and_only_needed_libraries_stay() {
     let main = "#include <vector>\n#include <cub/cub.cuh>\n#include <thrust/sort.h>\n#include \"gone.h\"
         #define T one\n#include \"twice.h\"\n#undef T\n#define T two\n#include \"twice.h\"
-        __global__ void k() { cub::Sum(); two();\n#include \"part.h\"\n} int main() { thrust::sort(); }";
+        __global__ void k() { cub::Sum(); two();\n#include \"part.h\"\n}\n#include \"host.h\"\nint main() { thrust::sort(); }";
     let twice = "__device__ void T() {} void host() {}";
-    let code = device_code(&[("k.cu", main), ("twice.h", twice), ("part.h", "int a;")], &[]);
+    let host = "#error no system\nvoid open();";
+    let code = device_code(
+        &[("k.cu", main), ("twice.h", twice), ("part.h", "int a;"), ("host.h", host)],
+        &[],
+    );
     let includes = code.main.lines().filter(|line| line.contains("include <")).collect_vec();
     assert_eq!(includes, ["#include <cub/cub.cuh>"]);
     let headers = code.headers.iter().map(|header| words(&header.text)).collect_vec();
-    assert_eq!(headers, ["__device__ void T() {}", "int a;"]);
+    assert_eq!(headers, ["__device__ void T() {}", "int a;", ""]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ impl CppType {
         let count = |word: &str| words.iter().filter(|it| **it == word).count();
         let name = match *words {
             [.., "__nv_bfloat16" | "nv_bfloat16" | "__hip_bfloat16"] => "hip_bfloat16",
-            [.., "ptrdiff_t" | "ssize_t" | "intptr_t"] => "long",
+            [.., "clock_t" | "intptr_t" | "ptrdiff_t" | "ssize_t"] => "long",
             [.., "uintptr_t"] => "size_t",
             [.., last] if !INTEGER_WORDS.contains(&last) => last,
             _ if count("char") > 0 && count("signed") > 0 => "signed char",

@@ -48,15 +48,22 @@ impl Values {
         arithmetic::parse(frame.tokens, range.clone(), &Scope { values: self, frame, depth })
     }
 
-    /// Gives each variable of `integer` the program's value, or else `guess`, from now on.
+    /// The value of `integer` with the program's own values, and `guess` where it has none.
+    pub fn value(&self, integer: &Integer, guess: i64) -> Option<i64> {
+        integer.value_with(&|name| Some(self.own(name).unwrap_or(guess)))
+    }
+
+    /// The same, and its variables keep those values from now on.
     pub fn fix(&self, integer: &Integer, guess: i64) -> Option<Fixed> {
-        let is_guess = Cell::new(false);
-        let value = integer.value_with(&|name| {
-            let own = self.variables.borrow().get(name).copied().flatten();
-            is_guess.set(is_guess.get() || own.is_none());
-            Some(*self.fixed.borrow_mut().entry(name.to_owned()).or_insert(own.unwrap_or(guess)))
-        })?;
-        Some(Fixed { value, is_guess: is_guess.get() })
+        let value = self.value(integer, guess)?;
+        let names = integer.variables();
+        let fixed = names.iter().map(|name| ((*name).to_owned(), self.own(name).unwrap_or(guess)));
+        self.fixed.borrow_mut().extend(fixed);
+        Some(Fixed { value, is_guess: names.iter().any(|name| self.own(name).is_none()) })
+    }
+
+    fn own(&self, name: &str) -> Option<i64> {
+        self.variables.borrow().get(name).copied().flatten()
     }
 
     pub fn type_of(&self, (frame, range): &Code<'_>, name: &str) -> CppType {

@@ -58,7 +58,8 @@ impl Sizes {
         let size = |parameter: &SourceParameter| match &parameter.kind {
             CppType::Pointer(target) => {
                 let element = target.size().or(is_void(target).then_some(1))?;
-                Some(Size::known(parameter.integer.clone()?.divided(element.try_into().ok()?)))
+                let element = Integer::Literal(element.try_into().ok()?);
+                Some(Size::known(Integer::binary("/", parameter.integer.clone()?, element)))
             }
             kind if is_integer(kind) => Some(match &parameter.integer {
                 Some(integer) => Size::known(integer.clone()),
@@ -214,7 +215,19 @@ fn usual_value(parameter: &SourceParameter) -> Option<i64> {
         return Some(0);
     }
     let is_small = parameter.kind.size() == Some(1) || name.is_empty();
-    let others = ["stride", "step", "iter", "repeat", "seed", "flag", "mode", "val", "per_thread"];
+    let others = [
+        "stride",
+        "step",
+        "stage",
+        "pass",
+        "iter",
+        "repeat",
+        "seed",
+        "flag",
+        "mode",
+        "val",
+        "per_thread",
+    ];
     (is_small || has(&others)).then_some(1)
 }
 
