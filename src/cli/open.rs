@@ -9,9 +9,11 @@ use itertools::Itertools;
 
 use super::{Context, Exit, args, compare, resolve};
 use crate::compile::{Binary, Target};
+use crate::device::DeviceInfo;
 use crate::report::{Report, is_report, reports_in};
 use crate::scenario::{Catalogue, Selection};
 use crate::tui::{self, App, Start};
+use crate::vendor::Backend;
 
 pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     if !io::stdout().is_terminal() {
@@ -43,6 +45,7 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     if targets.is_empty() {
         let files = selected.iter().filter_map(|it| it.scenario.bare_binary());
         targets = files.flat_map(Binary::targets).unique().collect();
+        start_with_the_gpus_own(context, &mut targets).await;
     }
     let options = args.limits.options(&context.config);
     let mut app = App::new(Start {
@@ -58,6 +61,21 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     report.iter().for_each(|report| app.open_report(report));
     let signal = tui::explore(Arc::clone(&context.engine), &context.config, app).await?;
     Ok(signal.map_or(Exit::Fine, Exit::Signalled))
+}
+
+/// Of a file's many targets, puts first one that a GPU here runs. Two are shown side by side anyway.
+async fn start_with_the_gpus_own(context: &Context, targets: &mut [Target]) {
+    if targets.len() <= 2 {
+        return;
+    }
+    let found = context.engine.discover_all(&Backend::GPUS).await;
+    let mut gpus = found.iter().flat_map(|found| &found.devices).map(DeviceInfo::target);
+    let best = |gpu: Target| {
+        let usable = targets.iter().positions(|target| target.runs_on(&gpu));
+        usable.max_by_key(|index| targets[*index].preference())
+    };
+    let first = gpus.find_map(best);
+    targets.rotate_left(first.unwrap_or(0));
 }
 
 /// A folder counts if it has reports and no scenarios.

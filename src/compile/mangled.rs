@@ -1,14 +1,27 @@
 //! What a mangled C++ name says of a prebuilt kernel.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use regex::Regex;
 
 use super::parameter::{Class, Number, Parameter};
 
 /// The name as the source spells it: `add<float>`.
 pub fn name(symbol: &str) -> String {
-    demangle(symbol, DemangleOptions::new().no_params()).unwrap_or_else(|| symbol.to_owned())
+    let name = demangle(symbol, DemangleOptions::new().no_params());
+    without_casts(name.as_deref().unwrap_or(symbol)).into_owned()
+}
+
+/// `k<256>` for `k<(unsigned int)256>`, which is how the demangler spells it.
+pub fn without_casts(name: &str) -> Cow<'_, str> {
+    static CAST: LazyLock<Regex> = LazyLock::new(|| {
+        let integer = "(?:(?:un)?signed ?)?(?:char|short|int|long|long ?long)";
+        Regex::new(&format!(r"\({integer}\)(-?[0-9])")).expect("it is valid")
+    });
+    CAST.replace_all(name, "$1")
 }
 
 /// Adds the types in `symbol` to what the code object says of the parameters. If the two
@@ -132,6 +145,12 @@ mod tests {
             format!("{constness}{parameter}{sign}")
         };
         parameters.iter().map(describe).join(", ")
+    }
+
+    #[test]
+    fn a_templates_numbers_are_spelled_as_in_the_source() {
+        // template <unsigned, long> void k()
+        assert_eq!(name("_Z1kILj256ELln3EEvv"), "k<256, -3>");
     }
 
     #[test]

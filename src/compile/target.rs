@@ -76,7 +76,7 @@ impl Target {
     }
 
     /// Of two targets that run on a GPU, its runtime takes the one for which this is greater.
-    pub(super) fn preference(&self) -> impl Ord + use<> {
+    pub fn preference(&self) -> impl Ord + use<> {
         let is_machine_code = !self.is_ptx() && !self.is_spirv();
         (is_machine_code, self.family().is_empty(), self.order())
     }

@@ -34,7 +34,7 @@ impl BuiltKernel {
         fn unspaced(name: &str) -> impl Iterator<Item = u8> {
             name.bytes().filter(|byte| *byte != b' ')
         }
-        self.symbol == name || unspaced(&self.name).eq(unspaced(name))
+        self.symbol == name || unspaced(&self.name).eq(unspaced(&mangled::without_casts(name)))
     }
 
     /// Says that none of `kernels` is called `name`.

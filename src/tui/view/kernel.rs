@@ -80,7 +80,10 @@ fn draw_facts(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
         return canvas.empty(inner, format!("{} on {}", case.id(), subject.label()));
     };
 
-    let mut lines = kernel::facts(&kernels);
+    // A library's kernels often differ only at the end of names that are too long for a title.
+    let is_cut = case.scenario.bare_binary().is_some() && last.name.len() > inner.width.into();
+    let mut lines = Vec::from_iter(is_cut.then(|| Line::of(Tone::Dim, &last.name)));
+    lines.extend(kernel::facts(&kernels));
     for kernel in &kernels {
         lines.extend([Line::default(), heading(kernel, shown)]);
         lines.extend(kernel::findings(kernel));
