@@ -9,7 +9,7 @@ tests! {
     Nothing half_and_bfloat16_have_their_pairs_and_arithmetic,
     Nothing fp8_has_all_four_formats,
     Nothing scenarios_round_to_short_floats_as_kernels_do,
-    Gpu cooperative_groups_have_tiles_and_algorithms,
+    Nothing cooperative_groups_have_tiles_and_algorithms,
     Nothing the_standard_library_has_its_traits_limits_and_utilities,
     Nothing a_kernel_may_define_what_a_vendor_lacks,
     Nothing a_header_that_is_not_supplied_says_so,
