@@ -99,7 +99,7 @@ extern const __thread unsigned hipscope_lane;
 
 namespace hipscope {
 // These mirror the types of the same names in `hooks.rs`, `wave.rs` and `checker/stamps.rs`.
-enum AccessKind : uint8_t { READ, WRITE, BULK_READ, VOLATILE_READ, VOLATILE_WRITE, ATOMIC_READ, ATOMIC_WRITE, ATOMIC_UPDATE };
+enum AccessKind : uint8_t { READ, WRITE, BULK_READ, VOLATILE_READ, VOLATILE_WRITE, ATOMIC_READ, ATOMIC_WRITE, ATOMIC_UPDATE, ATOMIC_COMPARE };
 enum Operation : uint8_t { BARRIER, GRID_BARRIER, SYNC_WAVE, SHUFFLE, VOTE, MATCH, WIDE_TILE };
 struct Wait { uint64_t value, mask; const void* caller; unsigned source, site; Operation operation; };
 struct Hooks {

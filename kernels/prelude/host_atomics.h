@@ -28,8 +28,6 @@ template <> struct Word<8> : Same<uint64_t> {};
   HIPSCOPE_ATOMIC_IN(name, result) HIPSCOPE_ATOMIC_IN(name##_system, result) HIPSCOPE_ATOMIC_IN(name##_block, result)
 HIPSCOPE_ATOMIC(atomicAdd, old + value)
 HIPSCOPE_ATOMIC(atomicSub, old - value)
-HIPSCOPE_ATOMIC(atomicMin, value < old ? value : old)
-HIPSCOPE_ATOMIC(atomicMax, value > old ? value : old)
 HIPSCOPE_ATOMIC(atomicAnd, old & value)
 HIPSCOPE_ATOMIC(atomicOr, old | value)
 HIPSCOPE_ATOMIC(atomicXor, old ^ value)
@@ -38,6 +36,13 @@ HIPSCOPE_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
 HIPSCOPE_ATOMIC_IN(unsafeAtomicAdd, old + value)
 HIPSCOPE_ATOMIC_IN(safeAtomicAdd, old + value)
 
+HIPSCOPE_ATOMIC_AS(ATOMIC_COMPARE, atomicMin, value < old ? value : old)
+HIPSCOPE_ATOMIC_AS(ATOMIC_COMPARE, atomicMax, value > old ? value : old)
+#define atomicMin_system atomicMin
+#define atomicMin_block atomicMin
+#define atomicMax_system atomicMax
+#define atomicMax_block atomicMax
+
 // What this gives is often unused, so it may be the first write to its address.
 HIPSCOPE_ATOMIC_AS(ATOMIC_WRITE, atomicExch, value)
 #define atomicExch_system atomicExch
@@ -45,7 +50,7 @@ HIPSCOPE_ATOMIC_AS(ATOMIC_WRITE, atomicExch, value)
 
 template <class T> HIPSCOPE_UNWATCHED
 T atomicCAS(volatile T* address, typename hipscope::Same<T>::Type expected, typename hipscope::Same<T>::Type value) {
-  HIPSCOPE_UPDATE(ATOMIC_UPDATE, seen == *(Bits*)&expected ? value : old)
+  HIPSCOPE_UPDATE(ATOMIC_COMPARE, seen == *(Bits*)&expected ? value : old)
 }
 #define atomicCAS_system atomicCAS
 #define atomicCAS_block atomicCAS

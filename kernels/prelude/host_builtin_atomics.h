@@ -43,12 +43,12 @@ template <class T> bool compare_exchange(T* address, T* expected, typename Same<
                 uint##bits##_t expected, uint##bits##_t value, int order, int) {                         \
     using T = uint##bits##_t;                                                                            \
     release(order);                                                                                      \
-    HIPSCOPE_UPDATE(ATOMIC_UPDATE, old == expected ? value : old)                                        \
+    HIPSCOPE_UPDATE(ATOMIC_COMPARE, old == expected ? value : old)                                       \
   }                                                                                                      \
   HIPSCOPE_HOOK(bool, tsan_atomic##bits##_compare_exchange_strong, void* address,                        \
                 uint##bits##_t* expected, uint##bits##_t value, int order, int) {                        \
     release(order);                                                                                      \
-    hipscope_hooks.strong_access(address, bits / 8, ATOMIC_UPDATE, HIPSCOPE_CALLER, value);              \
+    hipscope_hooks.strong_access(address, bits / 8, ATOMIC_COMPARE, HIPSCOPE_CALLER, value);             \
     for (uint##bits##_t wanted = *expected; (*expected = *(volatile uint##bits##_t*)address) == wanted;) \
       if (hipscope_hooks.replace(address, bits / 8, wanted, value)) return true;                         \
     return false;                                                                                        \

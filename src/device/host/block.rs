@@ -122,7 +122,7 @@ impl Block {
     fn resume(&mut self, processor: &Processor<'_>, index: usize, result: u64) -> Result<()> {
         let launch = processor.launch;
         let mut thread =
-            self.threads.get_mut(index).and_then(Option::take).map_or_else(Thread::new, Ok)?;
+            self.threads.get_mut(index).and_then(Option::take).map_or_else(Thread::take, Ok)?;
         // SAFETY: as in `run`.
         unsafe {
             (*processor.position).thread = launch.shape.block.point(index as u64);

@@ -115,6 +115,7 @@ impl<'a> Processor<'a> {
     }
 
     /// Tells the checker, if it is still watching.
+    #[inline(always)]
     pub fn checker<T>(&self, tell: impl FnOnce(&mut Checker) -> T) -> Option<T> {
         let mut checker = self.context.checker?.borrow_mut();
         checker.is_watching().then(|| tell(&mut checker))

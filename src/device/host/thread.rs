@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use corosensei::stack::{DefaultStack, Stack};
+use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::checker::{AccessKind, Checker};
@@ -57,12 +58,35 @@ pub enum Stop {
 /// A context, and the result of what the thread waited for.
 type Resumption = (*const Context<'static>, u64);
 
-pub struct Thread(Coroutine<Resumption, Stop, ()>);
+/// It is boxed because it moves at every switch.
+pub struct Thread(Box<Coroutine<Resumption, Signal, (), StaggeredStack>>);
+
+/// A [`Stop`] that fits in a register: null, [`KILLED`], or a wait on the thread's own stack.
+type Signal = *const Wait;
+const KILLED: Signal = ptr::dangling();
+
+/// Stacks start at different places in their pages. Otherwise the tops of all would compete for the
+/// same few lines of the processor's cache.
+struct StaggeredStack {
+    pages: DefaultStack,
+    unused: usize,
+}
+
+// SAFETY: this is the same stack with its guard page, less an aligned piece at its start.
+unsafe impl Stack for StaggeredStack {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.pages.base().get() - self.unused).unwrap_or(self.pages.base())
+    }
+
+    fn limit(&self) -> StackPointer {
+        self.pages.limit()
+    }
+}
 
 /// The thread that is running, as its hooks see it.
 pub struct Running<'a> {
     pub context: &'a Context<'a>,
-    suspender: &'a Yielder<Resumption, Stop>,
+    suspender: &'a Yielder<Resumption, Signal>,
     stack_top: usize,
     fuel: Cell<u32>,
     reads_in_a_row: Cell<u32>,
@@ -77,42 +101,57 @@ struct Poll {
 }
 
 impl Thread {
-    pub fn new() -> Result<Self> {
-        if let Some(thread) = IDLE.with_borrow_mut(Vec::pop) {
-            return Ok(thread);
-        }
-        let stack = DefaultStack::new(STACK_BYTES).map_err(|error| {
+    /// One that is idle, or else a new one.
+    #[inline]
+    pub fn take() -> Result<Self> {
+        IDLE.with_borrow_mut(Vec::pop).map_or_else(Self::new, Ok)
+    }
+
+    #[cold]
+    fn new() -> Result<Self> {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let pages = DefaultStack::new(STACK_BYTES).map_err(|error| {
             DeviceError::Refused(format!("no memory for a thread's stack: {error}"))
         })?;
-        let stack_top = stack.base().get();
-        Ok(Self(Coroutine::with_stack(stack, move |suspender, (mut context, _): Resumption| {
-            loop {
-                let running = Running {
-                    // SAFETY: a context outlives the threads that are resumed with it.
-                    context: unsafe { &*context },
-                    suspender,
-                    stack_top,
-                    fuel: TURN.into(),
-                    reads_in_a_row: 0.into(),
-                    polls: Default::default(),
-                };
-                running.make_current();
-                // SAFETY: the arguments fit the kernel's parameters, and the library is loaded.
-                unsafe { (running.context.entry)(running.context.arguments) };
-                (context, _) = suspender.suspend(Stop::Finished);
-            }
-        })))
+        let stack_top = pages.base().get();
+        let stack =
+            StaggeredStack { pages, unused: COUNT.fetch_add(1, Ordering::Relaxed) * 448 % 4096 };
+        Ok(Self(Box::new(Coroutine::with_stack(
+            stack,
+            move |suspender, (mut context, _): Resumption| {
+                loop {
+                    let running = Running {
+                        // SAFETY: a context outlives the threads that are resumed with it.
+                        context: unsafe { &*context },
+                        suspender,
+                        stack_top,
+                        fuel: TURN.into(),
+                        reads_in_a_row: 0.into(),
+                        polls: Default::default(),
+                    };
+                    running.make_current();
+                    // SAFETY: the arguments fit the kernel's parameters, and the library is loaded.
+                    unsafe { (running.context.entry)(running.context.arguments) };
+                    (context, _) = suspender.suspend(ptr::null());
+                }
+            },
+        ))))
     }
 
     /// Runs the thread from its start or from where it waited.
+    #[inline]
     pub fn resume(&mut self, context: &Context<'_>, result: u64) -> Stop {
         match self.0.resume((ptr::from_ref(context).cast(), result)) {
-            CoroutineResult::Yield(stop) => stop,
-            CoroutineResult::Return(()) => Stop::Killed,
+            CoroutineResult::Yield(signal) if signal != KILLED => {
+                // SAFETY: the wait lies on the stack of the thread, which is suspended.
+                unsafe { signal.as_ref() }.map_or(Stop::Finished, |wait| Stop::Waits(*wait))
+            }
+            _ => Stop::Killed,
         }
     }
 
     /// Keeps the coroutine of a finished thread for another.
+    #[inline]
     pub fn recycle(self) {
         IDLE.with_borrow_mut(|idle| idle.push(self));
     }
@@ -147,14 +186,14 @@ impl Running<'_> {
         if wait.is_barrier() {
             self.reads_in_a_row.set(0);
         }
-        let (_, result) = self.suspender.suspend(Stop::Waits(wait));
+        let (_, result) = self.suspender.suspend(&raw const wait);
         self.make_current();
         result
     }
 
     pub fn kill(&self) -> ! {
         loop {
-            self.suspender.suspend(Stop::Killed);
+            self.suspender.suspend(KILLED);
         }
     }
 

@@ -1,8 +1,10 @@
 //! Checking one access. This runs tens of millions of times a second.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::areas::{Landing, Reason, Space};
+use super::history::Conflict;
 use super::report::Target;
 use super::shadow::Cell;
 use super::stamps::{AccessKind, GROUP_BITS, Record, Stamp};
@@ -156,7 +158,8 @@ impl Checker {
             return Verdict::Forbid;
         }
         // A large struct's write is reported twice before it is made: by the compiler, and by `memcpy`.
-        if kind.writes()
+        if !self.pending.is_empty()
+            && kind.writes()
             && self.pending.first().is_some_and(|pending| pending.target.address != address)
         {
             self.settle_writes();
@@ -174,20 +177,31 @@ impl Checker {
             return if self.journal.is_complete { Verdict::Allow } else { Verdict::Forbid };
         }
         let record = stamp.with_thread(self.history.thread);
-        if kind.is_strong() {
-            return self.strong_access(Target { area, address, bytes }, offset, kind, record);
+        let target = Target { area, address, bytes };
+        // With the kind as a constant, each of the usual two compiles to far fewer branches.
+        match kind {
+            AccessKind::Read => self.note(target, offset, AccessKind::Read, record),
+            AccessKind::Write => self.note(target, offset, AccessKind::Write, record),
+            _ => self.unusual_access(target, offset, kind, record),
         }
-        self.note(Target { area, address, bytes }, offset, kind, record)
     }
 
     #[inline(never)]
-    fn strong_access(
+    fn unusual_access(
         &mut self,
         target: Target,
         offset: usize,
         kind: AccessKind,
         record: Record,
     ) -> Verdict {
+        if kind.is_strong() {
+            self.synchronize(target, offset, kind);
+        }
+        self.note(target, offset, kind, record)
+    }
+
+    /// Acquires and releases what an atomic or volatile access does.
+    fn synchronize(&mut self, target: Target, offset: usize, kind: AccessKind) {
         let thread = self.history.thread;
         let is_global = !self.areas.all[target.area].is_shared();
         let words = target.address / 4..(target.address + target.bytes).div_ceil(4);
@@ -200,12 +214,17 @@ impl Checker {
             }
         }
         let word = target.address / 4;
-        if kind == AccessKind::AtomicUpdate
-            && (self.releases.has(word) || self.history.block.has_released(word))
+        let (previous_end, previous) = self.previous;
+        let stamps = &self.history.stamps;
+        if kind == AccessKind::AtomicCompare
+            && previous_end == target.address + target.bytes
+            && (stamps.get(previous).kind, stamps.thread(previous)) == (AccessKind::Read, thread)
         {
+            self.sightings.first_looks.insert(stamps.get(previous).code);
+        }
+        if kind.is_update() && (self.releases.has(word) || self.history.block.has_released(word)) {
             self.supersede(target, offset);
         }
-        self.note(target, offset, kind, record)
     }
 
     /// An update of a counter that hands data over comes after the updates before it. So the thread
@@ -214,7 +233,7 @@ impl Checker {
         let shadow = &mut self.areas.all[target.area].shadow;
         for granule in shadow.granules(offset, target.bytes) {
             let old = shadow.get(granule);
-            let is_update = |other| self.history.stamps.get(other).kind == AccessKind::AtomicUpdate;
+            let is_update = |other| self.history.stamps.get(other).kind.is_update();
             let others =
                 old.others.map(|other| if is_update(other) { Record::NONE } else { other });
             shadow.change(granule, old, Cell { others, ..old });
@@ -235,29 +254,18 @@ impl Checker {
         let granules = area.shadow.granules(offset, target.bytes.min(area.bytes - offset));
         let mut is_unset = kind.uses_value() && (!area.starts_set || area.has_unset_copies);
         let mut has_raced = false;
-        let mut last: Option<(Cell, Cell, _)> = None;
         for granule in granules {
             let area = &mut self.areas.all[target.area];
             let old = area.shadow.get(granule);
-            // The granules of a wide access mostly have the same past.
-            let (_, new, conflict) =
-                *last.insert(last.filter(|last| last.0 == old).unwrap_or_else(|| {
-                    let mut new = old;
-                    let conflict = self.history.note(&mut new, kind, record);
-                    (old, new, conflict)
-                }));
+            let mut new = old;
+            let conflict = self.history.note(&mut new, kind, record);
             area.shadow.change(granule, old, new);
-            is_unset = is_unset && self.is_unset(target.area, old);
+            let shift = area.shadow.shift;
+            is_unset = is_unset && self.is_unset(target.area, old.write);
             if let Some(conflict) = conflict {
-                let shift = self.areas.all[target.area].shadow.shift;
-                let address = target.address + ((granule << shift) - offset);
-                if conflict.depends_on_value && kind != AccessKind::Free {
-                    self.defer(address, 1 << shift, conflict.with, record, target);
-                } else if !std::mem::replace(&mut has_raced, true)
-                    && (kind.writes() || !self.has_just_written(address))
-                {
-                    self.report_race(conflict.with, record, self.narrowed(target, address));
-                }
+                let start = target.address + ((granule << shift) - offset);
+                has_raced =
+                    self.judge(conflict, record, target, start..start + (1 << shift), has_raced);
             }
         }
         if kind == AccessKind::Write {
@@ -272,13 +280,35 @@ impl Checker {
         }
     }
 
+    /// Deals with a conflict at one granule. Says whether the access has been reported for a race by now.
+    #[cold]
+    fn judge(
+        &mut self,
+        conflict: Conflict,
+        record: Record,
+        target: Target,
+        granule: Range<usize>,
+        has_raced: bool,
+    ) -> bool {
+        if conflict.depends_on_value {
+            self.defer(granule.start, granule.len(), conflict.with, record, target);
+            return has_raced;
+        }
+        let writes = self.history.stamps.get(record).kind.writes();
+        if !has_raced && (writes || !self.has_just_written(granule.start)) {
+            self.report_race(conflict.with, record, self.narrowed(target, granule.start));
+        }
+        true
+    }
+
+    /// `write` is the last one to a granule of the area.
     #[inline(always)]
-    pub(super) fn is_unset(&self, area: usize, cell: Cell) -> bool {
+    pub(super) fn is_unset(&self, area: usize, write: Record) -> bool {
         let area = &self.areas.all[area];
-        if cell.write == Record::NONE {
+        if write == Record::NONE {
             return !area.starts_set;
         }
-        area.has_unset_copies && self.history.stamps.get(cell.write).kind == AccessKind::CopyOfUnset
+        area.has_unset_copies && self.history.stamps.get(write).kind == AccessKind::CopyOfUnset
     }
 
     /// Whether a kernel reads poison. The C library writes results, as `sincosf` does, unseen.
@@ -355,11 +385,15 @@ impl Checker {
     }
 
     /// Judges the writes that were deferred. They must have been made by now.
-    #[inline]
+    #[inline(always)]
     pub fn settle_writes(&mut self) {
-        if self.pending.is_empty() {
-            return;
+        if !self.pending.is_empty() {
+            self.settle_pending();
         }
+    }
+
+    #[cold]
+    fn settle_pending(&mut self) {
         // SAFETY: as in `holds_poison`. Writes are settled before anything is freed.
         let has_changed = |write: &PendingWrite| unsafe { memory(write.address, write.bytes) } != &write.old[..write.bytes];
         let changed = self.pending.drain(..).find(has_changed);

@@ -88,8 +88,13 @@ impl BlockOrder {
     }
 
     /// Whether `thread` has synchronised with an access that `other` of `block` made at `time`.
-    #[inline]
+    #[inline(always)]
     pub fn has_seen(&self, thread: usize, block: u32, other: usize, time: u32) -> bool {
+        !self.clocks.is_empty() && self.look_up(thread, block, other, time)
+    }
+
+    #[inline(never)]
+    fn look_up(&self, thread: usize, block: u32, other: usize, time: u32) -> bool {
         self.clocks.get(thread).is_some_and(|clocks| {
             let covers = [Who::Block, Who::Wave(other & !(self.wave_size - 1)), Who::Thread(other)];
             covers.into_iter().any(|who| time < clocks.seen.get(key(block, who)))

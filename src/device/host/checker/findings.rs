@@ -1,7 +1,7 @@
 //! Counting what is found, and making one finding of each bug.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::device::{Finding, FindingKind, Site};
 
@@ -18,6 +18,7 @@ pub struct Key {
 }
 
 pub struct Sighting {
+    pub key: Key,
     pub finding: Finding,
     pub is_in_shared: bool,
 }
@@ -26,6 +27,9 @@ pub struct Sighting {
 pub struct Sightings {
     all: Vec<Sighting>,
     by_key: FxHashMap<Key, usize>,
+    /// The plain reads that come right before an atomic which looks at the same value again, as the
+    /// first read of a compare-and-swap loop does. A stale value does them no harm.
+    pub first_looks: FxHashSet<u32>,
 }
 
 impl Sightings {
@@ -47,13 +51,18 @@ impl Sightings {
         }
     }
 
-    pub fn add(&mut self, key: Key, sighting: Sighting) {
-        self.by_key.insert(key, self.all.len());
+    pub fn add(&mut self, sighting: Sighting) {
+        self.by_key.insert(sighting.key, self.all.len());
         self.all.push(sighting);
     }
 
     /// The findings, with causes before their likely effects.
-    pub fn into_findings(self) -> Vec<Finding> {
+    pub fn into_findings(mut self) -> Vec<Finding> {
+        self.all.retain(|Sighting { key, finding, .. }| {
+            let has_first_look = key.places.iter().any(|(code, _)| self.first_looks.contains(code));
+            let has_atomic = finding.sites.iter().any(|site| site.access == "atomic");
+            !(key.kind == FindingKind::Race && has_first_look && has_atomic)
+        });
         let is_own_bug =
             |sighting: &Sighting| !self.all.iter().any(|cause| cause.explains(sighting));
         let mut bugs: Vec<Vec<&Sighting>> = Vec::new();

@@ -58,68 +58,108 @@ impl History {
     #[inline(always)]
     fn note_write(&self, cell: &mut Cell, record: Record) -> Option<Conflict> {
         let last = std::mem::replace(&mut cell.write, record);
-        cell.others =
-            cell.others.map(|other| if self.precedes(other) { Record::NONE } else { other });
-        if !self.precedes(last) {
-            // If it wrote the same value, it still races with a later write of another.
-            self.remember(cell, AccessKind::Write, last, [false; 2]);
-            return Some(Conflict { with: last, depends_on_value: true });
+        let unordered = |other| if self.precedes(other) { Record::NONE } else { other };
+        cell.others = [unordered(cell.others[0]), unordered(cell.others[1])];
+        let is_ordered = self.precedes(last);
+        if is_ordered && cell.others[0] == Record::NONE && cell.others[1] == Record::NONE {
+            return None;
         }
-        let others = cell.others.into_iter().filter(|other| *other != Record::NONE);
-        let with = others.max_by_key(|other| self.stamps.get(*other).kind.writes())?;
+        let (others, conflict) = self.write_conflict(cell.others, last, is_ordered);
+        cell.others = others;
+        conflict
+    }
+
+    /// `others` and the `last` write are what the cell had. Gives the others to keep.
+    #[cold]
+    fn write_conflict(
+        &self,
+        mut others: [Record; 2],
+        last: Record,
+        is_ordered: bool,
+    ) -> ([Record; 2], Option<Conflict>) {
+        if !is_ordered {
+            // If it wrote the same value, it still races with a later write of another.
+            let worth = others.map(|other| self.weigh(other, AccessKind::Write).worth);
+            others[usize::from(worth[1] < worth[0])] = last;
+            return (others, Some(Conflict { with: last, depends_on_value: true }));
+        }
+        let writes = |other: &Record| self.stamps.get(*other).kind.writes();
         let earlier = self.stamps.get(last);
         let is_repeat = earlier.block == self.block.number
             && self.stamps.thread(last) == self.thread
             && earlier.time == self.block.time(self.thread);
-        Some(Conflict { with, depends_on_value: is_repeat || self.stamps.get(with).kind.writes() })
+        let with = others.into_iter().filter(|other| *other != Record::NONE).max_by_key(writes);
+        (others, with.map(|with| Conflict { with, depends_on_value: is_repeat || writes(&with) }))
     }
 
     #[inline(always)]
     fn note_other(&self, cell: &mut Cell, kind: AccessKind, record: Record) -> Option<Conflict> {
-        let are_ordered = cell.others.map(|other| self.precedes(other));
-        let mut with = (!self.precedes(cell.write)).then_some(cell.write);
-        for (other, is_ordered) in cell.others.into_iter().zip(are_ordered) {
-            if other < self.settled {
-                continue;
-            }
-            let other_kind = self.stamps.get(other).kind;
-            if other_kind.is_plain_write() && !kind.writes() {
-                // It wrote the same value as the last write, so a read may follow either.
-                with = with.filter(|with| !is_ordered || *with != cell.write);
-            } else if !is_ordered && kind.conflicts_with(other_kind) {
-                with = with.or(Some(other));
-            }
-        }
+        let [first, second] = cell.others;
+        // A neighbour at the same instruction is the usual case, and needs no looking up.
+        let neighbour = |other| Weight {
+            worth: 2 * u32::from(other != record),
+            conflicts: false,
+            stands_for_write: false,
+        };
+        let weights = [
+            if first.shares_stamp(record) { neighbour(first) } else { self.weigh(first, kind) },
+            if second.shares_stamp(record) { neighbour(second) } else { self.weigh(second, kind) },
+        ];
+        let conflict = if !self.precedes(cell.write)
+            && !weights[0].stands_for_write
+            && !weights[1].stands_for_write
+        {
+            Some(cell.write)
+        } else if weights[0].conflicts {
+            Some(first)
+        } else {
+            weights[1].conflicts.then_some(second)
+        };
         if kind.writes()
             && (cell.write == Record::NONE
                 || self.stamps.get(cell.write).kind == AccessKind::CopyOfUnset)
         {
             cell.write = Record::SET;
         }
-        self.remember(cell, kind, record, are_ordered);
-        with.map(|with| Conflict { with, depends_on_value: false })
+        cell.others =
+            if weights[1].worth < weights[0].worth { [first, record] } else { [record, second] };
+        conflict.map(|with| Conflict { with, depends_on_value: false })
     }
 
-    /// Puts `record` in place of the other access that is less likely to show a race that it would not.
+    /// What one of a cell's other accesses means to a new access of this kind.
     #[inline(always)]
-    fn remember(&self, cell: &mut Cell, kind: AccessKind, record: Record, are_ordered: [bool; 2]) {
-        let worth = |slot: usize| {
-            let other = cell.others[slot];
-            if other == Record::NONE {
-                return 1;
-            }
-            let stamp = self.stamps.get(other);
-            let differs =
-                (stamp.kind.writes(), stamp.kind.is_strong()) != (kind.writes(), kind.is_strong());
-            let distance = if are_ordered[slot] {
-                0
-            } else if stamp.block != self.block.number {
-                4 + u32::from(stamp.block < self.first_block)
-            } else {
-                2 + u32::from(usize::from(stamp.group) != self.thread >> GROUP_BITS)
-            };
-            distance + if differs { 2 + 2 * u32::from(!are_ordered[slot]) } else { 0 }
+    fn weigh(&self, other: Record, kind: AccessKind) -> Weight {
+        if other == Record::NONE {
+            return Weight { worth: 1, conflicts: false, stands_for_write: false };
+        }
+        let stamp = self.stamps.get(other);
+        let is_ordered = self.precedes(other);
+        let distance = if is_ordered {
+            0
+        } else if stamp.block != self.block.number {
+            4 + u32::from(stamp.block < self.first_block)
+        } else {
+            2 + u32::from(usize::from(stamp.group) != self.thread >> GROUP_BITS)
         };
-        cell.others[usize::from(worth(1) < worth(0))] = record;
+        if stamp.kind == kind {
+            return Weight { worth: distance, conflicts: false, stands_for_write: false };
+        }
+        let differs =
+            (stamp.kind.writes(), stamp.kind.is_strong()) != (kind.writes(), kind.is_strong());
+        // A plain write is here only because it wrote the same value as the last write.
+        let is_twin = stamp.kind.is_plain_write() && !kind.writes();
+        Weight {
+            worth: distance + if differs { 2 + 2 * u32::from(!is_ordered) } else { 0 },
+            conflicts: !is_ordered && !is_twin && kind.conflicts_with(stamp.kind),
+            stands_for_write: is_twin && is_ordered && other >= self.settled,
+        }
     }
+}
+
+struct Weight {
+    /// How likely it is to show a race that the new access would not. The less worthy one is replaced.
+    worth: u32,
+    conflicts: bool,
+    /// Whether following it is as good as following the cell's last write.
+    stands_for_write: bool,
 }

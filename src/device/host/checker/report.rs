@@ -112,8 +112,11 @@ impl Checker {
                 fix: fix.into(),
                 sites,
             };
-            self.sightings
-                .add(key, Sighting { finding, is_in_shared: area.is_some_and(Area::is_shared) });
+            self.sightings.add(Sighting {
+                key,
+                finding,
+                is_in_shared: area.is_some_and(Area::is_shared),
+            });
         }
     }
 
@@ -276,6 +279,10 @@ impl Checker {
             .all
             .iter()
             .position(|area| area.space != Space::Buffer && Some(&area.name[..]) == name);
+        // The same goes for the address of a row of shared memory.
+        if array_type.contains("][") && area.is_some_and(|area| self.areas.all[area].is_shared()) {
+            return Verdict::Allow;
+        }
         let actor = self.actor(self.history.thread, caller, "access");
         self.forbid(FindingKind::OutOfBounds, actor, area, |_| {
             let array_type = array_type.split('\'').nth(1).unwrap_or(array_type).replace(" [", "[");

@@ -62,19 +62,24 @@ impl Shadow {
 
     #[inline(always)]
     pub fn change(&mut self, granule: usize, old: Cell, new: Cell) {
-        let changes = [
-            (old.write, new.write),
-            (old.others[0], new.others[0]),
-            (old.others[1], new.others[1]),
-        ];
-        for (column, (old, new)) in self.columns.iter_mut().zip(changes) {
-            if old != new {
-                if column.is_empty() {
-                    *column = vec![0; self.bytes.div_ceil(1 << self.shift)];
-                }
-                column[granule] = new.0;
+        self.set(0, granule, old.write, new.write);
+        self.set(1, granule, old.others[0], new.others[0]);
+        self.set(2, granule, old.others[1], new.others[1]);
+    }
+
+    #[inline(always)]
+    fn set(&mut self, column: usize, granule: usize, old: Record, new: Record) {
+        if old != new {
+            if self.columns[column].is_empty() {
+                self.add_column(column);
             }
+            self.columns[column][granule] = new.0;
         }
+    }
+
+    #[cold]
+    fn add_column(&mut self, column: usize) {
+        self.columns[column] = vec![0; self.bytes.div_ceil(1 << self.shift)];
     }
 
     pub fn clear(&mut self) {

@@ -16,6 +16,8 @@ pub enum AccessKind {
     AtomicRead,
     AtomicWrite,
     AtomicUpdate,
+    /// An update that looks at the value first: a compare-and-swap, a minimum or a maximum.
+    AtomicCompare,
     /// A copy's write of bytes that nothing had written at its source.
     CopyOfUnset,
     /// The free of a whole buffer.
@@ -36,6 +38,7 @@ impl AccessKind {
                 | Self::AtomicRead
                 | Self::AtomicWrite
                 | Self::AtomicUpdate
+                | Self::AtomicCompare
         )
     }
 
@@ -45,7 +48,11 @@ impl AccessKind {
 
     /// Whether what it finds there matters.
     pub fn uses_value(self) -> bool {
-        !self.writes() || self == Self::AtomicUpdate
+        !self.writes() || self.is_update()
+    }
+
+    pub fn is_update(self) -> bool {
+        matches!(self, Self::AtomicUpdate | Self::AtomicCompare)
     }
 
     pub fn conflicts_with(self, other: Self) -> bool {
@@ -58,7 +65,9 @@ impl AccessKind {
             Self::Write | Self::CopyOfUnset => "write",
             Self::VolatileRead => "volatile read",
             Self::VolatileWrite => "volatile write",
-            Self::AtomicRead | Self::AtomicWrite | Self::AtomicUpdate => "atomic",
+            Self::AtomicRead | Self::AtomicWrite | Self::AtomicUpdate | Self::AtomicCompare => {
+                "atomic"
+            }
             Self::Free => "free",
         }
     }
@@ -88,6 +97,10 @@ impl Record {
 
     pub fn with_thread(self, thread: usize) -> Self {
         Self(self.0 | (thread as u32 & ((1 << GROUP_BITS) - 1)))
+    }
+
+    pub fn shares_stamp(self, other: Self) -> bool {
+        self.number() == other.number()
     }
 
     fn number(self) -> usize {

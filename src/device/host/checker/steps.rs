@@ -94,8 +94,10 @@ impl Checker {
                 let may_be_unset = !area.starts_set || area.has_unset_copies;
                 let size = if may_be_unset { 1 << area.shadow.shift } else { target.bytes };
                 for at in (0..target.bytes).step_by(size) {
-                    let is_unset = checker
-                        .is_unset(target.area, area.shadow.get((offset + at) >> area.shadow.shift));
+                    let is_unset = checker.is_unset(
+                        target.area,
+                        area.shadow.get((offset + at) >> area.shadow.shift).write,
+                    );
                     let start = to + (target.address - from) + at;
                     match runs.last_mut() {
                         Some((run, was_unset)) if *was_unset == is_unset => run.end = start + size,

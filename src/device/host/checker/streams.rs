@@ -143,6 +143,7 @@ impl Streams {
     }
 
     /// Whether the step that has this block is done before the running one starts.
+    #[inline(never)]
     pub fn precedes(&self, block: u32) -> bool {
         let step = self.step_of(block);
         step.first_block <= self.before.get(step.queue)

@@ -88,6 +88,20 @@ KERNEL(address_past_the_end, 1, 64) {
   __shared__ int tile[16];
   int* mine = &tile[T];
   if (T < 16) *mine = 1;
+  __shared__ int rows[2][32];
+  int* row = rows[T / 8];
+  if (T < 16) row[T] = 1;
+  __syncthreads();
+  EXPECT(rows[0][in[1]] == 1);
+}
+
+KERNEL(compare_and_swap_loop, 3, 64) {
+  int old = out[0], assumed;
+  do {
+    assumed = old;
+    old = atomicCAS(out, assumed, assumed + 2);
+  } while (old != assumed);
+  if (T > out[1]) atomicMax(out + 1, T);
 }
 
 KERNEL(tiled_transpose, 1, 256) {

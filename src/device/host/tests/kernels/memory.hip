@@ -53,6 +53,12 @@ KERNEL(shared_row_too_short, 1, 16) {
   tile[0][T + 1] = 1;  // out-of-bounds
 }
 
+KERNEL(shared_rows_too_few, 1, 8) {
+  __shared__ int tile[4][16];
+  tile[T][0] = 1;  // out-of-bounds
+  out[T] = tile[T % 4][in[0]];
+}
+
 KERNEL(stray_atomic_in_shared, 1, 64) {
   __shared__ int bins[8];
   atomicExch(&bins[T], 1);  // out-of-bounds

@@ -72,6 +72,12 @@ KERNEL(counter_read_without_a_barrier, 1, 64) {
   if (T == 0) out[1] = out[0];  // race
 }
 
+KERNEL(slot_read_before_the_atomic, 1, 64) {
+  int slot = out[0];  // race
+  atomicAdd(out, 1);  // race
+  unset[T] = slot;
+}
+
 KERNEL(different_values, 1, 2) {
   out[0] = T + 1;  // race
 }
