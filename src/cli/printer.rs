@@ -82,10 +82,12 @@ impl Printer {
             Event::Finished(_, result) => {
                 self.done += 1;
                 let outcome = &result.outcome;
-                let is_shown =
-                    self.answered.remove(&key(result)).is_some_and(|hint| hint == outcome.hint);
-                if !is_shown || !outcome.findings.is_empty() {
+                let Some(hint) = self.answered.remove(&key(result)) else {
                     return self.result(result);
+                };
+                if hint != outcome.hint || !outcome.findings.is_empty() {
+                    let id = format!("{}, now checked", result.id);
+                    return self.result(&CaseResult { id, ..CaseResult::clone(result) });
                 }
                 let name =
                     Line::of(Tone::Dim, format!("{}  {}  ", result.device, result.id)).indented(10);

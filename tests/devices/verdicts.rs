@@ -74,7 +74,7 @@ fn a_stray_read_fails_and_its_value_is_recognised(on: &On) {
                x[0] = best; }}"
         );
         in_place(on, kind, expect, &source);
-        on.run("k.toml").exits(1).says("a guard's value, read from outside a buffer");
+        on.run("k.toml --no-check").exits(1).says("a guard's value, read from outside a buffer");
         on.home.edit("k.hip", "<= 16", "< 16");
         on.run("k.toml").exits(0);
     }

@@ -111,6 +111,10 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {
         result::verdict(outcome)
             .and(Tone::NOTABLE, format!("  {age}"))
             .join(result::measures(outcome))
+            .and(
+                Tone::Dim,
+                if outcome.findings.is_empty() { "" } else { "  o opens the editor there" },
+            )
     });
     // Rows are scarce, so a reason that stands under its step is not given here as well.
     let is_under_step = outcome
