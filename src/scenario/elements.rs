@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::expr::{EvalError, Formula, Frame, Scope};
+use super::expr::{EvalError, Formula, Frame, Point, Scope};
 use super::npy::Shape;
 use super::recipe::Values;
-use super::{Type, Variant};
+use super::{Type, Variant, specialised};
 use crate::device::POISON;
 use crate::document::{Diagnostic, Span};
 
@@ -54,41 +54,33 @@ impl Producer<'_> {
         })
     }
 
-    /// The value at the frame's element and component.
-    #[inline]
-    pub fn bits(&self, kind: Type, frame: &mut Frame<'_>) -> Result<u64, EvalError> {
+    /// The value at each of these points.
+    pub fn bits(
+        &self,
+        kind: Type,
+        frame: &mut Frame<'_>,
+        points: &[Point],
+    ) -> Result<Vec<u64>, EvalError> {
         match self {
-            Self::Formula(formula) => formula.bits(frame, kind.scalar),
-            Self::Poison => Ok(kind.scalar.load(&[POISON; 8])),
-            Self::Stored(bytes) => {
-                Ok(kind.scalar.load(&bytes[frame.i * kind.size() + frame.c * kind.scalar.size()..]))
-            }
+            Self::Formula(formula) => formula.bits(frame, points, kind.scalar),
+            Self::Poison => Ok(vec![kind.scalar.load(&[POISON; 8]); points.len()]),
+            Self::Stored(bytes) => Ok(load_at(kind, bytes, 0, points)),
         }
     }
 
-    /// Appends the whole element that the frame is at.
-    pub fn push(
+    /// Writes the values at these points into `bytes`, which are the elements from `first` on.
+    pub fn write(
         &self,
         kind: Type,
         frame: &mut Frame<'_>,
-        bytes: &mut Elements,
+        points: &[Point],
+        first: usize,
+        bytes: &mut [u8],
     ) -> Result<(), EvalError> {
-        let start = bytes.len();
-        bytes.resize(start + kind.size(), 0);
-        self.write(kind, frame, &mut bytes[start..])
-    }
-
-    #[inline]
-    fn write(
-        &self,
-        kind: Type,
-        frame: &mut Frame<'_>,
-        element: &mut [u8],
-    ) -> Result<(), EvalError> {
-        for c in 0..kind.components {
-            frame.c = c;
-            kind.scalar.store(self.bits(kind, frame)?, &mut element[c * kind.scalar.size()..]);
-        }
+        let values = self.bits(kind, frame, points)?.into_iter().zip(points);
+        specialised!(own = kind.scalar => for (bits, point) in values {
+            own().store(bits, &mut bytes[((point.i - first) * kind.components + point.c) * own().size()..]);
+        });
         Ok(())
     }
 
@@ -106,12 +98,9 @@ impl Producer<'_> {
         let mut bytes = vec![0; len * kind.size()];
         let fill = |(batch, bytes): (usize, &mut [u8])| {
             let mut frame = scope.frame(len * kind.components);
-            (places.start + batch * Self::BATCH..).zip(bytes.chunks_mut(kind.size())).try_for_each(
-                |(i, element)| {
-                    frame.i = i;
-                    self.write(kind, &mut frame, element)
-                },
-            )
+            let first = places.start + batch * Self::BATCH;
+            Point::blocks(first..first + bytes.len() / kind.size(), kind.components)
+                .try_for_each(|points| self.write(kind, &mut frame, &points, first, bytes))
         };
         // Starting the thread pool would cost a small case more than all its other work.
         let error = if len <= Self::BATCH {
@@ -125,6 +114,14 @@ impl Producer<'_> {
         };
         error.map_or(Ok(bytes), Err)
     }
+}
+
+/// The values at these points, out of `bytes`, which are the elements from `first` on.
+pub fn load_at(kind: Type, bytes: &[u8], first: usize, points: &[Point]) -> Vec<u64> {
+    specialised!(own = kind.scalar => points
+        .iter()
+        .map(|point| own().load(&bytes[((point.i - first) * kind.components + point.c) * own().size()..]))
+        .collect())
 }
 
 impl Values {

@@ -28,11 +28,12 @@ pub use axis::{Axis, Variant};
 pub use bare::BareCode;
 pub use case::{Case, Preparation};
 pub use catalogue::Catalogue;
-pub use elements::{Elements, Producer};
+pub use elements::{Elements, Producer, load_at};
 pub use expected::ExpectedFailures;
 pub use format::schema;
 pub use scaffold::{names_source, scaffold, scaffold_for_source};
 pub use selection::{Assignment, Selected, Selection};
+pub(crate) use types::specialised;
 pub use types::{Scalar, Type};
 
 use self::axis::Template;

@@ -50,6 +50,27 @@ pub enum Scalar {
     Fp8E5m2Fnuz,
 }
 
+/// Compiles a loop over values once for each common type, so that none asks at every value what its
+/// type is. In the body, `$of_values()` gives the type.
+macro_rules! specialised {
+    ($of_values:ident = $scalar:expr => $body:expr) => {
+        specialised!($of_values = $scalar => $body, for Float Double Int Uint)
+    };
+    ($of_values:ident = $scalar:expr => $body:expr, for $($common:ident)*) => {
+        match $scalar {
+            $($crate::scenario::Scalar::$common => {
+                let $of_values = || $crate::scenario::Scalar::$common;
+                $body
+            })*
+            other => {
+                let $of_values = || other;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use specialised;
+
 /// Other spellings that people use. For each type, the first is the one that C++ is given.
 const SPELLINGS: &[(Scalar, &[&str])] = &[
     (Scalar::Schar, &["signed char", "i8", "int8", "int8_t"]),
@@ -119,7 +140,7 @@ impl Scalar {
     }
 
     /// The integer that the low bits stand for.
-    #[inline]
+    #[inline(always)]
     pub fn int_of(self, bits: u64) -> i128 {
         let spare = 64 - self.width();
         if self.is_unsigned() {
@@ -129,7 +150,7 @@ impl Scalar {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn float_of(self, bits: u64) -> f64 {
         match self {
             Self::Double => f64::from_bits(bits),
@@ -140,7 +161,7 @@ impl Scalar {
     }
 
     /// The nearest value of this floating-point type.
-    #[inline]
+    #[inline(always)]
     pub fn round(self, value: f64) -> u64 {
         match self {
             Self::Float => (value as f32).to_bits().into(),
@@ -176,7 +197,7 @@ impl Scalar {
     }
 
     /// `None` if the type cannot hold the value.
-    #[inline]
+    #[inline(always)]
     pub fn encode_int(self, value: i128) -> Option<u64> {
         if self.is_float() {
             return self.encode_float(int_to_float(value));
@@ -186,7 +207,7 @@ impl Scalar {
     }
 
     /// `None` if the value is too large for the type, or is not whole and the type is an integer.
-    #[inline]
+    #[inline(always)]
     pub fn encode_float(self, value: f64) -> Option<u64> {
         if !self.is_float() {
             return self.encode_int((value.fract() == 0.0).then_some(value as i128)?);
@@ -233,7 +254,7 @@ impl Scalar {
     }
 
     /// Reads one value from the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn load(self, bytes: &[u8]) -> u64 {
         let word = match self.size() {
             1 => bytes.first().map(|byte| u64::from(*byte)),
@@ -245,7 +266,7 @@ impl Scalar {
     }
 
     /// Writes one value at the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn store(self, bits: u64, bytes: &mut [u8]) {
         // Constant lengths compile to plain moves.
         let word = bits.to_le_bytes();

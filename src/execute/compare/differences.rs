@@ -1,16 +1,16 @@
 //! Finding the wrong elements of a buffer, and describing them.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::tolerance::{agree, error, steps};
 use crate::device::POISON;
 use crate::execute::guards::Guards;
 use crate::execute::{Check, LargestError, Mismatch, Mismatches, ValueSource};
-use crate::scenario::Producer;
-use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Scope};
+use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::npy::Shape;
 use crate::scenario::recipe::Tolerance;
+use crate::scenario::{Producer, Scalar, load_at};
 
 const SHOWN_MISMATCHES: usize = 8;
 const SHOWN_VALUES: usize = 3;
@@ -65,6 +65,20 @@ impl Differences {
         self
     }
 
+    /// Notes the wrong components of some whole elements, in a buffer of `len`.
+    fn add_wrong(&mut self, scalar: Scalar, len: usize, wrong: &[Pair]) {
+        let distances = wrong
+            .iter()
+            .map(|pair| steps(scalar, pair.expected, pair.observed).unwrap_or(u64::MAX));
+        self.worst = distances.fold(self.worst, u64::max);
+        self.first_wrong.extend(wrong.iter().take(SHOWN_MISMATCHES - self.first_wrong.len()));
+        for i in wrong.iter().map(|pair| pair.i).dedup() {
+            self.wrong += 1;
+            self.map.resize(len.min(MAP_PARTS), 0);
+            self.map[i * len.min(MAP_PARTS) / len] += 1;
+        }
+    }
+
     /// Tests `observed`, which are the buffer's elements from `start` on.
     pub fn find(
         scope: &Scope<'_>,
@@ -80,49 +94,56 @@ impl Differences {
             let has_tolerance = matches!(test, Test::Equals(_, Some(_)));
             let largest_error = has_tolerance.then(LargestError::default);
             let mut found = Self { largest_error, ..Self::default() };
-            for (i, element) in
-                (start + batch * Producer::BATCH..).zip(observed.chunks(kind.size()))
+            let first = start + batch * Producer::BATCH;
+            for points in
+                Point::blocks(first..first + observed.len() / kind.size(), kind.components)
             {
-                let (mut is_checked, mut is_wrong) = (false, false);
-                for c in 0..kind.components {
-                    (frame.i, frame.c) = (i, c);
-                    if !only.map_or(Ok(true), |only| only.holds(&mut frame))? {
-                        continue;
+                let points = Formula::select_if(only, &mut frame, points)?;
+                let observed = load_at(kind, observed, first, &points);
+                let (expected, holds) = match test {
+                    Test::Equals(producer, _) => {
+                        (producer.bits(kind, &mut frame, &points)?, Vec::new())
                     }
-                    let observed = kind.scalar.load(&element[c * kind.scalar.size()..]);
-                    let (expected, is_right) = match test {
-                        Test::Equals(producer, tolerance) => {
-                            let expected = producer.bits(kind, &mut frame)?;
-                            (expected, agree(kind.scalar, expected, observed, *tolerance))
+                    Test::Holds(condition) => {
+                        (observed.clone(), condition.holds(&mut frame, &points)?)
+                    }
+                };
+                let pairs = izip!(&points, &expected, &observed);
+                let pairs = pairs.map(|(point, expected, observed)| Pair {
+                    i: point.i,
+                    c: point.c,
+                    expected: *expected,
+                    observed: *observed,
+                });
+                found
+                    .first_checked
+                    .extend(pairs.clone().take(SHOWN_VALUES - found.first_checked.len()));
+                found.checked += match kind.components {
+                    1 => points.len(),
+                    _ => points.iter().map(|point| point.i).dedup().count(),
+                };
+                let wrong = match test {
+                    Test::Equals(..) if expected == observed => continue,
+                    Test::Equals(_, tolerance) => {
+                        let differing = pairs.filter(|pair| pair.expected != pair.observed);
+                        if let Some(largest) = &mut found.largest_error {
+                            let errors = differing
+                                .clone()
+                                .map(|pair| error(kind.scalar, pair.expected, pair.observed));
+                            *largest = errors.fold(*largest, LargestError::max);
                         }
-                        Test::Holds(condition) => (observed, condition.holds(&mut frame)?),
-                    };
-                    let pair = Pair { i, c, expected, observed };
-                    is_checked = true;
-                    if found.first_checked.len() < SHOWN_VALUES {
-                        found.first_checked.push(pair);
+                        differing
+                            .filter(|pair| {
+                                !agree(kind.scalar, pair.expected, pair.observed, *tolerance)
+                            })
+                            .collect_vec()
                     }
-                    if expected != observed
-                        && let Some(largest) = &mut found.largest_error
-                    {
-                        *largest = largest.max(error(kind.scalar, expected, observed));
-                    }
-                    if !is_right {
-                        is_wrong = true;
-                        found.worst = found
-                            .worst
-                            .max(steps(kind.scalar, expected, observed).unwrap_or(u64::MAX));
-                        if found.first_wrong.len() < SHOWN_MISMATCHES {
-                            found.first_wrong.push(pair);
-                        }
-                    }
-                }
-                found.checked += usize::from(is_checked);
-                if is_wrong {
-                    found.wrong += 1;
-                    found.map.resize(len.min(MAP_PARTS), 0);
-                    found.map[i * len.min(MAP_PARTS) / len] += 1;
-                }
+                    Test::Holds(_) => pairs
+                        .zip(holds)
+                        .filter_map(|(pair, holds)| (!holds).then_some(pair))
+                        .collect(),
+                };
+                found.add_wrong(kind.scalar, len, &wrong);
             }
             Ok(found)
         };

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use twox_hash::XxHash3_128;
 
 use self::differences::{Differences, Test};
@@ -16,7 +17,7 @@ use super::guards::Guards;
 use super::{Check, Stop};
 use crate::device::{Device, POISON};
 use crate::document::Diagnostic;
-use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Scope};
+use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::recipe::{Expectation, Expected};
 use crate::scenario::{Elements, Producer};
 
@@ -235,11 +236,16 @@ fn producer<'a>(
             );
             let mut frame = scope.frame(len);
             let mut kept = Vec::new();
-            for i in 0..len {
-                (frame.i, frame.c) = (i, 0);
-                if condition.holds(&mut frame)? {
-                    value.push(kind, &mut frame, &mut kept)?;
-                }
+            for elements in Point::blocks(0..len, 1) {
+                let chosen = condition.select(&mut frame, elements)?;
+                let points =
+                    chosen.iter().flat_map(|it| (0..kind.components).map(|c| it.component(c)));
+                let values = value.bits(kind, &mut frame, &points.collect::<Vec<_>>())?;
+                kept.extend(
+                    values
+                        .iter()
+                        .flat_map(|bits| bits.to_le_bytes().into_iter().take(kind.scalar.size())),
+                );
             }
             let count = kept.len() / kind.size();
             (Producer::Stored(kept.into()), count)
@@ -269,21 +275,13 @@ fn gather(
     let kind = buffer.kind;
     let mut frame = scope.frame(len * kind.components);
     let mut gathered = Vec::new();
-    for i in 0..len {
-        let mut element = [0; 32];
-        let mut is_selected = false;
-        for c in 0..kind.components {
-            (frame.i, frame.c) = (i, c);
-            if only.map_or(Ok(true), |only| only.holds(&mut frame))? {
-                is_selected = true;
-                kind.scalar.store(
-                    producer.bits(kind, &mut frame)?,
-                    &mut element[c * kind.scalar.size()..],
-                );
-            }
-        }
-        if is_selected {
-            gathered.extend(&element[..kind.size()]);
+    for points in Point::blocks(0..len, kind.components) {
+        let first = points[0].i;
+        let mut block = vec![0; points.len() * kind.scalar.size()];
+        let points = Formula::select_if(only, &mut frame, points)?;
+        producer.write(kind, &mut frame, &points, first, &mut block)?;
+        for i in points.iter().map(|point| point.i).dedup() {
+            gathered.extend(&block[(i - first) * kind.size()..][..kind.size()]);
         }
     }
     Ok(gathered)

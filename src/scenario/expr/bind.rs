@@ -1,11 +1,12 @@
 //! From a tree to closures: names, operators, branches and sums.
 
-use super::formula::{Bound, Checked, EvalStop, MAX_NESTED_SUMS, Plain, Term};
+use super::formula::{BLOCK, Bound, Checked, EvalStop, MAX_NESTED_SUMS, Plain, Term};
 use super::{
-    Constant, EvalError, Expr, Frame, Name, Node, Operator, RESULT_PREFIX, Scope, functions,
+    Buffer, Constant, EvalError, Expr, Frame, Name, Node, Operator, Point, RESULT_PREFIX, Scope,
+    functions,
 };
 use crate::document::{Diagnostic, Span};
-use crate::scenario::Scalar;
+use crate::scenario::{Scalar, Type, specialised};
 
 const OVERFLOW: &str =
     "the result does not fit in 128 bits; cut it down with ulong(…) along the way";
@@ -90,11 +91,13 @@ impl<'a> Binder<'a> {
                 self.counters.iter().rposition(|counter| *counter == name),
                 self.scope.lookup(name),
             ) {
-                (Some(slot), _) => Bound::Int(Term::varying(move |frame| frame.counters[slot])),
-                (None, _) if name == "i" => Bound::Int(Term::varying(|frame| frame.i as i128)),
+                (Some(slot), _) => {
+                    Bound::Int(Term::of_point(move |point| point.counters[slot].into()))
+                }
+                (None, _) if name == "i" => Bound::Int(Term::of_point(|point| point.i as i128)),
                 // A scalar argument may be called `c`, and then wins over the component.
                 (None, Err(EvalError::Pending)) if name == "c" => {
-                    Bound::Int(Term::varying(|frame| frame.c as i128))
+                    Bound::Int(Term::of_point(|point| point.c as i128))
                 }
                 (None, value) => value?.into(),
             },
@@ -107,15 +110,13 @@ impl<'a> Binder<'a> {
             Term::Constant(left) if (left != 0) == decisive => Term::Constant(decisive.into()),
             Term::Constant(_) => self.truth(&operands[1])?.map(|right| Ok((right != 0).into())),
             left => {
-                let right = self.truth(&operands[1])?;
-                Term::varying(move |frame| {
-                    if (left.get(frame) != 0) == decisive {
-                        decisive
-                    } else {
-                        right.get(frame) != 0
-                    }
-                    .into()
-                })
+                let right = self.truth(&operands[1])?.map(|right| Ok((right != 0).into()));
+                let decided = Term::Constant(decisive.into());
+                if decisive {
+                    Term::either(left, decided, right)
+                } else {
+                    Term::either(left, right, decided)
+                }
             }
         }))
     }
@@ -129,35 +130,24 @@ impl<'a> Binder<'a> {
         let result = name.text.strip_prefix(RESULT_PREFIX);
         let is_result = result.is_some();
         let slot = self.scope.slot(result.unwrap_or(&name.text)).ok_or(EvalError::Pending)?;
-        let (kind, len) = (self.scope.buffers[slot].kind, self.scope.buffers[slot].len);
+        let Type { scalar, components } = self.scope.buffers[slot].kind;
         let index = self.int(index)?;
-        let component = component.or((kind.components == 1).then_some(0));
-        let load = move |frame: &mut Frame<'_>| {
-            let (index, component) = (index.get(frame), component.unwrap_or(frame.c));
-            let buffer = &frame.buffers[slot];
-            if !(0..len as i128).contains(&index) {
-                return frame.fail(|| {
-                    EvalStop::Invalid(format!(
-                        "`{}` has {len} elements, so no element {index}",
-                        buffer.name
-                    ))
-                });
-            }
-            if component >= kind.components {
-                return frame
-                    .fail(|| EvalStop::Invalid(format!("{kind} has no component {component}")));
-            }
-            match if is_result { &buffer.result } else { &buffer.contents } {
-                Some(bytes) => kind
-                    .scalar
-                    .load(&bytes[index as usize * kind.size() + component * kind.scalar.size()..]),
-                None => frame.fail(|| EvalStop::Pending),
-            }
+        let element = Element {
+            slot,
+            is_result,
+            index,
+            component: component.or((components == 1).then_some(0)),
         };
-        Ok(if kind.scalar.is_float() {
-            Bound::Float(Term::varying(move |frame| kind.scalar.float_of(load(frame))))
+        Ok(if scalar.is_float() {
+            Bound::Float(Term::varying(move |frame, points| {
+                let bits = element.load(frame, points).into_iter();
+                specialised!(own = scalar => bits.map(|bits| own().float_of(bits)).collect())
+            }))
         } else {
-            Bound::Int(Term::varying(move |frame| kind.scalar.int_of(load(frame))))
+            Bound::Int(Term::varying(move |frame, points| {
+                let bits = element.load(frame, points).into_iter();
+                specialised!(own = scalar => bits.map(|bits| own().int_of(bits)).collect())
+            }))
         })
     }
 
@@ -181,6 +171,43 @@ impl<'a> Binder<'a> {
     }
 }
 
+/// `buffer[index]`.
+struct Element {
+    slot: usize,
+    is_result: bool,
+    index: Term<i128>,
+    /// Without one, it is the component that is being evaluated.
+    component: Option<usize>,
+}
+
+impl Element {
+    fn load(&self, frame: &mut Frame<'_>, points: &[Point]) -> Vec<u64> {
+        let indices = self.index.get(frame, points);
+        let Buffer { name, kind, len, contents, result, .. } = &frame.buffers[self.slot];
+        let bytes = if self.is_result { result } else { contents };
+        let mut refuse = |index: i128, component: usize, point| {
+            frame.fail(point, || {
+                if !(0..*len as i128).contains(&index) {
+                    EvalStop::Invalid(format!("`{name}` has {len} elements, so no element {index}"))
+                } else if component >= kind.components {
+                    EvalStop::Invalid(format!("{kind} has no component {component}"))
+                } else {
+                    EvalStop::Pending
+                }
+            })
+        };
+        let places = indices.into_iter().zip(points);
+        specialised!(own = kind.scalar => places
+            .map(|(index, point)| match (bytes, self.component.unwrap_or(point.c)) {
+                (Some(bytes), component) if (0..*len as i128).contains(&index) && component < kind.components => {
+                    own().load(&bytes[(index as usize * kind.components + component) * own().size()..])
+                }
+                (_, component) => refuse(index, component, point),
+            })
+            .collect())
+    }
+}
+
 struct Series {
     slot: usize,
     count: Term<i128>,
@@ -196,32 +223,58 @@ impl Series {
         term: Term<T>,
         add: impl Fn(T, T) -> Option<T> + Send + Sync + 'static,
     ) -> Term<T> {
-        Term::varying(move |frame| {
-            let count = self.count.get(frame).clamp(0, u64::MAX.into()) as u64;
+        Term::varying(move |frame, points| {
+            let counts = self
+                .count
+                .get(frame, points)
+                .into_iter()
+                .map(|count| count.clamp(0, u64::MAX.into()) as u64);
+            let counts: Vec<_> = counts.collect();
+            let mut totals = vec![T::default(); points.len()];
+            let Some((most, longest)) =
+                counts.iter().zip(points).rev().max_by_key(|(count, _)| **count)
+            else {
+                return totals;
+            };
             let outer = frame.repeats;
-            frame.repeats = outer.saturating_mul(count);
+            frame.repeats = outer.saturating_mul(*most);
             let limit = frame.max_operations;
             if frame.repeats.saturating_mul(self.steps) > limit {
-                frame.fail::<()>(|| {
+                frame.fail::<()>(longest, || {
                     EvalStop::Invalid(format!(
                         "this would take more than the limit of {limit} operations"
                     ))
                 });
             }
-            let mut total = T::default();
-            for counter in 0..count {
-                if frame.stop.is_some() {
+            let is_sampled = frame.trial && frame.repeats > Self::TRIAL_TERMS;
+
+            // The terms of all the points' sums go through the same blocks, in order.
+            let mut terms = counts.iter().enumerate().flat_map(|(owner, count)| {
+                (0..if is_sampled { 1.min(*count) } else { *count })
+                    .map(move |counter| (owner, counter))
+            });
+            let (mut owners, mut block) = (Vec::new(), Vec::new());
+            while frame.stop.is_none() {
+                owners.clear();
+                block.clear();
+                for (owner, counter) in terms.by_ref().take(BLOCK) {
+                    owners.push(owner);
+                    block.push_mut(points[owner]).counters[self.slot] = counter;
+                }
+                if block.is_empty() {
                     break;
                 }
-                frame.counters[self.slot] = counter.into();
-                total = add(total, term.get(frame))
-                    .unwrap_or_else(|| frame.fail(|| EvalStop::Invalid(OVERFLOW.into())));
-                if frame.trial && frame.repeats > Self::TRIAL_TERMS {
-                    frame.fail::<()>(|| EvalStop::Pending);
+                for (owner, value) in owners.iter().zip(term.get(frame, &block)) {
+                    totals[*owner] = add(totals[*owner], value).unwrap_or_else(|| {
+                        frame.fail(&points[*owner], || EvalStop::Invalid(OVERFLOW.into()))
+                    });
                 }
             }
+            if is_sampled && frame.stop.is_none() {
+                frame.fail::<()>(longest, || EvalStop::Pending);
+            }
             frame.repeats = outer;
-            total
+            totals
         })
     }
 }
@@ -311,13 +364,8 @@ fn integer(operator: Operator, a: Term<i128>, b: Term<i128>) -> Term<i128> {
 }
 
 fn choose(condition: Term<i128>, chosen: Bound, otherwise: Bound) -> Checked<Bound> {
-    fn either<T: Plain>(condition: Term<i128>, chosen: Term<T>, otherwise: Term<T>) -> Term<T> {
-        Term::varying(move |frame| {
-            if condition.get(frame) != 0 { chosen.get(frame) } else { otherwise.get(frame) }
-        })
-    }
     Ok(match (chosen, otherwise) {
-        (Bound::Int(a), Bound::Int(b)) => Bound::Int(either(condition, a, b)),
-        (a, b) => Bound::Float(either(condition, a.float()?, b.float()?)),
+        (Bound::Int(a), Bound::Int(b)) => Bound::Int(Term::either(condition, a, b)),
+        (a, b) => Bound::Float(Term::either(condition, a.float()?, b.float()?)),
     })
 }

@@ -1,9 +1,14 @@
 //! Bound expressions, and the state in which they run.
+//!
+//! Each operation works through a block of points at a time. Calling a closure costs more than
+//! most operations do, and a block shares that cost among its points.
+
+use std::ops::Range;
 
 use super::{Buffer, EvalError};
 use crate::document::{Diagnostic, Span};
-use crate::scenario::Scalar;
 use crate::scenario::types::int_to_float;
+use crate::scenario::{Scalar, specialised};
 
 /// The most operations that one expression may take over a whole buffer.
 pub const MAX_OPERATIONS: u64 = 1 << 35;
@@ -12,19 +17,47 @@ pub const MAX_OPERATIONS: u64 = 1 << 35;
 pub(super) const MAX_QUICK_OPERATIONS: u64 = 10_000;
 pub(super) const MAX_NESTED_SUMS: usize = 4;
 
-/// The element that a formula is evaluated for.
-pub struct Frame<'a> {
+/// Enough points to outweigh a call, and few enough to stay in the fastest cache.
+pub const BLOCK: usize = 256;
+
+/// One component of one element, for which a formula is evaluated.
+#[derive(Clone, Copy, Default)]
+pub struct Point {
     pub i: usize,
     pub c: usize,
+    /// Those of the sums around the operation.
+    pub(super) counters: [u64; MAX_NESTED_SUMS],
+}
+
+impl Point {
+    pub fn component(self, c: usize) -> Self {
+        Self { c, ..self }
+    }
+
+    /// Every component of these elements in order, as blocks of whole elements.
+    pub fn blocks(elements: Range<usize>, components: usize) -> impl Iterator<Item = Vec<Self>> {
+        let point = |i, c| Self { i, c, ..Self::default() };
+        let per_block = BLOCK / components;
+        elements.clone().step_by(per_block).map(move |first| {
+            let block = first..elements.end.min(first + per_block);
+            match components {
+                1 => block.map(|i| point(i, 0)).collect(),
+                _ => block.flat_map(|i| (0..components).map(move |c| point(i, c))).collect(),
+            }
+        })
+    }
+}
+
+/// What the operations of a formula share while it is evaluated.
+pub struct Frame<'a> {
     pub(super) buffers: &'a [Buffer],
-    pub(super) counters: [i128; MAX_NESTED_SUMS],
     /// How often the current operation will run in all, judging by the sums around it.
     pub(super) repeats: u64,
     pub(super) max_operations: u64,
     /// Whether this is only a trial, which need not finish long sums.
     pub(super) trial: bool,
-    /// The first thing that went wrong. Closures carry on with a zero, which keeps them free of branches.
-    pub(super) stop: Option<EvalStop>,
+    /// The first element at which something went wrong, and what. Operations carry on with a zero.
+    pub(super) stop: Option<(usize, EvalStop)>,
 }
 
 pub(super) enum EvalStop {
@@ -34,13 +67,28 @@ pub(super) enum EvalStop {
 
 impl Frame<'_> {
     #[cold]
-    pub(super) fn fail<T: Default>(&mut self, stop: impl FnOnce() -> EvalStop) -> T {
-        self.stop.get_or_insert_with(stop);
+    pub(super) fn fail<T: Default>(&mut self, point: &Point, stop: impl FnOnce() -> EvalStop) -> T {
+        if self.stop.as_ref().is_none_or(|(i, _)| point.i < *i) {
+            self.stop = Some((point.i, stop()));
+        }
         T::default()
+    }
+
+    #[inline]
+    fn settle<T: Default>(
+        &mut self,
+        points: &[Point],
+        results: impl Iterator<Item = Checked<T>>,
+    ) -> Vec<T> {
+        let settle = |(result, point): (Checked<T>, _)| {
+            result.unwrap_or_else(|why| self.fail(point, || EvalStop::Invalid(why.into())))
+        };
+        results.zip(points).map(settle).collect()
     }
 }
 
-type Closure<T> = Box<dyn Fn(&mut Frame<'_>) -> T + Send + Sync>;
+/// Gives one value for each point.
+type Closure<T> = Box<dyn Fn(&mut Frame<'_>, &[Point]) -> Vec<T> + Send + Sync>;
 
 pub(super) enum Term<T> {
     Constant(T),
@@ -55,16 +103,49 @@ impl Plain for i128 {}
 impl Plain for f64 {}
 
 impl<T: Plain> Term<T> {
-    pub fn varying(closure: impl Fn(&mut Frame<'_>) -> T + Send + Sync + 'static) -> Self {
+    pub fn varying(
+        closure: impl Fn(&mut Frame<'_>, &[Point]) -> Vec<T> + Send + Sync + 'static,
+    ) -> Self {
         Self::Varying(Box::new(closure))
     }
 
-    #[inline]
-    pub fn get(&self, frame: &mut Frame<'_>) -> T {
+    pub fn of_point(value: impl Fn(&Point) -> T + Send + Sync + 'static) -> Self {
+        Self::varying(move |_, points| points.iter().map(&value).collect())
+    }
+
+    pub fn get(&self, frame: &mut Frame<'_>, points: &[Point]) -> Vec<T> {
+        match self {
+            Self::Constant(value) => vec![*value; points.len()],
+            Self::Varying(closure) => closure(frame, points),
+        }
+    }
+
+    pub fn get_one(&self, frame: &mut Frame<'_>) -> T {
         match self {
             Self::Constant(value) => *value,
-            Self::Varying(closure) => closure(frame),
+            Self::Varying(closure) => closure(frame, &[Point::default()])[0],
         }
+    }
+
+    /// Each side is evaluated only at the points that take it, since it may have no value elsewhere.
+    pub fn either(condition: Term<i128>, chosen: Self, otherwise: Self) -> Self {
+        Self::varying(move |frame, points| {
+            let conditions = condition.get(frame, points);
+            let mut side = |term: &Self, wanted: bool| {
+                let taking = points
+                    .iter()
+                    .zip(&conditions)
+                    .filter(|(_, condition)| (**condition != 0) == wanted);
+                term.get(frame, &taking.map(|(point, _)| *point).collect::<Vec<_>>()).into_iter()
+            };
+            let (mut chosen, mut otherwise) = (side(&chosen, true), side(&otherwise, false));
+            conditions
+                .iter()
+                .filter_map(
+                    |condition| if *condition != 0 { chosen.next() } else { otherwise.next() },
+                )
+                .collect()
+        })
     }
 
     pub fn map<R: Plain>(
@@ -85,9 +166,16 @@ impl<T: Plain> Term<T> {
         {
             return Term::Constant(value);
         }
-        Term::varying(move |frame| {
-            let (a, b) = (self.get(frame), other.get(frame));
-            operation(a, b).unwrap_or_else(|why| frame.fail(|| EvalStop::Invalid(why.into())))
+        // Most operations have a constant on the right, as in `i % 8`.
+        if let Term::Constant(b) = other {
+            return Term::varying(move |frame, points| {
+                let left = self.get(frame, points);
+                frame.settle(points, left.iter().map(|a| operation(*a, b)))
+            });
+        }
+        Term::varying(move |frame, points| {
+            let (left, right) = (self.get(frame, points), other.get(frame, points));
+            frame.settle(points, left.iter().zip(&right).map(|(a, b)| operation(*a, *b)))
         })
     }
 }
@@ -140,52 +228,82 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// The value as the bits of `scalar`, which must be able to hold it.
-    #[inline]
-    pub fn bits(&self, frame: &mut Frame<'_>, scalar: Scalar) -> Result<u64, EvalError> {
-        let misfit = |frame: &mut Frame<'_>, value: &dyn std::fmt::Debug, whole: bool| {
-            let why = if whole {
-                "is out of range for"
-            } else {
-                "is not a whole number, so it does not fit"
-            };
-            frame.fail(|| EvalStop::Invalid(format!("{value:?} {why} {scalar}")))
-        };
+    /// The value at each point, as the bits of `scalar`, which must be able to hold it.
+    pub fn bits(
+        &self,
+        frame: &mut Frame<'_>,
+        points: &[Point],
+        scalar: Scalar,
+    ) -> Result<Vec<u64>, EvalError> {
         let bits = match &self.bound {
             Bound::Int(term) => {
-                let value = term.get(frame);
-                scalar.encode_int(value).unwrap_or_else(|| misfit(frame, &value, true))
+                let values = term.get(frame, points);
+                let mut refuse =
+                    |value: i128, point| frame.fail(point, || misfit(value, true, scalar));
+                let values = values.into_iter().zip(points);
+                specialised!(own = scalar => values
+                    .map(|(value, point)| own().encode_int(value).unwrap_or_else(|| refuse(value, point)))
+                    .collect())
             }
             Bound::Float(term) => {
-                let value = term.get(frame);
-                scalar
-                    .encode_float(value)
-                    .unwrap_or_else(|| misfit(frame, &value, value.fract() == 0.0))
+                let values = term.get(frame, points);
+                let mut refuse = |value: f64, point| {
+                    frame.fail(point, || misfit(value, value.fract() == 0.0, scalar))
+                };
+                let values = values.into_iter().zip(points);
+                specialised!(own = scalar => values
+                    .map(|(value, point)| own().encode_float(value).unwrap_or_else(|| refuse(value, point)))
+                    .collect())
             }
             Bound::Text(_) => {
-                frame.fail(|| EvalStop::Invalid("expected a number, not text".into()))
+                return Err(Diagnostic::new(&self.span, "expected a number, not text").into());
             }
         };
         self.checked(frame, bits)
     }
 
-    pub fn holds(&self, frame: &mut Frame<'_>) -> Result<bool, EvalError> {
-        Ok(self.bits(frame, Scalar::Double)? << 1 != 0)
+    pub fn holds(&self, frame: &mut Frame<'_>, points: &[Point]) -> Result<Vec<bool>, EvalError> {
+        // Either zero is false.
+        Ok(self.bits(frame, points, Scalar::Double)?.iter().map(|bits| bits << 1 != 0).collect())
     }
 
-    #[inline]
-    pub(super) fn checked<T>(&self, frame: &mut Frame<'_>, value: T) -> Result<T, EvalError> {
-        if frame.stop.is_none() { Ok(value) } else { Err(self.error(frame)) }
+    /// The points at which it holds.
+    pub fn select(
+        &self,
+        frame: &mut Frame<'_>,
+        mut points: Vec<Point>,
+    ) -> Result<Vec<Point>, EvalError> {
+        let mut holds = self.holds(frame, &points)?.into_iter();
+        points.retain(|_| holds.next() == Some(true));
+        Ok(points)
     }
 
-    #[cold]
-    fn error(&self, frame: &mut Frame<'_>) -> EvalError {
-        match frame.stop.take() {
-            Some(EvalStop::Invalid(why)) if frame.i > 0 => {
-                Diagnostic::new(&self.span, format!("{why} (at i = {})", frame.i)).into()
-            }
-            Some(EvalStop::Invalid(why)) => Diagnostic::new(&self.span, why).into(),
-            Some(EvalStop::Pending) | None => EvalError::Pending,
+    /// As [`Self::select`], where no condition selects every point.
+    pub fn select_if(
+        condition: Option<&Self>,
+        frame: &mut Frame<'_>,
+        points: Vec<Point>,
+    ) -> Result<Vec<Point>, EvalError> {
+        match condition {
+            Some(condition) => condition.select(frame, points),
+            None => Ok(points),
         }
     }
+
+    pub(super) fn checked<T>(&self, frame: &mut Frame<'_>, value: T) -> Result<T, EvalError> {
+        match frame.stop.take() {
+            None => Ok(value),
+            Some((0, EvalStop::Invalid(why))) => Err(Diagnostic::new(&self.span, why).into()),
+            Some((i, EvalStop::Invalid(why))) => {
+                Err(Diagnostic::new(&self.span, format!("{why} (at i = {i})")).into())
+            }
+            Some((_, EvalStop::Pending)) => Err(EvalError::Pending),
+        }
+    }
+}
+
+fn misfit(value: impl std::fmt::Debug, is_whole: bool, scalar: Scalar) -> EvalStop {
+    let why =
+        if is_whole { "is out of range for" } else { "is not a whole number, so it does not fit" };
+    EvalStop::Invalid(format!("{value:?} {why} {scalar}"))
 }

@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use itertools::izip;
 use strum::VariantNames;
 
 use super::bind::Binder;
 use super::formula::{Bound, Checked, Term};
-use super::{EvalError, Name};
+use super::{EvalError, Name, Point};
 use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 use crate::text;
@@ -130,8 +131,10 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Boun
         ("abs", a, _) => apply("fabs", vec![a], binder)?,
         ("fma", a, b) => {
             let (a, b, c) = (a.float()?, b.float()?, next().float()?);
-            Bound::Float(Term::varying(move |frame| {
-                a.get(frame).mul_add(b.get(frame), c.get(frame))
+            Bound::Float(Term::varying(move |frame, points| {
+                let operands =
+                    izip!(a.get(frame, points), b.get(frame, points), c.get(frame, points));
+                operands.map(|(a, b, c)| a.mul_add(b, c)).collect()
             }))
         }
         ("popcount", a, _) => Bound::Int(a.int()?.map(|a| Ok((a as u64).count_ones().into()))),
@@ -183,11 +186,14 @@ fn random(seed: Term<i128>) -> Bound {
         let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         bits ^ bits >> 31
     };
-    Bound::Float(Term::varying(move |frame| {
-        let stream = mix((seed.get(frame) as u64).wrapping_add(1));
-        let place = (frame.i * 4 + frame.c) as u64;
+    let value = move |(seed, point): (i128, &Point)| {
+        let stream = mix((seed as u64).wrapping_add(1));
+        let place = (point.i * 4 + point.c) as u64;
         let bits = mix(stream.wrapping_add(place.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
         // 24 bits, so that rounding to a float never gives 1.
         f64::from((bits >> 40) as u32) / f64::from(1 << 24)
+    };
+    Bound::Float(Term::varying(move |frame, points| {
+        seed.get(frame, points).into_iter().zip(points).map(value).collect()
     }))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bind::Binder;
 use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
-use super::{EvalError, Expr, Formula, Frame, Node};
+use super::{EvalError, Expr, Formula, Frame, Node, Point};
 use crate::Value;
 use crate::device::properties::{PROPERTIES, Unit};
 use crate::device::{DeviceInfo, KernelAttributes};
@@ -190,10 +190,7 @@ impl<'a> Scope<'a> {
     /// A frame for evaluating a formula at each of `values` places.
     pub fn frame(&self, values: usize) -> Frame<'_> {
         Frame {
-            i: 0,
-            c: 0,
             buffers: &self.buffers,
-            counters: [0; _],
             repeats: values as u64,
             max_operations: if self.is_patient { MAX_OPERATIONS } else { MAX_QUICK_OPERATIONS },
             trial: self.trial,
@@ -209,19 +206,21 @@ impl<'a> Scope<'a> {
         let formula = self.bind_part(expr, part, None)?;
         let mut frame = self.frame(1);
         let value = match &formula.bound {
-            Bound::Int(term) => Constant::Int(term.get(&mut frame)),
-            Bound::Float(term) => Constant::Float(term.get(&mut frame)),
+            Bound::Int(term) => Constant::Int(term.get_one(&mut frame)),
+            Bound::Float(term) => Constant::Float(term.get_one(&mut frame)),
             Bound::Text(text) => Constant::Text(text.clone()),
         };
         formula.checked(&mut frame, value)
     }
 
     pub fn bits(&self, expr: &Expr, scalar: Scalar) -> Result<u64, EvalError> {
-        self.bind(expr, Some(scalar))?.bits(&mut self.frame(1), scalar)
+        self.bind(expr, Some(scalar))?
+            .bits(&mut self.frame(1), &[Point::default()], scalar)
+            .map(|bits| bits[0])
     }
 
     pub fn holds(&self, expr: &Expr) -> Result<bool, EvalError> {
-        self.bind(expr, None)?.holds(&mut self.frame(1))
+        self.bind(expr, None)?.holds(&mut self.frame(1), &[Point::default()]).map(|holds| holds[0])
     }
 
     /// Names were checked when the file was read, so one that is missing is just not known yet.

@@ -65,13 +65,10 @@ fn mistakes_name_their_cause() {
 fn random_values_are_fixed_and_spread() {
     let scope = Scope::default();
     let sample = |text| {
-        let (formula, mut frame) =
-            (scope.bind(&Expr::parse(text, 0).unwrap(), None).unwrap(), scope.frame(1));
-        let at = |i| {
-            frame.i = i;
-            f64::from_bits(formula.bits(&mut frame, Scalar::Double).unwrap())
-        };
-        (0..1000).map(at).collect::<Vec<_>>()
+        let formula = scope.bind(&Expr::parse(text, 0).unwrap(), None).unwrap();
+        let blocks = Point::blocks(0..1000, 1)
+            .map(|points| formula.bits(&mut scope.frame(1), &points, Scalar::Double));
+        blocks.flat_map(Result::unwrap).map(f64::from_bits).collect::<Vec<_>>()
     };
     let values = sample("random(1)");
     assert_eq!(values, sample("random(1)"));
@@ -79,6 +76,29 @@ fn random_values_are_fixed_and_spread() {
     assert!(
         values.iter().all(|value| (0.0..1.0).contains(value))
             && (450.0..550.0).contains(&values.iter().sum())
+    );
+}
+
+#[test]
+fn each_point_of_a_block_takes_its_own_branches_and_sums() {
+    let mut scope = Scope::default();
+    scope.is_patient = true;
+    let values = |text| {
+        let formula = scope.bind(&Expr::parse(text, 0).unwrap(), None).unwrap();
+        let points = Point::blocks(0..100, 1).next().unwrap();
+        formula
+            .bits(&mut scope.frame(100), &points, Scalar::Ulong)
+            .map_err(|error| error.to_string())
+    };
+    let expected = |value: fn(u64) -> u64| Ok((0..100).map(value).collect());
+    assert_eq!(
+        values("i % 3 && 6 / (i % 3) == 3 ? i : 7"),
+        expected(|i| if i % 3 == 2 { i } else { 7 })
+    );
+    assert_eq!(values("sum(k, i, sum(j, k, j < 2))"), expected(|i| (0..i).map(|k| k.min(2)).sum()));
+    assert_eq!(
+        values("i < 50 ? 1 / (i - 40) + 1 : 1 / (i - 60) + 1"),
+        Err("division by zero (at i = 40)".into())
     );
 }
 

@@ -6,7 +6,7 @@ use crate::device::command::{BufferId, Place};
 use crate::device::{Dim, MemoryKind};
 use crate::document::Diagnostic;
 use crate::scenario::axis::{LAUNCH_AXES, parse_dim, parse_memory};
-use crate::scenario::expr::{Buffer, Constant, EvalError, Expr};
+use crate::scenario::expr::{Buffer, Constant, EvalError, Expr, Formula, Point};
 use crate::scenario::recipe::{
     Arg, BufferRecipe, Definition, Expectation, Expected, Field, FieldValue, Shape,
 };
@@ -247,12 +247,9 @@ impl<'a> Plan<'a> {
         let only = only.map(|expr| self.scope.bind(expr, None)).transpose()?;
         let mut frame = self.scope.frame(len * kind.components);
         let mut probe = |i| {
-            frame.i = i;
-            if only.as_ref().map_or(Ok(true), |only| only.holds(&mut frame))? {
-                producer.bits(kind, &mut frame).map(drop)
-            } else {
-                Ok(())
-            }
+            let points = Point::blocks(i..i + 1, kind.components).flatten().collect();
+            let points = Formula::select_if(only.as_ref(), &mut frame, points)?;
+            producer.bits(kind, &mut frame, &points).map(drop)
         };
         let errors = [0, len.saturating_sub(1)]
             .into_iter()
