@@ -12,6 +12,7 @@ mod helper;
 mod output;
 mod protocol;
 mod repeat;
+mod reproduce;
 mod run;
 mod serve;
 mod worker;

@@ -6,13 +6,11 @@
 mod compare;
 mod contents;
 mod guards;
-mod inspection;
 mod interpreter;
 mod judge;
 mod outcome;
 mod procedure;
 mod runner;
-mod save;
 mod trace;
 
 use std::path::PathBuf;

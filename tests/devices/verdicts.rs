@@ -1,4 +1,6 @@
-//! Wrong kernels that once passed, and right ones that once did not.
+//! Kernels whose verdict is easy to get wrong.
+//!
+//! Tests of the guards pass `--no-check`, or the checker would find each fault in their place.
 
 use crate::support::text;
 use crate::{On, tests};
@@ -29,7 +31,7 @@ fn in_place(on: &On, kind: &str, expect: &str, source: &str) {
 fn the_template_fails_with_an_off_by_one(on: &On) {
     on.home.run("new mine").exits(0);
     on.home.edit("mine.hip", "i < count", "i <= count");
-    assert_eq!(on.run("mine.toml").statuses(), ["fail"; 4]);
+    assert_eq!(on.run("mine.toml --no-check").statuses(), ["fail"; 4]);
 }
 
 /// Each leaves the buffer's own values alone, so only a guard can show that it went too far.
@@ -57,7 +59,7 @@ fn a_stray_update_of_any_ordinary_kind_fails(on: &On) {
     );
     // Each stray write costs a worker, so only the host tries every one.
     let selection = if on.is("host") { "k.toml" } else { "k.toml --with at=16,dtype=float,uint" };
-    for result in on.run(selection).exits(1).results() {
+    for result in on.run(&format!("{selection} --no-check")).exits(1).results() {
         assert_eq!(result["status"], "fail", "{result:#}");
     }
 }
@@ -88,7 +90,7 @@ fn a_stray_read_fails_and_its_value_is_recognised(on: &On) {
         "k.toml",
         on.home.read("k.toml") + "\n[[arg]]\nname = 'unset'\ntype = 'int'\nlen = 16",
     );
-    on.run("k.toml").exits(1).says("poison, read from memory that nothing wrote");
+    on.run("k.toml --no-check").exits(1).says("poison, read from memory that nothing wrote");
 }
 
 fn guards_work_for_prebuilt_code(on: &On) {

@@ -64,7 +64,7 @@ impl Spares {
 
     /// Returns the block, if any, that must be freed instead.
     fn offer(&mut self, block: Block) -> Option<Block> {
-        // Managed pages remember where they were last used, and the other two are cheap or special.
+        // Managed pages remember where they were last used. Pools and mappings are what their cases test.
         let has_history =
             block.kind.is_managed() || matches!(block.kind, MemoryKind::Pool | MemoryKind::Virtual);
         if has_history || block.bytes > Self::MAX_BYTES {

@@ -11,8 +11,7 @@ mod shared_limit;
 use std::str::FromStr;
 
 use super::guards::GuardValues;
-use super::inspection::{check_conditions, single_value};
-use super::interpreter::{Context, Interpreter, Reference};
+use super::interpreter::{Context, Interpreter, Reference, check_conditions, single_value};
 use super::runner::Runner;
 use super::{Check, Observation, Observations, Stop};
 use crate::Value;

@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
-use super::compare::Comparison;
-use super::contents::Contents;
-use super::interpreter::{Interpreter, StepError};
-use super::{Check, Observation, Observations, StepStatus, Stop};
+use super::Interpreter;
+use super::steps::StepError;
 use crate::Value;
 use crate::device::command::{Accessor, BufferId, Question};
 use crate::device::{DeviceError, ErrorCode};
+use crate::execute::compare::Comparison;
+use crate::execute::contents::Contents;
+use crate::execute::{Check, Observation, Observations, StepStatus, Stop};
 use crate::scenario::expr::{Constant, EvalError, Expr, Scope};
 use crate::scenario::plan::{ANSWER, Instruction};
 use crate::scenario::recipe::{Expectation, Expected, Rule, Step, Values};
@@ -291,7 +292,7 @@ fn comparison<'c>(
     id: BufferId,
     expectation: &'c Expectation,
     observed: &'c Contents,
-    context: &'c super::interpreter::Context<'c>,
+    context: &'c super::Context<'c>,
     guards: &'c super::Guards,
 ) -> Comparison<'c> {
     let reference = context.reference.get(&id).map(Vec::as_slice);
@@ -299,10 +300,7 @@ fn comparison<'c>(
 }
 
 /// What a quirk expects, if that is one value rather than a buffer's elements.
-pub(super) fn single_value(
-    scope: &Scope<'_>,
-    expected: &Expected,
-) -> Result<Option<Constant>, EvalError> {
+pub fn single_value(scope: &Scope<'_>, expected: &Expected) -> Result<Option<Constant>, EvalError> {
     match expected {
         Expected::Values(Values::Each(expr)) => scope.evaluate(expr).map(Some),
         _ => Ok(None),
@@ -310,7 +308,7 @@ pub(super) fn single_value(
 }
 
 /// Makes the scenario's `[[check]]`s. One that cannot be decided does not keep the others from failing.
-pub(super) fn check_conditions(
+pub fn check_conditions(
     rules: &[Rule],
     scope: &Scope<'_>,
     observed: &mut Observations,

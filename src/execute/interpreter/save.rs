@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use super::Stop;
-use super::contents::Contents;
-use super::interpreter::Interpreter;
+use super::Interpreter;
 use crate::device::command::BufferId;
 use crate::device::{Device, MemoryKind};
+use crate::execute::Stop;
+use crate::execute::contents::Contents;
 use crate::scenario::expr::Buffer;
 use crate::scenario::npy::{self, Shape};
 

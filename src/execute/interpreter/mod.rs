@@ -1,0 +1,189 @@
+//! Issues a plan's instructions to a device, and notes what comes of them.
+
+mod buffers;
+mod checks;
+mod save;
+mod steps;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+pub use self::checks::{check_conditions, single_value};
+use super::compare::Memo;
+use super::contents::Contents;
+use super::guards::{GuardValues, Guards};
+use super::trace::Trace;
+use super::{Observations, Progress, Stop};
+use crate::Value;
+use crate::device::command::{
+    Accessor, BufferId, Call, Command, EventId, KernelId, Question, Work,
+};
+use crate::device::{Device, DeviceError, MemoryKind};
+use crate::scenario::plan::Plan;
+use crate::scenario::recipe::Quirk;
+
+/// What each buffer holds after the case has run on the host.
+pub type Reference = HashMap<BufferId, Vec<u8>>;
+
+/// What the runs of one case have in common.
+pub struct Context<'r> {
+    /// The quirks that apply to the case.
+    pub quirks: &'r [&'r Quirk],
+    pub reference: &'r Reference,
+    pub clock: Clock<'r>,
+}
+
+/// Tells the worker's parent when time is not the device's.
+#[derive(Clone, Copy)]
+pub struct Clock<'r> {
+    pub report: &'r dyn Fn(Progress),
+    /// If not, evaluating takes less time than saying so would.
+    pub is_slow_to_evaluate: bool,
+}
+
+impl Clock<'_> {
+    pub fn paused<T>(self, evaluate: impl FnOnce() -> T) -> T {
+        if !self.is_slow_to_evaluate {
+            return evaluate();
+        }
+        (self.report)(Progress::Evaluating);
+        let result = evaluate();
+        (self.report)(Progress::Resuming);
+        result
+    }
+}
+
+/// One run of a plan.
+pub struct Interpreter<'r, 'a> {
+    device: &'r mut dyn Device,
+    plan: &'r mut Plan<'a>,
+    context: &'r Context<'r>,
+    guards: Guards,
+    /// For each buffer that exists now, the size of its guards.
+    live: Vec<Option<usize>>,
+    /// By buffer. It is carried from one run to the next, if there will be one.
+    pub memos: Option<HashMap<BufferId, Memo>>,
+    pub observed: Observations,
+    /// For each row of the trace that makes checks, where they stand among the observations.
+    checks_of_row: HashMap<(usize, usize), usize>,
+    pub trace: Trace,
+    /// Whether the parent is told of each step, so that it knows where a crash or a hang was.
+    pub reports_steps: bool,
+    /// The folder to write the buffers to at the end.
+    pub save_to: Option<&'r Path>,
+    /// On the host as a reference, its own number for each of the device's kernels.
+    pub host_kernels: Option<HashMap<KernelId, KernelId>>,
+    /// The memory kinds of the buffers that came out wrong.
+    pub wrong_memory: Vec<MemoryKind>,
+    pub has_stray_write: bool,
+    pub milliseconds: Option<f64>,
+}
+
+impl<'r, 'a> Interpreter<'r, 'a> {
+    pub fn new(
+        device: &'r mut dyn Device,
+        plan: &'r mut Plan<'a>,
+        context: &'r Context<'r>,
+        values: GuardValues,
+    ) -> Self {
+        Self {
+            guards: Guards::new(values, &plan.scope.buffers),
+            live: vec![None; plan.buffers.len()],
+            trace: Trace::new(plan),
+            device,
+            plan,
+            context,
+            memos: None,
+            observed: Observations::default(),
+            checks_of_row: HashMap::new(),
+            reports_steps: false,
+            save_to: None,
+            host_kernels: None,
+            wrong_memory: Vec::new(),
+            has_stray_write: false,
+            milliseconds: None,
+        }
+    }
+
+    /// Runs the plan, makes its checks, and leaves the device ready for the next.
+    pub fn run(&mut self, is_timed: bool) {
+        if self.reports_steps {
+            (self.context.clock.report)(Progress::Steps(self.trace.rows.clone()));
+        }
+        let ended = self.issue_all(is_timed).and_then(|is_complete| {
+            if is_complete {
+                self.context
+                    .clock
+                    .paused(|| self.check_final_state().and_then(|()| self.save_buffers()))
+            } else {
+                Ok(())
+            }
+        });
+        // A call often fails only because an earlier kernel faulted, which the reset brings to light.
+        self.observed.stop = self.device.reset().map_err(Stop::from).and(ended).err();
+    }
+
+    /// Runs the plan without its checks, and returns what these buffers hold at the end.
+    pub fn run_as_reference(
+        &mut self,
+        buffers: impl Iterator<Item = BufferId>,
+    ) -> Result<Reference, Stop> {
+        self.issue_all(false)?;
+        let mut reference = Reference::new();
+        for id in buffers.filter(|id| self.live[id.0].is_some()) {
+            let contents = Contents::snapshot(
+                self.device,
+                id,
+                self.plan.scope.buffers[id.0].bytes(),
+                Accessor::Harness,
+            )?;
+            reference.insert(id, contents.into_bytes());
+        }
+        self.device.reset()?;
+        Ok(reference)
+    }
+
+    /// Returns whether every instruction was issued. Either way, the device has finished its work.
+    fn issue_all(&mut self, is_timed: bool) -> Result<bool, Stop> {
+        self.set_up()?;
+        let [start, end] = [0, 1].map(|offset| EventId(self.plan.events.len() + offset));
+        if is_timed {
+            self.command(Command::Record(start))?;
+        }
+        let instructions = std::mem::take(&mut self.plan.instructions);
+        let stopped = instructions
+            .iter()
+            .enumerate()
+            .map(|(index, it)| self.step(index, it))
+            .find(|it| *it != Ok(true));
+        self.plan.instructions = instructions;
+        if let Some(stopped) = stopped {
+            return stopped;
+        }
+        if is_timed {
+            // The null stream does not wait for the others.
+            if !self.plan.streams.is_empty() {
+                self.wait_for_device()?;
+            }
+            self.command(Command::Record(end))?;
+        }
+        self.wait_for_device()?;
+        if is_timed
+            && let Value::Float(milliseconds) = self.device.ask(&Question::Elapsed(start, end))?
+        {
+            self.milliseconds = Some(milliseconds);
+        }
+        Ok(true)
+    }
+
+    fn command(&mut self, command: Command) -> Result<(), DeviceError> {
+        self.device.issue(&Call { command, stream: None, line: 0 })
+    }
+
+    fn wait_for_device(&mut self) -> Result<(), DeviceError> {
+        self.command(Command::Synchronize(Work::Device)).map_err(|error| match error {
+            DeviceError::Call(error) => DeviceError::Fault(error),
+            other => other,
+        })
+    }
+}
