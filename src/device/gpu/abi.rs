@@ -50,7 +50,8 @@ fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
     let each = parameters.iter().enumerate().flat_map(|(index, (size, spelling))| {
         let theirs = format!("Of<decltype({symbol})>::At<{index}>");
         let is_pointer = spelling.starts_with(['&', '*'])
-            || ["Handle", "Strings", "Read", "Print", "Annotate"].contains(spelling);
+            || ["Handle", "HostFunction", "Strings", "Read", "Print", "Annotate"]
+                .contains(spelling);
         let kind = (*spelling != "Address")
             .then(|| format!("std::is_pointer_v<{theirs}> == {is_pointer}"));
         [

@@ -9,6 +9,8 @@ use crate::vendor::{entry_points, text_of};
 pub type Handle = *mut c_void;
 /// An address on a device.
 pub type Address = u64;
+/// `hipHostFn_t`
+pub type HostFunction = extern "C" fn(*mut c_void);
 
 /// Room for `hipDeviceProp_t` of either layout.
 #[repr(C, align(8))]
@@ -165,6 +167,7 @@ entry_points! {
         safe fn create_stream(stream: &mut Handle, flags: c_uint, priority: c_int) = "hipStreamCreateWithPriority" | "cuStreamCreateWithPriority";
         unsafe fn destroy_stream(stream: Handle) = "hipStreamDestroy" | "cuStreamDestroy_v2";
         unsafe fn stream_priority(stream: Handle, priority: &mut c_int) = "hipStreamGetPriority" | "cuStreamGetPriority";
+        unsafe fn hip_call_back(stream: Handle, function: HostFunction, data: *mut c_void) = "hipLaunchHostFunc";
         unsafe fn synchronize_stream(stream: Handle) = "hipStreamSynchronize" | "cuStreamSynchronize";
         unsafe fn query_stream(stream: Handle) = "hipStreamQuery" | "cuStreamQuery";
         unsafe fn wait_for_event(stream: Handle, event: Handle, flags: c_uint) = "hipStreamWaitEvent" | "cuStreamWaitEvent";

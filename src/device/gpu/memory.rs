@@ -107,13 +107,16 @@ impl Gpu {
         id: BufferId,
         allocation: &Allocation,
         stream: Option<Stream>,
-        may_reuse: bool,
+        is_set_up: bool,
     ) -> Result<()> {
         let &Allocation { memory, guard_bytes, .. } = allocation;
         let gpu = allocation.gpu.unwrap_or(self.ordinal());
         let bytes = allocation.bytes + 2 * guard_bytes;
         self.enter(gpu)?;
-        let spare = may_reuse.then(|| self.spares.take(memory, gpu, bytes)).flatten();
+        if is_set_up && memory == MemoryKind::Virtual && self.is_amd() {
+            self.wait_for_earlier_reservations()?;
+        }
+        let spare = is_set_up.then(|| self.spares.take(memory, gpu, bytes)).flatten();
         let block = spare.map_or_else(|| self.new_block(memory, bytes, stream), Ok)?;
         let address = block.address;
         self.case
@@ -230,7 +233,9 @@ impl Gpu {
             self.synchronize(Work::Device)?;
         }
         let freed = self.free_block(&buffer.block, stream);
-        if freed.is_err() {
+        // HIP destroys its record of a reservation even when it fails to free it.
+        let is_gone = freed.is_ok() || (buffer.block.kind == MemoryKind::Virtual && self.is_amd());
+        if !is_gone {
             self.case.buffers.insert(id, buffer);
         }
         freed

@@ -1,7 +1,8 @@
 //! Putting physical memory behind reserved addresses.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::ptr;
 
 use super::Gpu;
 use super::api::{AccessDescription, Address, BackingProperties, Location};
@@ -34,6 +35,17 @@ impl Gpu {
         let mut bytes = 0;
         self.api.map_granularity(&mut bytes, &properties(self.ordinal()), GRANULARITY_MINIMUM)?;
         Ok(bytes)
+    }
+
+    /// HIP clears finished commands away on a thread of its own, and forgets a freed reservation
+    /// with the last command that used it (`amd::Memory::~Memory`). If it has given those addresses
+    /// out again by then, it forgets the new reservation, and crashes on it. Callbacks run on the
+    /// same thread, so waiting for one keeps an earlier case from breaking this one.
+    pub(super) fn wait_for_earlier_reservations(&self) -> Result<()> {
+        extern "C" fn nothing(_: *mut c_void) {}
+        // SAFETY: the null stream always exists, and the function reads no data.
+        unsafe { self.api.hip_call_back(ptr::null_mut(), nothing, ptr::null_mut()) }?;
+        Ok(self.api.synchronize()?)
     }
 
     /// The region's addresses. This makes its buffer's GPU the current one.
