@@ -234,7 +234,7 @@ impl<'a> Runner<'a> {
         first.observed.checks.extend(no_findings.clone().map(Into::into));
         first.run(true);
         let Interpreter {
-            mut observed,
+            observed,
             mut trace,
             mut wrong_memory,
             mut has_stray_write,
@@ -242,13 +242,18 @@ impl<'a> Runner<'a> {
             milliseconds,
             ..
         } = first;
+        self.finish.observations = observed;
+        let ran = milliseconds.filter(|_| launches || has_steps);
+        self.finish.details.time =
+            ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
+        self.finish.take_findings(self.device, self.job);
 
-        // The checker sees more than a second run could.
-        let is_checked = self.job.checking.is_some();
+        // A checker that got to the end has seen more than a second run could.
+        let is_checked = self.finish.details.coverage.is_some_and(|coverage| coverage.complete);
         if runs_twice
             && !is_checked
-            && observed.stop.is_none()
-            && !judge(&self.finish.rules, &observed).status.is_failure()
+            && self.finish.observations.stop.is_none()
+            && !judge(&self.finish.rules, &self.finish.observations).status.is_failure()
         {
             (self.report)(Progress::Starting(Run::Second));
             self.programs.device.iter().try_for_each(|program| self.device.load(program))?;
@@ -257,7 +262,8 @@ impl<'a> Runner<'a> {
             second.observed.checks.extend(no_findings.map(Into::into));
             process::without_output(|| second.run(false));
             if judge(&self.finish.rules, &second.observed).status.is_failure() {
-                Interpreter { observed, trace, wrong_memory, has_stray_write, .. } = second;
+                Interpreter { trace, wrong_memory, has_stray_write, .. } = second;
+                self.finish.observations = second.observed;
                 self.finish.details.second_run = true;
                 self.finish.rules.hints.extend((!has_stray_write).then(|| Hint {
                     why: "The case passed, and then failed with other values just outside its buffers. \
@@ -267,11 +273,7 @@ impl<'a> Runner<'a> {
                 }));
             }
         }
-        self.finish.observations = observed;
         self.finish.tainted = has_stray_write;
-        let ran = milliseconds.filter(|_| launches || has_steps);
-        self.finish.details.time =
-            ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
         self.finish.details.steps = if has_steps { trace.rows } else { Vec::new() };
         Ok(wrong_memory)
     }

@@ -43,6 +43,25 @@ fn a_race_fails_a_case_with_the_right_values() {
 }
 
 #[test]
+fn what_the_checker_has_no_time_for_still_meets_both_guards() {
+    let home = Home::without_gpus();
+    // The first launch outlasts the check. Only a low guard shows the second one's stray `max`.
+    home.write(
+        "k.hip",
+        "#include <time.h>
+        __global__ void wait(int* x) { for (time_t start = time(0); time(0) < start + 3;) x[0] = x[1]; }
+        __global__ void stray(int* x) { if (x[2] < 0) x[2] = 0; }",
+    );
+    home.write(
+        "k.toml",
+        "buffer = [{ name = 'x', type = 'int', init = [0, 0], expect = 0 }]
+        step = [{ launch = 'wait', args = ['x'] }, { launch = 'stray', args = ['x'] }]",
+    );
+    let output = home.run("run k.toml --device host");
+    output.exits(1).says("a write out of bounds at x[2]").says("partly checked");
+}
+
+#[test]
 fn a_deliberate_race_can_be_allowed() {
     let home = racy();
     home.edit("k.toml", "len = 4", "len = 4\nallow = ['race']");
