@@ -98,9 +98,66 @@ fn a_large_launch_is_made_smaller_and_says_so() {
         int main() { int n = 256 * 100001; float* p; hipMalloc(&p, 4 * n); k<<<n / 256, 256>>>(p); }";
     home.write("k.hip", source);
     home.run("new k --from k.hip").exits(0);
-    assert!(home.read("k.toml").contains("n = [50176] # guessed: the program's 25600256"));
+    assert!(home.read("k.toml").contains("n = [50432] # guessed: the program's 25600256"));
     expect(&home, "k.toml", "1");
     home.run("run k.toml --device host").exits(0);
+}
+
+/// Drafts a scenario for `k`, and checks it.
+fn checked(source: &str, exit: i32) -> String {
+    let home = Home::without_gpus();
+    home.write("k.hip", source);
+    home.run("new k --from k.hip").exits(0);
+    home.run("check k.toml").exits(exit);
+    home.read("k.toml")
+}
+
+#[test]
+fn a_missing_bounds_check_survives_rounding_up_and_shrinking() {
+    for (block, shrunk) in [(256, 39552), (192, 40576)] {
+        let source = format!(
+            "__global__ void k(int* out) {{ out[blockIdx.x * blockDim.x + threadIdx.x] = 1; }}
+            int main() {{ int n = 10000000; int* p; hipMalloc(&p, n * sizeof *p);
+              int blocks = n / {block}; if (n % {block}) blocks++; k<<<blocks, {block}>>>(p); }}"
+        );
+        assert_eq!(shrunk % block, 10_000_000 % block);
+        let draft = checked(&source, 1);
+        assert!(draft.contains(&format!("n = [{shrunk}]")), "{draft}");
+    }
+}
+
+#[test]
+fn a_pointer_that_is_passed_twice_has_one_buffer() {
+    for (second, exit) in [("same", 1), ("other", 0)] {
+        let source = format!(
+            "__global__ void k(int* out, const int* in) {{ out[threadIdx.x] = in[63 - threadIdx.x]; }}
+            int main() {{ int *p, *other; hipMalloc(&p, 256); hipMalloc(&other, 256);
+              const int* same = p; k<<<1, 64>>>(p, {second}); }}"
+        );
+        assert_eq!(checked(&source, exit).contains("value = \"out\""), exit == 1);
+    }
+    let in_place =
+        "__global__ void k(const int* in, int* out) { out[threadIdx.x] = in[threadIdx.x] + 1; }
+        int main() { int* p; hipMalloc(&p, 256); k<<<1, 64>>>(p, p); }";
+    checked(in_place, 0);
+}
+
+#[test]
+fn a_struct_has_the_programs_values_and_guesses_are_marked() {
+    let source = "struct View { float* data; int len; float scale; int seed; };
+        __global__ void k(View v) { if (blockIdx.x == 0 && threadIdx.x < v.len) v.data[threadIdx.x] = v.scale; }
+        int main() { float* p; hipMalloc(&p, 20); View v{p, 5, 0.5f, rand()};
+          int grid = 1; while (grid < rand()) grid *= 2; k<<<grid, 8>>>(v); }";
+    let draft = checked(source, 0);
+    for line in [
+        "value = 5 },\n",
+        "value = 0.5 },\n",
+        "value = 16 }, # guessed",
+        "len = 5\n",
+        "grid = 1024 # guessed",
+    ] {
+        assert!(draft.contains(line), "{line}: {draft}");
+    }
 }
 
 #[test]

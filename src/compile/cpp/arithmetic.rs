@@ -36,7 +36,7 @@ impl Integer {
     /// Computes the result now if it can.
     pub fn binary(operator: &'static str, left: Self, right: Self) -> Self {
         match (operator, &left, &right) {
-            ("*", Self::Literal(1), _) => right,
+            ("*", Self::Literal(1), _) | ("*", _, Self::Literal(0)) => right,
             ("*" | "/", _, Self::Literal(1)) | ("+" | "-", _, Self::Literal(0)) => left,
             ("/", _, Self::Literal(divisor)) if let Some(quotient) = left.cancelled(*divisor) => {
                 quotient
@@ -50,6 +50,16 @@ impl Integer {
                 whole.value().map_or(whole, Self::Literal)
             }
         }
+    }
+
+    /// `self ? yes : no`.
+    pub fn choose(self, yes: Self, no: Self) -> Self {
+        if let Some(value) = self.value() {
+            return if value == 0 { no } else { yes };
+        }
+        let holds = Self::binary("!=", self.clone(), Self::Literal(0));
+        let fails = Self::binary("==", self, Self::Literal(0));
+        Self::binary("+", Self::binary("*", holds, yes), Self::binary("*", fails, no))
     }
 
     pub fn divided_up(self, divisor: Self) -> Self {
@@ -209,16 +219,7 @@ impl Parser<'_> {
         }
         let yes = self.choice()?;
         let no = self.accept(":").then(|| self.choice())??;
-        if let Some(value) = condition.value() {
-            return Some(if value == 0 { no } else { yes });
-        }
-        let holds = Integer::binary("!=", condition.clone(), Integer::Literal(0));
-        let fails = Integer::binary("==", condition, Integer::Literal(0));
-        Some(Integer::binary(
-            "+",
-            Integer::binary("*", holds, yes),
-            Integer::binary("*", fails, no),
-        ))
+        Some(condition.choose(yes, no))
     }
 
     /// Takes the operators of precedence `least` and above.
@@ -247,6 +248,14 @@ impl Parser<'_> {
             "!" => Some(Integer::binary("==", self.operand()?, Integer::Literal(0))),
             "true" => Some(Integer::Literal(1)),
             "false" => Some(Integer::Literal(0)),
+            "sizeof" if self.tokens.get(self.next) != Some(&"(") => {
+                while self.accept("*") {}
+                self.next += 1;
+                while self.tokens.get(self.next) == Some(&"[") {
+                    self.next = skip(self.tokens, self.next);
+                }
+                self.names.value(start..self.next)
+            }
             "(" => {
                 self.next = closing(self.tokens, start)? + 1;
                 let inside = start + 1..self.next - 1;

@@ -153,14 +153,7 @@ impl<'a> Frame<'a> {
         let end = if tokens[argument.start] == "(" {
             closing(tokens, argument.start)?
         } else {
-            let is_declaration = |index: &usize| {
-                let before = (0..*index).rfind(|it| !matches!(tokens[*it], "*" | "&"));
-                before.is_some_and(|before| is_word(tokens[before]) && tokens[before] != "return")
-                    || tokens[index - 2..*index] == [",", "*"]
-            };
-            self.earlier_uses(tokens[argument.start], argument.start)
-                .filter(is_declaration)
-                .last()?
+            self.declaration(argument.start)?
         };
         let is_in_parameters = self.function.body().is_some_and(|body| end < body.start);
         let is_boundary =
@@ -170,6 +163,45 @@ impl<'a> Frame<'a> {
         let words = self.words(start..stop.unwrap_or(end));
         let code = *words.first()?..words.last()? + 1;
         (!tokens[code.clone()].contains(&"auto")).then(|| (self.clone(), code))
+    }
+
+    /// Where this function declares the variable at `index`.
+    fn declaration(&self, index: usize) -> Option<usize> {
+        let tokens = self.tokens;
+        let is_declaration = |index: &usize| {
+            let before = (0..*index).rfind(|it| !matches!(tokens[*it], "*" | "&"));
+            before.is_some_and(|before| is_word(tokens[before]) && tokens[before] != "return")
+                || tokens[index - 2..*index] == [",", "*"]
+        };
+        self.earlier_uses(tokens[index], index).filter(is_declaration).last()
+    }
+
+    /// The type of a variable, or of what it points to: `x`, `*p` or `p[0]`.
+    pub fn type_of_variable(
+        &self,
+        range: Range<usize>,
+        lengths: &Lengths<'a, '_>,
+    ) -> Option<CppType> {
+        let tokens = self.tokens;
+        let name = range.clone().find(|it| tokens[*it] != "*").filter(|it| is_word(tokens[*it]))?;
+        let declared = self.declaration(name)?;
+        let (frame, base) = self.declared_type(name..name + 1)?;
+        let mut kind = frame.type_of(base, "", lengths);
+        let before = tokens[..declared].iter().rev().take_while(|it| matches!(**it, "*" | "&"));
+        for _ in before.filter(|it| **it == "*") {
+            kind = CppType::Pointer(kind.into());
+        }
+        let after = outermost(tokens, declared + 1..name).take_while(|it| tokens[*it] == "[");
+        for open in after.collect_vec().into_iter().rev() {
+            kind = CppType::Array(kind.into(), lengths(self, open + 1..closing(tokens, open)?)?);
+        }
+        for index in outermost(tokens, range).filter(|index| *index != name) {
+            kind = match (tokens[index], kind) {
+                ("*" | "[", CppType::Pointer(inner) | CppType::Array(inner, _)) => *inner,
+                _ => return None,
+            };
+        }
+        Some(kind)
     }
 
     /// The places in this function before `end` where `name` stands by itself, the nearest first.

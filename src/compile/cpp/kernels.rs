@@ -10,11 +10,13 @@ use super::declarations::{Declaration, Outline};
 use super::frame::{
     Call, Code, Frame, GUESSED_TYPE, MAX_DEPTH, Parameter, arguments, template_arguments,
 };
+use super::history::History;
 use super::launches::{Calls, Launch, Ranges};
 use super::lexer::{Spliced, is_word};
 use super::preprocessor::{Branches, Files, preprocess};
 use super::types::CppType;
 use super::values::Values;
+use super::{pointers, structs};
 use crate::compile::Source;
 
 /// A kernel as the source's text shows it, without compiling it. A template gives one for each
@@ -51,6 +53,40 @@ pub struct SourceParameter {
     pub float: Option<f64>,
     /// Whether the kernel passes it to an atomic function.
     pub is_accumulator: bool,
+    /// The same for the pointers of a launch that are known to be equal.
+    pub identity: Option<String>,
+    /// A struct's members.
+    pub fields: Vec<Self>,
+}
+
+impl SourceParameter {
+    /// With what `argument` gives to a float or a pointer.
+    fn new(name: &str, kind: CppType, argument: Option<&Code<'_>>, values: &Values) -> Self {
+        let pointer = argument.filter(|_| matches!(kind, CppType::Pointer(_)));
+        let target = pointer.map(pointers::target).unwrap_or_default();
+        Self {
+            name: name.to_owned(),
+            kind,
+            integer: target.size.and_then(|size| values.integer(&size)),
+            float: argument.and_then(|code| values.float(code)),
+            is_accumulator: false,
+            identity: target.identity,
+            fields: Vec::new(),
+        }
+    }
+
+    /// The members of `argument`, a struct with these `fields`.
+    fn members(argument: &Code<'_>, fields: &[(String, CppType)], values: &Values) -> Vec<Self> {
+        let member = |(name, kind): &(String, CppType)| {
+            let history = structs::member(argument, fields, name);
+            let number = history.as_ref().filter(|_| matches!(kind, CppType::Named(_)));
+            let integer = number.and_then(|history| values.outcome(name, history, 0));
+            let given = history.and_then(History::unchanged);
+            let member = Self::new(name, kind.clone(), given.as_ref(), values);
+            Self { integer: integer.or(member.integer), ..member }
+        };
+        fields.iter().map(member).collect()
+    }
 }
 
 impl SourceKernel {
@@ -211,18 +247,21 @@ impl Launch<'_> {
             other => other,
         };
         let argument = frame.argument(parameter.name);
-        let integer = argument.as_ref().and_then(|code| match kind {
-            CppType::Pointer(_) => values.allocated(code),
-            _ => values.integer(code),
-        });
+        let mut found = SourceParameter::new(parameter.name, kind, argument.as_ref(), values);
+        match (&found.kind, &argument) {
+            (CppType::Pointer(_), _) | (_, None) => {}
+            (CppType::Struct(fields), Some(code)) => {
+                found.fields = SourceParameter::members(code, fields, values);
+            }
+            (_, Some(code)) => found.integer = values.integer(code),
+        }
         let body = &frame.tokens[frame.function.body().unwrap_or_default()];
         let is_accumulator = body.windows(4).any(|it| {
             it[0].to_lowercase().contains("atomic")
                 && it[1] == "("
                 && it[2..].contains(&parameter.name)
         });
-        let float = argument.and_then(|code| values.float(&code));
-        SourceParameter { name: parameter.name.to_owned(), kind, integer, float, is_accumulator }
+        SourceParameter { is_accumulator, ..found }
     }
 
     /// The argument as C++, and whether it is a guess. `side` is the likely size of a block.

@@ -5,17 +5,21 @@
 
 mod arithmetic;
 mod brackets;
+mod control;
 mod declarations;
 mod device_code;
 pub(super) mod directives;
 mod frame;
+mod history;
 mod kernels;
 mod launches;
 mod lexer;
 mod libraries;
 mod macros;
+mod pointers;
 mod preprocessor;
 mod search;
+mod structs;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -209,6 +209,79 @@ fn a_launch_is_followed_back_through_variables_and_calls() {
     assert_eq!((kernel.variables["w"], kernel.variables["h"]), (None, Some(1024)));
 }
 
+/// The grid `g` after `statements`, with 1000 for `n`. `None` if it takes a guess.
+fn grid_after(statements: &str) -> Option<Vec<i64>> {
+    let text = format!(
+        "struct P {{ int a, b; }}; struct Q {{ int c, d; Q(int d, int c); }};
+        int total = 1; void grow(int& it) {{ total++; }} __global__ void k() {{}}
+        int main(int argc, char** argv) {{ int n = 1000; {statements}; k<<<g, 1>>>(); }}"
+    );
+    let kernel = kernels(&text).remove(0);
+    kernel.grid?.iter().map(|size| size.value_with(&|name| kernel.variables[name])).collect()
+}
+
+#[test]
+fn changes_to_a_variable_are_followed() {
+    for (statements, expected) in [
+        ("int g = n / 256; if (n % 256) g++", 4),
+        ("int g = n / 250; if (n % 250 != 0) { g += 1; }", 4),
+        ("int g = n; g *= sizeof(float); --g; g >>= 1", 1999),
+        ("int g = n; if (g > 64) g = 64", 64),
+        ("int g = 3; if (n < 5) g = 7", 3),
+        ("int g; if (n % 256 == 0) g = n / 256; else g = n / 256 + 1", 4),
+        ("int g = 3; { int g = 5; g++; } for (int g = 0; g < 9; g++) {}", 3),
+        ("int g = 3; if (argc > 1) g = atoi(argv[1])", 3),
+        ("int g = 3; if (argc) g = 4; else", 3),
+        ("for (int g = 8; g > 0; g /= 2)", 8),
+        ("dim3 g(n / 256); if (n % 256) g.x++", 4),
+        ("P p{2, 3}; p.b *= 2; P q = p; int g = q.b", 6),
+        ("P p = {.b = 7}; int g = p.b", 7),
+        ("P p; p.a = 9; int g = p.a", 9),
+    ] {
+        let statements = match statements {
+            open if open.starts_with("for") || open.ends_with("else") => {
+                format!("{open} k<<<g, 1>>>()")
+            }
+            closed => closed.into(),
+        };
+        assert_eq!(grid_after(&statements), Some(vec![expected]), "{statements}");
+    }
+}
+
+#[test]
+fn a_change_that_cannot_be_followed_leaves_the_value_unknown() {
+    for statements in [
+        "int g = 1; while (g < n) g *= 2",
+        "int g = 1; for (int i = 0; i < 3; i++) { g++; }",
+        "int g = 1; if (rand()) g = 2",
+        "int g = 1; g = rand()",
+        "int g = 1; grow(g)",
+        "int g = 1; switch (argc) { case 1: g = 2; }",
+        "int g = total",
+        "int m = n; n += rand(); int g = m + n",
+        "dim3 g(1, 2); while (rand()) g.y++",
+        "Q q{1, 2}; int g = q.c",
+    ] {
+        assert_eq!(grid_after(statements), None, "{statements}");
+    }
+}
+
+#[test]
+fn sizeof_takes_variables_with_or_without_parentheses() {
+    for (size, expected) in [
+        ("3*sizeof*p", 6),
+        ("sizeof(*p) * 3", 6),
+        ("sizeof p[0] * 3", 6),
+        ("sizeof(p)", 8),
+        ("sizeof table", 48),
+        ("sizeof(table) / sizeof(table[0])", 2),
+        ("sizeof n + 1", 5),
+    ] {
+        let statements = format!("short* p; double table[2][3]; int g = {size}");
+        assert_eq!(grid_after(&statements), Some(vec![expected]), "{size}");
+    }
+}
+
 #[test]
 fn types_are_resolved_and_laid_out() {
     let text = "typedef long unsigned int word; using real = double; enum E : char { e };

@@ -10,7 +10,9 @@ use super::arithmetic::{self, Integer, Names};
 use super::brackets::{closing, split};
 use super::declarations::Kind;
 use super::frame::{Code, Frame, MAX_DEPTH, arguments};
+use super::history::{Change, History, Origin};
 use super::lexer::is_word;
+use super::structs;
 use super::types::CppType;
 
 /// A constant from this size on is kept as a variable, so that a scenario can have a smaller one.
@@ -67,20 +69,58 @@ impl Values {
     }
 
     pub fn type_of(&self, (frame, range): &Code<'_>, name: &str) -> CppType {
-        self.type_at(frame, range.clone(), name, 0)
+        frame.type_of(range.clone(), name, &|frame, range| self.length(frame, range, 0))
     }
 
-    fn type_at<'a>(
-        &self,
-        frame: &Frame<'a>,
-        range: Range<usize>,
-        name: &str,
-        depth: usize,
-    ) -> CppType {
-        let length = |frame: &Frame<'a>, range| {
-            self.integer_at(&(frame.clone(), range), depth + 1)?.value()?.try_into().ok()
+    fn length(&self, frame: &Frame<'_>, range: Range<usize>, depth: usize) -> Option<usize> {
+        self.integer_at(&(frame.clone(), range), depth + 1)?.value()?.try_into().ok()
+    }
+
+    /// The value at the end of the history of the variable or member `name`.
+    pub fn outcome(&self, name: &str, history: &History<'_>, depth: usize) -> Option<Integer> {
+        let Origin::Value(code @ (frame, range)) = &history.origin else { return None };
+        // A global may be one that the kernel reads too.
+        let is_written_out = !frame.tokens[range.clone()].iter().any(|token| is_word(token));
+        let first = match self.integer_at(code, depth + 1)? {
+            Integer::Literal(own @ LARGE..)
+                if is_written_out && frame.function.body().is_some() =>
+            {
+                self.variable(name, Some(own))
+            }
+            value => value,
         };
-        frame.type_of(range, name, &length)
+        self.changed(first, &history.changes, depth)
+    }
+
+    fn changed(&self, first: Integer, changes: &[Change<'_>], depth: usize) -> Option<Integer> {
+        changes.iter().try_fold(first, |before, change| {
+            let integer = |range: &Range<usize>| {
+                self.integer_at(&(change.frame.clone(), range.clone()), depth + 1)
+            };
+            let mut operand = change.operand.as_ref().map_or(Some(Integer::Literal(1)), integer)?;
+            for (condition, holds) in change.conditions.iter().rev() {
+                let condition = integer(condition)?;
+                // A condition on something else that is unknown would only add a meaningless axis.
+                let related = [before.variables(), operand.variables()].concat();
+                let is_plain = |name: &&str| self.own(name).is_some() || related.contains(name);
+                condition.variables().iter().all(is_plain).then_some(())?;
+                let idle = match change.operator {
+                    None => before.clone(),
+                    Some("%" | "&") => return None,
+                    Some("*" | "/") => Integer::Literal(1),
+                    Some(_) => Integer::Literal(0),
+                };
+                operand = if *holds {
+                    condition.choose(operand, idle)
+                } else {
+                    condition.choose(idle, operand)
+                };
+            }
+            Some(match change.operator {
+                Some(operator) => Integer::binary(operator, before, operand),
+                None => operand,
+            })
+        })
     }
 
     /// A grid or a block: one to three sizes.
@@ -110,16 +150,10 @@ impl Values {
     fn dim3_variable(&self, frame: &Frame<'_>, index: usize, depth: usize) -> Option<Vec<Integer>> {
         let tokens = frame.tokens;
         let integer = |range| self.integer_at(&(frame.clone(), range), depth + 1);
-        let mut assigned = [None, None, None];
         let mut sizes = None;
         for at in frame.earlier_uses(tokens[index], index) {
             let is_declared = is_word(tokens[at - 1]) || tokens[at - 1] == ",";
             sizes = match tokens[at + 1..] {
-                [".", axis @ ("x" | "y" | "z"), "=", ..] => {
-                    let slot = &mut assigned["xyz".find(axis)?];
-                    *slot = slot.take().or_else(|| Some(frame.expression_at(at + 4)));
-                    continue;
-                }
                 ["=", "dim3" | "{", ..] => {
                     self.dimensions_at(&(frame.clone(), frame.expression_at(at + 2)), depth + 1)
                 }
@@ -141,19 +175,30 @@ impl Values {
                 is_dim3.then(|| self.dimensions_at(&code, depth + 1))?
             }
         };
-        let mut sizes = sizes.or_else(from_caller).unwrap_or_default();
-        for (axis, range) in assigned.into_iter().enumerate() {
-            if let Some(range) = range {
-                sizes.resize(sizes.len().max(axis + 1), Integer::Literal(1));
-                sizes[axis] = integer(range)?;
-            }
+        let sizes = sizes.or_else(from_caller).unwrap_or_default();
+        let is_dim3 = !sizes.is_empty()
+            || frame.earlier_uses(tokens[index], index).any(|at| {
+                tokens[at - 1] == "dim3" || matches!(tokens[at + 1..], [".", "x" | "y" | "z", ..])
+            });
+        if !is_dim3 {
+            return None;
         }
-        let is_dim3 = |at: usize| tokens[at - 1] == "dim3";
-        if sizes.is_empty() && frame.earlier_uses(tokens[index], index).any(is_dim3) {
-            // The sizes are unknown, and the variable must not be taken for one number.
-            return Some(Vec::new());
+        let size = |(axis, name): (usize, &str)| {
+            let history = History::of(frame, index, Some(name))?;
+            let first = match &history.origin {
+                Origin::Value(code) => self.integer_at(code, depth + 1)?,
+                Origin::Whole(_) if sizes.is_empty() => return None,
+                _ => sizes.get(axis).cloned().unwrap_or(Integer::Literal(1)),
+            };
+            self.changed(first, &history.changes, depth)
+        };
+        let all: Option<Vec<_>> = ["x", "y", "z"].into_iter().enumerate().map(size).collect();
+        // No sizes mean that they are unknown, and the variable must not be taken for one number.
+        let mut all = all.unwrap_or_default();
+        while all.len() > sizes.len() && all.last() == Some(&Integer::Literal(1)) {
+            all.pop();
         }
-        Some(sizes).filter(|sizes| !sizes.is_empty())
+        Some(all)
     }
 
     /// The value of a float that is written out, or that a variable holds.
@@ -162,7 +207,7 @@ impl Values {
         for _ in 0..MAX_DEPTH {
             let (frame, range) = &code;
             code = match frame.tokens[range.clone()] {
-                [name] if is_word(name) => definitions(frame, range.start).into_iter().next()?,
+                [name] if is_word(name) => History::of(frame, range.start, None)?.unchanged()?,
                 ref number => {
                     let parsed = number.concat().trim_end_matches(['f', 'F']).parse().ok();
                     return parsed.filter(|value: &f64| value.is_finite());
@@ -172,80 +217,18 @@ impl Values {
         None
     }
 
-    /// The bytes that the program allocates for the pointer that `code` names.
-    pub fn allocated(&self, code: &Code<'_>) -> Option<Integer> {
-        let mut code = code.clone();
-        for _ in 0..MAX_DEPTH {
-            let (frame, mut range) = code;
-            let tokens = frame.tokens;
-            if tokens.get(range.start) == Some(&"(") {
-                range.start = closing(tokens, range.start)? + 1;
-            }
-            let [name, ref rest @ ..] = *tokens.get(range.clone())? else { return None };
-            if !matches!(rest, [] | ["[", _, "]"]) {
-                return None;
-            }
-            if let Some(size) =
-                frame.earlier_uses(name, range.start).find_map(|at| size_at(tokens, at))
-            {
-                return self.integer(&(frame, size));
-            }
-            code = definitions(&frame, range.start).into_iter().next()?;
-        }
-        None
-    }
-
     fn variable(&self, name: &str, own: Option<i64>) -> Integer {
-        let mut variables = self.variables.borrow_mut();
-        match (*variables.entry(name.to_owned()).or_insert(own), own) {
+        let first = *self.variables.borrow_mut().entry(name.to_owned()).or_insert(own);
+        match (first, own) {
             (first, Some(own)) if first != Some(own) => Integer::Literal(own),
+            // The name has another value elsewhere, which this one must not be mistaken for.
+            (Some(_), None) => self.variable(&format!("{name}_"), None),
             _ => match self.fixed.borrow().get(name) {
                 Some(value) => Integer::Literal(*value),
                 None => Integer::Variable(name.to_owned()),
             },
         }
     }
-}
-
-/// The size in `hipMalloc(&pointer, size)`, if the name at `index` is that pointer.
-fn size_at(tokens: &[&str], index: usize) -> Option<Range<usize>> {
-    const ENDINGS: [&str; 4] = ["Malloc", "MallocManaged", "MallocAsync", "MallocHost"];
-    let nearby = index.saturating_sub(14)..index;
-    let call = nearby.rev().find(|it| ENDINGS.iter().any(|end| tokens[*it].ends_with(end)))?;
-    let [pointer, size, ..] = &arguments(tokens, call + 1)[..] else { return None };
-    pointer.contains(&index).then(|| size.clone())
-}
-
-/// The expressions that may have given the name at `index` its value, the likeliest first.
-fn definitions<'a>(frame: &Frame<'a>, index: usize) -> Vec<Code<'a>> {
-    let tokens = frame.tokens;
-    let name = tokens[index];
-    let initialiser = |at: usize| match tokens[at + 1..] {
-        ["=", ..] => Some(frame.expression_at(at + 2)),
-        ["(" | "{", ..] if is_word(tokens[at - 1]) => arguments(tokens, at + 1).into_iter().next(),
-        _ => None,
-    };
-    let body = frame.function.body().unwrap_or_default();
-    let mut found = Vec::new();
-    for at in frame.earlier_uses(name, index).filter(|at| body.contains(at)) {
-        let is_read_into = matches!(tokens[at - 2..at], ["(" | "," | ")", "&"] | ["cin", ">>"]);
-        if is_read_into {
-            return found;
-        }
-        // In `n = n + 1`, the second `n` is not defined by the first.
-        let earlier = initialiser(at).filter(|range| range.end <= index);
-        found.extend(earlier.map(|range| (frame.clone(), range)));
-    }
-    found.extend(frame.argument(name).or_else(|| frame.template_argument(name)));
-    let is_parameter = frame.parameters().iter().any(|parameter| parameter.name == name);
-    if found.is_empty() && !is_parameter {
-        for global in frame.globals.iter().filter(|it| it.names.contains(&name)) {
-            let at = global.tokens.clone().find(|at| *at > 0 && tokens[*at] == name);
-            let range = at.filter(|_| global.body().is_none()).and_then(initialiser);
-            found.extend(range.map(|range| (frame.entering(global, None), range)));
-        }
-    }
-    found
 }
 
 struct Scope<'v, 'a> {
@@ -257,21 +240,8 @@ struct Scope<'v, 'a> {
 impl Scope<'_, '_> {
     fn variable(&self, index: usize) -> Integer {
         let name = self.frame.tokens[index];
-        let mut definitions = definitions(self.frame, index).into_iter();
-        let found = definitions.find_map(|code| {
-            let value = self.values.integer_at(&code, self.depth + 1)?;
-            let (frame, range) = code;
-            // A global may be one that the kernel reads too.
-            let is_written_out = !frame.tokens[range].iter().any(|token| is_word(token));
-            Some(match value {
-                Integer::Literal(own @ LARGE..)
-                    if is_written_out && frame.function.body().is_some() =>
-                {
-                    self.values.variable(name, Some(own))
-                }
-                value => value,
-            })
-        });
+        let history = History::of(self.frame, index, None);
+        let found = history.and_then(|it| self.values.outcome(name, &it, self.depth));
         let found = found.or_else(|| self.enumerator(name));
         found.unwrap_or_else(|| self.values.variable(name, None))
     }
@@ -287,7 +257,29 @@ impl Scope<'_, '_> {
     }
 
     fn type_of(&self, range: Range<usize>) -> CppType {
-        self.values.type_at(self.frame, range, "", self.depth + 1)
+        self.frame
+            .type_of(range, "", &|frame, range| self.values.length(frame, range, self.depth + 1))
+    }
+
+    fn type_of_variable(&self, range: Range<usize>) -> Option<CppType> {
+        self.frame.type_of_variable(range, &|frame, range| {
+            self.values.length(frame, range, self.depth + 1)
+        })
+    }
+
+    /// `range` is a type or a variable.
+    fn size_of(&self, range: Range<usize>) -> Option<Integer> {
+        let may_be_type = self.frame.tokens[range.start] != "*";
+        let of_type = may_be_type.then(|| self.type_of(range.clone()).size()).flatten();
+        let size = of_type.or_else(|| self.type_of_variable(range)?.size())?;
+        Some(Integer::Literal(size.try_into().ok()?))
+    }
+
+    /// A member of the struct variable at `index`.
+    fn member(&self, index: usize, name: &str) -> Option<Integer> {
+        let CppType::Struct(fields) = self.type_of_variable(index..index + 1)? else { return None };
+        let history = structs::member(&(self.frame.clone(), index..index + 1), &fields, name)?;
+        self.values.outcome(name, &history, self.depth)
     }
 }
 
@@ -295,11 +287,10 @@ impl Names for Scope<'_, '_> {
     fn value(&self, range: Range<usize>) -> Option<Integer> {
         let tokens = self.frame.tokens;
         match *tokens.get(range.clone())? {
+            ["sizeof", "(", .., ")"] => self.size_of(range.start + 2..range.end - 1),
+            ["sizeof", _, ..] => self.size_of(range.start + 1..range.end),
             [_] | [_, "::", _] => Some(self.variable(range.end - 1)),
-            ["sizeof", "(", .., ")"] => {
-                let size = self.type_of(range.start + 2..range.end - 1).size()?;
-                Some(Integer::Literal(size.try_into().ok()?))
-            }
+            [_, ".", name] if let Some(value) = self.member(range.start, name) => Some(value),
             [_, ".", "size", "(", ")"] => {
                 let mut uses = self.frame.earlier_uses(tokens[range.start], range.start);
                 let declared = uses.find(|at| tokens[at - 1] == ">" && tokens[at + 1] == "(")?;

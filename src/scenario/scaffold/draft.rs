@@ -35,6 +35,7 @@ pub fn draft(kernel: &SourceKernel, location: &Location) -> String {
         axes: Vec::new(),
         text: String::new(),
         buffers: String::new(),
+        pointers: Vec::new(),
     };
     draft.choose_names();
     draft.head(location);
@@ -64,9 +65,18 @@ struct Draft<'a> {
     text: String,
     /// The buffers that structs point to.
     buffers: String,
+    /// The pointers that have a buffer so far, each with the buffer's name.
+    pointers: Vec<(&'a SourceParameter, String)>,
 }
 
-impl Draft<'_> {
+enum Sharing {
+    /// The name of an earlier argument's buffer.
+    Buffer(String),
+    /// A buffer of its own, and any comment on that.
+    Own(String),
+}
+
+impl<'a> Draft<'a> {
     fn choose_names(&mut self) {
         for (index, parameter) in self.kernel.parameters.iter().enumerate() {
             let mut name = match parameter.name.as_str() {
@@ -79,7 +89,7 @@ impl Draft<'_> {
             self.names.push(name);
         }
         let sizes = &self.sizes;
-        let of_parameters = sizes.parameters.iter().flatten().map(|size| &size.integer);
+        let of_parameters = sizes.of_arguments().map(|size| &size.integer);
         let all = sizes.grid.iter().chain([&sizes.shared.integer]).chain(of_parameters);
         let is_free = |variable: &&str| {
             let namesake = self.names.iter().position(|name| name == variable);
@@ -145,13 +155,28 @@ impl Draft<'_> {
             _ => format!("[{}]", sizes.join(", ")),
         };
         let grid = list(self.sizes.grid.iter().map(|size| self.number(size)).collect());
-        self.line("grid", &grid, &guessed(self.sizes.is_grid_guessed, ""));
+        let is_guess =
+            self.sizes.is_grid_guessed || self.sizes.grid.iter().any(|it| self.hides_guess(it));
+        self.line("grid", &grid, &guessed(is_guess, ""));
         let block = list(kernel.block.iter().map(i64::to_string).collect());
         self.line("block", &block, &guessed(kernel.is_block_guessed, ""));
         let Size { integer, is_guess } = self.sizes.shared.clone();
         if integer != Integer::Literal(0) {
-            self.line("shared", &self.number(&integer), &guessed(is_guess, ""));
+            self.line(
+                "shared",
+                &self.number(&integer),
+                &guessed(is_guess || self.hides_guess(&integer), ""),
+            );
         }
+    }
+
+    /// Whether it depends on a guessed variable that has no axis to say so.
+    fn hides_guess(&self, integer: &Integer) -> bool {
+        integer.variables().into_iter().any(|name| {
+            let own = self.kernel.variables.get(name).copied().flatten();
+            !self.axes.iter().any(|axis| axis == name)
+                && own != self.sizes.variables.get(name).copied()
+        })
     }
 
     /// A number, or an expression in the axes.
@@ -169,22 +194,24 @@ impl Draft<'_> {
         }
     }
 
-    fn argument(&mut self, index: usize, parameter: &SourceParameter) {
+    fn argument(&mut self, index: usize, parameter: &'a SourceParameter) {
         let name = self.names[index].clone();
         let size = self.sizes.parameters[index].clone();
         self.text += "\n[[arg]]\n";
         self.line("name", &quoted(&name), "");
         match (&parameter.kind, element(&parameter.kind)) {
-            (CppType::Pointer(target), _) => {
-                self.text += &self.buffer(target, size, parameter.is_accumulator);
-            }
+            (CppType::Pointer(target), _) => match self.share(parameter, &name) {
+                Sharing::Buffer(first) => {
+                    self.line("value", &quoted(&first), "the program passes the same pointer");
+                }
+                Sharing::Own(note) => {
+                    self.text += &(note + &self.buffer(target, size, parameter.is_accumulator));
+                }
+            },
             (_, Some(kind)) => {
                 self.line("type", &quoted(&kind.to_string()), "");
-                let (value, is_guess) = match (size, parameter.float) {
-                    (Some(size), _) => (self.scalar(&size.integer, kind.scalar), size.is_guess),
-                    (None, Some(float)) => (format!("{float:?}"), false),
-                    (None, None) => ("1".into(), true),
-                };
+                let (value, is_guess) =
+                    self.given(parameter, size, kind).unwrap_or(("1".into(), true));
                 self.line("value", &value, &guessed(is_guess, ""));
             }
             (CppType::Named(unknown), None) if parameter.kind.components().is_none() => {
@@ -193,14 +220,50 @@ impl Draft<'_> {
                 self.line("value", "0", "guessed");
             }
             (whole, None) => {
-                self.text += "fields = [ # the values are guessed\n";
+                self.text += "fields = [\n";
                 let mut fields = Vec::new();
                 flatten("", whole, &mut fields);
                 for (field, kind) in fields {
-                    self.field(&name, &field, &kind);
+                    let mut members = parameter.fields.iter().zip(&self.sizes.fields[index]);
+                    let member = members.find(|(it, _)| it.name == field && it.kind == kind);
+                    self.field(&name, &field, &kind, member.map(|(it, size)| (it, size.clone())));
                 }
                 self.text += "]\n";
             }
+        }
+    }
+
+    /// Separate buffers for one pointer would hide the races between its uses.
+    fn share(&mut self, pointer: &'a SourceParameter, name: &str) -> Sharing {
+        let is_equal = |other: &SourceParameter| {
+            other.identity.is_some() && other.identity == pointer.identity
+        };
+        let equal = self.pointers.iter().filter(|(other, _)| is_equal(other));
+        let note = match equal.min_by_key(|(other, _)| other.kind != pointer.kind) {
+            Some((other, first)) if other.kind == pointer.kind => {
+                return Sharing::Buffer(first.clone());
+            }
+            Some((_, first)) => format!(
+                "# guessed: a buffer of its own, though the program passes `{first}` again as another type\n"
+            ),
+            None => String::new(),
+        };
+        self.pointers.push((pointer, name.to_owned()));
+        Sharing::Own(note)
+    }
+
+    /// The number for a parameter or a member, and whether it is a guess.
+    fn given(
+        &self,
+        parameter: &SourceParameter,
+        size: Option<Size>,
+        kind: Type,
+    ) -> Option<(String, bool)> {
+        match size {
+            Some(Size { integer, is_guess }) => {
+                Some((self.scalar(&integer, kind.scalar), is_guess || self.hides_guess(&integer)))
+            }
+            None => parameter.float.map(|float| (format!("{float:?}"), false)),
         }
     }
 
@@ -213,21 +276,44 @@ impl Draft<'_> {
         }
     }
 
-    fn field(&mut self, argument: &str, field: &str, kind: &CppType) {
-        let rest = match (kind, element(kind)) {
+    fn field(
+        &mut self,
+        argument: &str,
+        field: &str,
+        kind: &CppType,
+        member: Option<(&'a SourceParameter, Option<Size>)>,
+    ) {
+        let (member, size) = member.unzip();
+        let size = size.flatten();
+        let (rest, is_guess) = match (kind, element(kind)) {
             (CppType::Pointer(target), _) => {
-                let name = quoted(&format!("{argument}_{field}"));
-                let contents = self.buffer(target, None, false);
-                let _ = write!(self.buffers, "\n[[buffer]]\nname = {name}\n{contents}");
-                format!("value = {name}")
+                let name = format!("{argument}_{field}");
+                let name =
+                    match member.map_or(Sharing::Own(String::new()), |it| self.share(it, &name)) {
+                        Sharing::Buffer(first) => first,
+                        Sharing::Own(note) => {
+                            let contents = self.buffer(target, size, false);
+                            let _ = write!(
+                                self.buffers,
+                                "\n[[buffer]]\nname = {}\n{note}{contents}",
+                                quoted(&name)
+                            );
+                            name
+                        }
+                    };
+                (format!("value = {}", quoted(&name)), false)
             }
             (_, kind) => {
+                let given = member.zip(kind).and_then(|(it, kind)| self.given(it, size, kind));
                 let kind = kind.unwrap_or(Type { scalar: Scalar::Ulong, components: 1 });
                 let is_size = !kind.scalar.is_float() && kind.scalar.size() > 1;
-                format!("type = \"{kind}\", value = {}", if is_size { 16 } else { 1 })
+                let (value, is_guess) =
+                    given.unwrap_or((if is_size { "16" } else { "1" }.into(), true));
+                (format!("type = \"{kind}\", value = {value}"), is_guess)
             }
         };
-        let _ = writeln!(self.text, "  {{ name = {}, {rest} }},", quoted(field));
+        let comment = if is_guess { " # guessed" } else { "" };
+        let _ = writeln!(self.text, "  {{ name = {}, {rest} }},{comment}", quoted(field));
     }
 
     /// The lines that describe a buffer of `target`.
@@ -239,6 +325,7 @@ impl Draft<'_> {
         let typed = element(target).map(|kind| (kind, 1)).or_else(of_components);
         let bytes = Type { scalar: Scalar::Uchar, components: 1 };
         let is_exact = len.is_some();
+        let is_guess = len.as_ref().is_none_or(|len| self.hides_guess(&len.integer));
         let unit = target.size().unwrap_or(if is_exact { 1 } else { 64 });
         let (kind, count) = typed.unwrap_or((bytes, unit));
         let len = len.map_or_else(|| self.sizes.ample_len.clone(), |len| len.integer);
@@ -256,7 +343,7 @@ impl Draft<'_> {
         };
         [
             line("type", &quoted(&kind.to_string()), &about_type),
-            line("len", &self.number(&len), &guessed(!is_exact, "")),
+            line("len", &self.number(&len), &guessed(is_guess, "")),
             line("init", &init, "guessed"),
         ]
         .concat()

@@ -35,6 +35,8 @@ pub struct Sizes {
     pub shared: Size,
     /// For each parameter, an integer's value or a buffer's length in the kernel's own elements.
     pub parameters: Vec<Option<Size>>,
+    /// The same for each parameter's members, where the program shows it.
+    pub fields: Vec<Vec<Option<Size>>>,
     /// For a buffer of which nothing is known.
     pub ample_len: Integer,
 }
@@ -53,6 +55,11 @@ impl Sizes {
         integer.value_with(&|name| self.variables.get(name).copied())
     }
 
+    /// Those of the parameters and of their members.
+    pub fn of_arguments(&self) -> impl Iterator<Item = &Size> {
+        self.parameters.iter().chain(self.fields.iter().flatten()).flatten()
+    }
+
     /// `None` if no values of its variables make sense of the launch.
     fn from_launch(kernel: &SourceKernel, grid: &[Integer]) -> Option<Self> {
         let size = |parameter: &SourceParameter| match &parameter.kind {
@@ -67,7 +74,13 @@ impl Sizes {
             }),
             _ => None,
         };
+        let known = |field| size(field).filter(|size| !size.is_guess);
         let mut sizes = Self {
+            fields: kernel
+                .parameters
+                .iter()
+                .map(|it| it.fields.iter().map(known).collect())
+                .collect(),
             variables: Values::new(),
             grid: grid.to_vec(),
             is_grid_guessed: false,
@@ -88,7 +101,11 @@ impl Sizes {
         for (halvings, guess) in (0..24).cartesian_product(guesses) {
             let value = |(name, own): (&String, &Option<i64>)| {
                 let value = match *own {
-                    Some(own) if extents.contains(name) => halved(own, halvings),
+                    Some(own) if extents.contains(name) => {
+                        // A count of blocks leaves no block partly filled.
+                        let counts_blocks = grid.contains(&Integer::Variable(name.clone()));
+                        halved(own, halvings, if counts_blocks { &[] } else { &kernel.block })
+                    }
                     Some(own) => own,
                     None if extents.contains(name) => guess,
                     None => 1,
@@ -105,10 +122,20 @@ impl Sizes {
         Some(Self { variables: fallback?, ..sizes })
     }
 
+    /// The parameters and their members, each with its size.
+    fn arguments<'a>(
+        &'a self,
+        kernel: &'a SourceKernel,
+    ) -> impl Iterator<Item = (&'a SourceParameter, &'a Option<Size>)> {
+        let fields = kernel.parameters.iter().flat_map(|it| &it.fields);
+        let parameters = kernel.parameters.iter().zip(&self.parameters);
+        parameters.chain(fields.zip(self.fields.iter().flatten()))
+    }
+
     /// The grid's sizes, and the buffers' lengths.
     fn extents<'a>(&'a self, kernel: &'a SourceKernel) -> impl Iterator<Item = &'a Integer> {
-        let parameters = kernel.parameters.iter().zip(&self.parameters);
-        let buffers = parameters.filter(|(it, _)| matches!(it.kind, CppType::Pointer(_)));
+        let buffers =
+            self.arguments(kernel).filter(|(it, _)| matches!(it.kind, CppType::Pointer(_)));
         self.grid.iter().chain(buffers.filter_map(|(_, len)| Some(&len.as_ref()?.integer)))
     }
 
@@ -121,7 +148,7 @@ impl Sizes {
     fn is_affordable(&self, kernel: &SourceKernel) -> Option<bool> {
         let positive = |integer| self.value(integer).filter(|value| *value > 0);
         let extents: Vec<_> = self.extents(kernel).map(positive).collect::<Option<_>>()?;
-        let mut others = self.parameters.iter().flatten().chain([&self.shared]);
+        let mut others = self.of_arguments().chain([&self.shared]);
         others.try_for_each(|size| self.value(&size.integer).map(drop))?;
         let threads = self.value(&self.threads(kernel))?;
         Some(threads <= MAX_THREADS && extents.iter().all(|extent| *extent <= MAX_ELEMENTS))
@@ -159,6 +186,7 @@ impl Sizes {
             is_grid_guessed: true,
             shared: shared.map_or_else(|| guessed_shared(kernel), Size::known),
             parameters: kernel.parameters.iter().map(size).collect(),
+            fields: vec![Vec::new(); kernel.parameters.len()],
             variables: names.into_iter().map(|name| (name, value)).collect(),
             ample_len: Integer::Literal(1),
         }
@@ -167,8 +195,7 @@ impl Sizes {
     /// A length that is too short gives a false alarm, so this errs on the long side.
     fn ample_len(&self, kernel: &SourceKernel) -> Integer {
         let value = |integer: &Integer| self.value(integer).unwrap_or(i64::MAX);
-        let parameters = kernel.parameters.iter().zip(&self.parameters);
-        let integers = parameters.filter(|(it, _)| is_integer(&it.kind));
+        let integers = self.arguments(kernel).filter(|(it, _)| is_integer(&it.kind));
         let integers = integers.filter_map(|(_, size)| Some(size.as_ref()?.integer.clone()));
         let sizes =
             integers.filter(|it| value(it) > 1).sorted_by_key(|it| -value(it)).collect_vec();
@@ -196,10 +223,17 @@ fn product(factors: impl IntoIterator<Item = Integer>) -> Integer {
     factors.into_iter().fold(Integer::Literal(1), |all, it| Integer::binary("*", all, it))
 }
 
-/// A kernel may rely on a size being a multiple of its block, so that much stays true.
-fn halved(size: i64, times: u32) -> i64 {
-    let unit = 1 << size.trailing_zeros().min(10);
-    ((size >> times).max(1) + unit - 1) / unit * unit
+/// Keeps the remainder by each side of the `block`. A kernel may rely on there being none, and a
+/// missing bounds check shows only if there is one.
+fn halved(size: i64, times: u32, block: &[i64]) -> i64 {
+    const TILE: i64 = 1024;
+    let least = (size >> times).max(1);
+    // A block may cover a tile of several elements for each thread.
+    let tile = if least >= TILE { TILE } else { 1 << size.trailing_zeros().min(TILE.ilog2()) };
+    let common_multiple = |unit: i64, side: &i64| {
+        (1..=*side).map(|times| unit * times).find(|it| it % side == 0).unwrap_or(unit)
+    };
+    least + (size - least) % block.iter().fold(tile, common_multiple)
 }
 
 fn guessed_shared(kernel: &SourceKernel) -> Size {
