@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use futures::future::{BoxFuture, Either, join_all, select};
+use futures::future::{BoxFuture, Either, OptionFuture, join_all, select};
 use itertools::Itertools;
 use lru::LruCache;
 use serde::{Deserialize, Serialize};
@@ -124,12 +124,15 @@ impl Checks {
         let mut wanted = Vec::new();
         for (subject, sender) in requests {
             let subject = subject.with_wave_size_of_kernel();
-            match toolchain.clone().and_then(|toolchain| Ok((subject.unit()?, toolchain))) {
-                Ok((unit, toolchain)) => {
+            let with_key = |unit: Unit| Ok((unit.key(&target, Some(&toolchain.clone()?)), unit));
+            match subject.unit().and_then(|unit| unit.map(with_key).transpose()) {
+                Ok(code) => {
+                    let (unit_key, unit) = code.unzip();
                     let Subject { case, device, timeout } = &subject;
                     let scenario = case.scenario.digest();
                     let key = digest_of(&(
-                        unit.key(&target, Some(&toolchain)),
+                        env!("CARGO_PKG_VERSION"),
+                        unit_key,
                         scenario,
                         case.variant(),
                         device,
@@ -150,11 +153,16 @@ impl Checks {
             }
         }
         let (units, unknown): (Vec<_>, Vec<_>) = unknown.into_iter().unzip();
-        let builds = self.builder.start(Arc::clone(&self.host), &target, &units, false).await;
+        let needed = units.iter().flatten().cloned().collect_vec();
+        let mut builds =
+            self.builder.start(Arc::clone(&self.host), &target, &needed, false).await.into_iter();
+        let builds =
+            units.iter().map(|unit| unit.as_ref().and_then(|_| builds.next())).collect_vec();
         let check = async |(build, (key, subject, mut sender)): (
-            BoxFuture<'static, Build>,
+            Option<BoxFuture<'static, Build>>,
             (Digest, Subject, oneshot::Sender<Opinion>),
         )| {
+            let build = OptionFuture::from(build);
             let opinion = Box::pin(async { self.check(key, &subject, build.await).await });
             let opinion = match select(opinion, Box::pin(sender.closed())).await {
                 Either::Left((opinion, _)) => opinion,
@@ -177,8 +185,8 @@ impl Checks {
         }
     }
 
-    async fn check(&self, key: Digest, subject: &Subject, build: Build) -> Opinion {
-        let opinion = match build {
+    async fn check(&self, key: Digest, subject: &Subject, build: Option<Build>) -> Opinion {
+        let opinion = match build.transpose() {
             Ok(program) => self.form_opinion(subject, program).await,
             Err(BuildError::Toolchain(why)) => Err(why),
             Err(error @ BuildError::Unsupported { .. }) => Ok(Opinion::not_checked(error)),
@@ -199,10 +207,10 @@ impl Checks {
     async fn form_opinion(
         &self,
         subject: &Subject,
-        program: Arc<Program>,
+        program: Option<Arc<Program>>,
     ) -> Result<Opinion, String> {
         let brief = Checking { budget: BRIEF, must_finish: false };
-        let programs = Programs { device: Some(program), reference: None };
+        let programs = Programs { device: program, reference: None };
         let own = self.run(subject, &programs, brief).await?;
         let is_wrong = own.status == Status::Fail;
         let Some(coverage) = own.coverage else {
@@ -245,7 +253,7 @@ impl Checks {
     }
 
     async fn is_right(&self, subject: &Subject, checking: Checking) -> bool {
-        let Ok(unit) = subject.unit() else { return false };
+        let Ok(Some(unit)) = subject.unit() else { return false };
         let builds = self
             .builder
             .start(Arc::clone(&self.host), &host::info().target(), &[unit], false)
@@ -308,7 +316,8 @@ impl Subject {
         if is_wide { self.with_wave_size(64) } else { self }
     }
 
-    fn unit(&self) -> Result<Unit, String> {
+    /// What the host must compile, unless the case has only steps that need no code.
+    fn unit(&self) -> Result<Option<Unit>, String> {
         let scenario = &self.case.scenario;
         let mut unit = match self
             .case
@@ -317,14 +326,14 @@ impl Subject {
         {
             Preparation::Compile(unit) => unit,
             Preparation::Skip(why) => return Err(why),
-            Preparation::Nothing => return Err("it has no kernel".into()),
+            Preparation::Nothing => return Ok(None),
         };
         let source = unit.input.source().ok_or("the host cannot run a code object")?;
         // Code that asks which GPU it is compiled for must take that GPU's path.
         let macros =
             self.device_macros().into_iter().filter(|(name, _)| source.text.contains(name));
         unit.options.extend(macros.map(|(name, value)| format!("-D{name}={value}")).collect_vec());
-        Ok(unit)
+        Ok(Some(unit))
     }
 
     fn device_macros(&self) -> Vec<(String, u64)> {

@@ -36,7 +36,7 @@ impl DeviceRun<'_> {
     pub(super) fn is_checked_beside(&self, case: &Case) -> bool {
         self.device.backend != Backend::Host
             && self.is_checked(case)
-            && case.scenario.input.is_some()
+            && (case.scenario.input.is_some() || !case.scenario.recipe.all_steps().is_empty())
     }
 
     /// Finishes a case, once the host has given its opinion.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Outcome, Status};
+use super::{Check, NO_FINDINGS, Outcome, Status};
 use crate::device::{DeviceError, Finding};
 use crate::document::Diagnostic;
 use crate::scenario::expr::EvalError;
@@ -139,7 +139,10 @@ pub fn judge(rules: &Rules, observed: &Observations) -> Outcome {
 }
 
 /// A finding fails a case, whatever its values were. A failure that the case has anyway keeps its reason.
-pub fn add_findings(outcome: Outcome, findings: Vec<Finding>) -> Outcome {
+pub fn add_findings(mut outcome: Outcome, findings: Vec<Finding>) -> Outcome {
+    if !findings.is_empty() {
+        outcome.checks.retain(|check| check.name != NO_FINDINGS);
+    }
     match findings.first().filter(|_| !outcome.status.is_failure()).map(Finding::summary) {
         Some(reason) => {
             Outcome { status: Status::Fail, reason, bug: false, source: None, findings, ..outcome }

@@ -6,6 +6,8 @@ use crate::{On, tests};
 tests! {
     Gpu a_finding_fails_a_case_that_the_gpu_got_right,
     Gpu what_the_host_cannot_run_says_not_checked,
+    Gpu steps_without_a_kernel_are_checked_and_need_no_compiler,
+    Gpu a_case_with_a_finding_does_not_say_that_it_has_none,
     Gpu an_unchanged_rerun_does_not_check_again,
     Gpu a_porters_mistake_is_named,
     Gpu a_reference_that_depends_on_the_wave_size_is_not_trusted_in_silence,
@@ -43,6 +45,34 @@ fn what_the_host_cannot_run_says_not_checked(on: &On) {
         .run(&format!("run k.toml --device {}", on.id()))
         .exits(0)
         .says("not checked: the host cannot run a GPU's inline assembly");
+}
+
+fn steps_without_a_kernel_are_checked_and_need_no_compiler(on: &On) {
+    on.home.write(
+        "k.toml",
+        "buffer = [
+          { name = 'from', type = 'int', init = [3, 3] },
+          { name = 'via', type = 'int', init = [3, 3] },
+          { name = 'to', type = 'int', init = [0, 0], expect = 3 },
+        ]
+        step = [
+          { copy = 'from', to = 'via', stream = 'one' },
+          { copy = 'via', to = 'to', stream = 'two' },
+        ]",
+    );
+    let run = || on.run("k.toml --cxx no-such-compiler");
+    assert_eq!(run().exits(1).results()[0]["findings"][0]["kind"], "race");
+    on.home.edit("k.toml", "'two'", "'one'");
+    assert_eq!(run().exits(0).results()[0]["coverage"]["complete"], true);
+}
+
+fn a_case_with_a_finding_does_not_say_that_it_has_none(on: &On) {
+    on.home.kernel("k", "", "__global__ void k(int* out) { out[0] = threadIdx.x; }");
+    on.home.edit("k.toml", "expect = 7", "");
+    let command = format!("check k.toml --json --device {}", on.id());
+    let result = on.home.run(&command).exits(1).results().remove(0);
+    assert_eq!(result["findings"][0]["kind"], "race");
+    assert!(result["checks"][0].is_null(), "{result}");
 }
 
 fn an_unchanged_rerun_does_not_check_again(on: &On) {
