@@ -13,9 +13,13 @@ use super::Dim;
 pub struct Checking {
     /// How long accesses are watched for.
     pub budget: Duration,
-    /// Whether the rest then runs unwatched, because its values are wanted. If not, it is left out.
+    /// Whether the rest then runs unwatched, because its values are wanted. If not, or after a
+    /// finding, it is left out.
     pub must_finish: bool,
 }
+
+/// Says whether a finding is deliberate, and so is none.
+pub type Allowed = Box<dyn Fn(&Finding) -> bool>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checked {

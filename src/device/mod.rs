@@ -16,7 +16,7 @@ pub mod properties;
 use std::sync::Arc;
 
 pub use error::{DeviceError, ErrorCode};
-pub use finding::{Checked, Checking, Coverage, Finding, FindingKind, Site};
+pub use finding::{Allowed, Checked, Checking, Coverage, Finding, FindingKind, Site};
 pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Attribute, Dim, KernelAttributes, Launch};
 pub use memory::{MemoryKind, POISON};
@@ -51,7 +51,7 @@ pub trait Device {
     fn reset(&mut self) -> Result<()>;
 
     /// Watches all that follows, if the device can. It must come before the load.
-    fn start_checking(&mut self, _checking: Checking) {}
+    fn start_checking(&mut self, _checking: Checking, _allowed: Allowed) {}
 
     /// Stops watching, and gives what was found.
     fn finish_checking(&mut self) -> Option<Checked> {

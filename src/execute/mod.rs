@@ -121,9 +121,8 @@ pub struct Details {
 
 impl Finish {
     /// Ends the device's check, if one is going on.
-    fn take_findings(&mut self, device: &mut dyn Device, job: &Job) {
-        let Some(mut checked) = device.finish_checking() else { return };
-        checked.findings.retain(|finding| !job.recipe.allows(finding));
+    fn take_findings(&mut self, device: &mut dyn Device) {
+        let Some(checked) = device.finish_checking() else { return };
         let observed = &mut self.observations;
         if checked.findings.iter().any(Finding::stops_thread) {
             observed.checks.clear();
@@ -182,12 +181,15 @@ impl Executor {
             job.stands_in_for.as_deref().map(|info| Self::new(Box::new(Host::new(info.clone()))));
         let executor = stand_in.as_mut().unwrap_or(self);
         if let Some(checking) = job.checking {
-            executor.device.start_checking(checking);
+            let recipe = Arc::clone(&job.recipe);
+            executor
+                .device
+                .start_checking(checking, Box::new(move |finding| recipe.allows(finding)));
         }
         let mut finish = Finish::default();
         let ended =
             Runner::start(executor, job, programs, report, &mut finish, |runner| runner.run());
-        finish.take_findings(&mut *executor.device, job);
+        finish.take_findings(&mut *executor.device);
         finish.observations.stop = ended.err().or(finish.observations.stop);
         finish.tainted |= matches!(finish.observations.stop, Some(Stop::Crash(_)));
         finish

@@ -246,7 +246,7 @@ impl<'a> Runner<'a> {
         let ran = milliseconds.filter(|_| launches || has_steps);
         self.finish.details.time =
             ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
-        self.finish.take_findings(self.device, self.job);
+        self.finish.take_findings(self.device);
 
         // A checker that got to the end has seen more than a second run could.
         let is_checked = self.finish.details.coverage.is_some_and(|coverage| coverage.complete);

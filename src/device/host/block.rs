@@ -208,8 +208,11 @@ impl Block {
             _ => {}
         }
         if wait.operation == Operation::SyncWave {
-            let is_whole = group.lanes == wave::set_of(lanes, |_| true);
-            processor.checker(|checker| checker.sync_wave(wave, group.lanes, is_whole));
+            // A lane that has returned takes part only if the sync would have waited for it.
+            let alive = wave::set_of(lanes, |_| true);
+            let returned = u64::MAX >> (64 - wave.len()) & !alive;
+            let named = if wait.mask == 0 && group.lanes == alive { u64::MAX } else { wait.mask };
+            processor.checker(|checker| checker.sync_wave(wave, group.lanes | returned & named));
         } else if wait.operation != Operation::Step {
             processor.checker(|checker| checker.exchange(first, group.lanes));
         }

@@ -69,9 +69,8 @@ impl Host {
                         checker.copy(source, target, from.bytes) == Verdict::Allow
                     })
                 };
-                self.step("copy", origin, call.stream.is_none(), check, |memory| {
-                    memory.copy(from, to)
-                })?;
+                let is_waited_for = self.is_waited_for(call, &[from, to])?;
+                self.step("copy", origin, is_waited_for, check, |memory| memory.copy(from, to))?;
             }
             Command::Fill { region, byte } => {
                 let rows = self.row_addresses(region)?;
@@ -79,7 +78,8 @@ impl Host {
                     rows.iter()
                         .all(|&row| checker.touch(row..row + region.bytes, true) == Verdict::Allow)
                 };
-                self.step("fill", origin, call.stream.is_none(), check, |memory| {
+                let is_waited_for = self.is_waited_for(call, &[region])?;
+                self.step("fill", origin, is_waited_for, check, |memory| {
                     memory.fill(region, byte)
                 })?;
             }
@@ -125,6 +125,16 @@ impl Host {
         Ok(())
     }
 
+    /// Even a blocking copy or fill may return before it is done, if it keeps to device memory.
+    fn is_waited_for(&self, call: &Call, regions: &[Region]) -> Result<bool> {
+        let mut cpu_can_reach = false;
+        for region in regions {
+            let buffer = self.case.memory.buffer(region.start.buffer)?;
+            cpu_can_reach |= buffer.allocation.memory.cpu_can_reach();
+        }
+        Ok(call.stream.is_none() && cpu_can_reach)
+    }
+
     fn row_addresses(&self, region: Region) -> Result<Vec<usize>> {
         memory::rows(region)?.map(|row| Ok(self.case.memory.address(row)? as usize)).collect()
     }
@@ -134,7 +144,7 @@ impl Host {
         &mut self,
         name: &'static str,
         origin: Origin,
-        is_blocking: bool,
+        is_waited_for: bool,
         check: impl FnOnce(&mut Checker) -> bool,
         work: impl FnOnce(&mut Memory) -> Result<()>,
     ) -> Result<()> {
@@ -147,7 +157,7 @@ impl Host {
         };
         checker.end_step();
         if let Queue::Stream(stream) = origin.queue
-            && is_blocking
+            && is_waited_for
         {
             checker.streams().synchronize(Some(stream));
         }

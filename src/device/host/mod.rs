@@ -35,7 +35,7 @@ use super::command::{
     Accessor, Call, EventId, GraphId, KernelId, Place, Priority, Question, Stream, Work,
 };
 use super::{
-    Checked, Checking, Device, DeviceError, DeviceId, DeviceInfo, Discovery, ErrorCode,
+    Allowed, Checked, Checking, Device, DeviceError, DeviceId, DeviceInfo, Discovery, ErrorCode,
     KernelAttributes, Result,
 };
 use crate::Value;
@@ -238,8 +238,8 @@ impl Device for Host {
         Ok(())
     }
 
-    fn start_checking(&mut self, checking: Checking) {
-        self.checker = Checker::new(checking).into();
+    fn start_checking(&mut self, checking: Checking, allowed: Allowed) {
+        self.checker = Checker::new(checking, allowed).into();
         self.is_checking = true;
     }
 

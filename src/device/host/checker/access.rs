@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::areas::{Landing, Reason, Space};
-use super::history::Conflict;
+use super::history::{Conflict, History};
 use super::report::Target;
 use super::shadow::Cell;
 use super::stamps::{AccessKind, GROUP_BITS, Record, Stamp};
@@ -214,16 +214,22 @@ impl Checker {
             }
         }
         let word = target.address / 4;
-        let (previous_end, previous) = self.previous;
-        let stamps = &self.history.stamps;
-        if kind == AccessKind::AtomicCompare
-            && previous_end == target.address + target.bytes
-            && (stamps.get(previous).kind, stamps.thread(previous)) == (AccessKind::Read, thread)
-        {
-            self.sightings.first_looks.insert(stamps.get(previous).code);
+        if kind == AccessKind::AtomicCompare {
+            self.note_first_looks(target);
         }
         if kind.is_update() && (self.releases.has(word) || self.history.block.has_released(word)) {
             self.supersede(target, offset);
+        }
+    }
+
+    /// Notes the running thread's reads of `target` that it has followed only with other reads.
+    fn note_first_looks(&mut self, target: Target) {
+        let History { stamps, block, thread, .. } = &self.history;
+        for read in self.recent_reads.ending_at(target.address + target.bytes) {
+            let stamp = stamps.get(read);
+            if stamp.block == block.number && stamps.thread(read) == *thread {
+                self.sightings.first_looks.insert(stamp.code);
+            }
         }
     }
 
@@ -270,6 +276,11 @@ impl Checker {
         }
         if kind == AccessKind::Write {
             *self.recent_write(target.address) = (self.moment, target.address, target.bytes);
+        }
+        if kind == AccessKind::Read {
+            self.recent_reads.push(target.address + target.bytes, record);
+        } else if kind.writes() {
+            self.recent_reads.clear();
         }
         let previous =
             std::mem::replace(&mut self.previous, (target.address + target.bytes, record));

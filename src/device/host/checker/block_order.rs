@@ -132,11 +132,10 @@ impl BlockOrder {
         self.share(0..self.clocks.len(), Clocks::default());
     }
 
-    /// With `is_whole`, the lanes are all that the wave has left.
-    pub fn sync_wave(&mut self, wave: Range<usize>, lanes: u64, is_whole: bool) {
+    pub fn sync_wave(&mut self, wave: Range<usize>, lanes: u64) {
         let threads = members(lanes).map(|lane| wave.start + lane);
         let mut seen = Clock::default();
-        if is_whole {
+        if lanes.count_ones() as usize == wave.len() {
             seen = Clock::of(key(self.number, Who::Wave(wave.start)), self.tick(wave.clone()));
         } else {
             let time = self.tick(threads.clone());

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::device::{Finding, FindingKind, Site};
+use crate::device::{Allowed, Finding, FindingKind, Site};
 
 /// A broken kernel can have a different race at every pair of its lines.
 const MAX_SIGHTINGS: usize = 256;
@@ -27,12 +27,17 @@ pub struct Sighting {
 pub struct Sightings {
     all: Vec<Sighting>,
     by_key: FxHashMap<Key, usize>,
-    /// The plain reads that come right before an atomic which looks at the same value again, as the
+    /// The plain reads that lead up to an atomic which looks at the same value again, as the
     /// first read of a compare-and-swap loop does. A stale value does them no harm.
     pub first_looks: FxHashSet<u32>,
+    allowed: Option<Allowed>,
 }
 
 impl Sightings {
+    pub fn new(allowed: Allowed) -> Self {
+        Self { allowed: Some(allowed), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -56,17 +61,18 @@ impl Sightings {
         self.all.push(sighting);
     }
 
-    /// The findings, with causes before their likely effects.
-    pub fn into_findings(mut self) -> Vec<Finding> {
-        self.all.retain(|Sighting { key, finding, .. }| {
+    /// The findings that are not allowed, with causes before their likely effects.
+    pub fn findings(&self) -> Vec<Finding> {
+        let is_harmful = |Sighting { key, finding, .. }: &&Sighting| {
             let has_first_look = key.places.iter().any(|(code, _)| self.first_looks.contains(code));
             let has_atomic = finding.sites.iter().any(|site| site.access == "atomic");
             !(key.kind == FindingKind::Race && has_first_look && has_atomic)
-        });
+        };
+        let harmful = self.all.iter().filter(is_harmful);
         let is_own_bug =
-            |sighting: &Sighting| !self.all.iter().any(|cause| cause.explains(sighting));
+            |sighting: &Sighting| !harmful.clone().any(|cause| cause.explains(sighting));
         let mut bugs: Vec<Vec<&Sighting>> = Vec::new();
-        for sighting in self.all.iter().filter(|sighting| is_own_bug(sighting)) {
+        for sighting in harmful.clone().filter(|sighting| is_own_bug(sighting)) {
             let same =
                 bugs.extract_if(.., |bug| bug.iter().any(|known| known.is_same_bug(sighting)));
             let bug = same.flatten().chain([sighting]).collect();
@@ -79,6 +85,7 @@ impl Sightings {
         let first_line = |finding: &Finding| finding.sites.first().map(|site| site.line);
         bugs.into_iter()
             .filter_map(merge)
+            .filter(|finding| !self.allowed.as_ref().is_some_and(|allowed| allowed(finding)))
             .sorted_by_key(|finding| (finding.kind, first_line(finding)))
             .collect()
     }

@@ -11,6 +11,7 @@ mod clock;
 mod findings;
 mod history;
 mod journal;
+mod recent_reads;
 mod report;
 mod shadow;
 mod stamps;
@@ -34,6 +35,7 @@ use self::block_order::{BlockOrder, Releases};
 use self::findings::Sightings;
 use self::history::History;
 use self::journal::{Changes, Journal};
+use self::recent_reads::RecentReads;
 use self::shadow::Shadow;
 use self::stamps::{Record, Stamps};
 use self::streams::Action;
@@ -41,7 +43,7 @@ use super::MAX_THREADS;
 use super::grid::Launch;
 use super::library::Library;
 use super::wave::Wait;
-use crate::device::{Checked, Checking, Coverage};
+use crate::device::{Allowed, Checked, Checking, Coverage};
 
 /// Unused stamps are not worth collecting while there are fewer than this.
 const FEW_STAMPS: usize = 1 << 17;
@@ -104,12 +106,17 @@ pub struct Checker {
     pending: Vec<PendingWrite>,
     /// Where the last access ended, and its record.
     previous: (usize, Record),
+    recent_reads: RecentReads,
     /// For each thread of a block, when and where it last wrote, and how many bytes.
     recent_writes: Vec<[(Moment, usize, usize); 4]>,
 }
 
 impl Checker {
-    pub fn new(Checking { budget, must_finish }: Checking) -> Self {
+    pub fn new(checking: Checking, allowed: Allowed) -> Self {
+        Self { sightings: Sightings::new(allowed), ..Self::watching(checking) }
+    }
+
+    fn watching(Checking { budget, must_finish }: Checking) -> Self {
         Self {
             state: State::Checking,
             must_finish,
@@ -132,13 +139,13 @@ impl Checker {
                 areas: loaded
                     .map(|(library, memory)| Areas::new(library, memory))
                     .unwrap_or_default(),
-                ..Self::new(Checking { budget: self.time_left, must_finish: self.must_finish })
+                ..Self::watching(Checking { budget: self.time_left, must_finish: self.must_finish })
             };
         }
     }
 
     pub fn finish(self) -> Checked {
-        Checked { findings: self.sightings.into_findings(), coverage: self.coverage }
+        Checked { findings: self.sightings.findings(), coverage: self.coverage }
     }
 
     #[inline(always)]
@@ -170,9 +177,11 @@ impl Checker {
         if self.state == State::Checking && (is_late || is_full) {
             self.coverage.complete = false;
             self.pending.clear();
-            // Unwatched, a kernel that is known to stray would make those accesses.
-            self.state =
-                if self.must_finish && !self.has_killed { State::Off } else { State::Abandoned };
+            // Unwatched, a kernel that is known to stray would make those accesses. One with any
+            // other finding may hang or crash, which would lose the finding.
+            let goes_on =
+                self.must_finish && !self.has_killed && self.sightings.findings().is_empty();
+            self.state = if goes_on { State::Off } else { State::Abandoned };
         }
     }
 
@@ -264,9 +273,9 @@ impl Checker {
         self.history.before_grid_barrier = self.history.stamps.next();
     }
 
-    pub fn sync_wave(&mut self, wave: Range<usize>, lanes: u64, is_whole: bool) {
+    pub fn sync_wave(&mut self, wave: Range<usize>, lanes: u64) {
         if let Some(order) = self.order() {
-            order.sync_wave(wave, lanes, is_whole);
+            order.sync_wave(wave, lanes);
             self.collect_stamps();
         }
     }
@@ -377,6 +386,7 @@ impl Checker {
         }
         self.live_stamps = self.live_stamps.max(history.stamps.len());
         self.previous = Default::default();
+        self.recent_reads.clear();
         self.sites.fill(SiteCache::default());
     }
 }

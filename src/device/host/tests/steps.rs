@@ -123,7 +123,19 @@ fn copies_and_fills_race_like_kernels() {
     device().produce(ONE).then(Command::Copy { from: a, to: b }, TWO).finds(&[FindingKind::Race]);
     device().then(fill(1), ONE).then(fill(2), TWO).finds(&[FindingKind::Race]);
     device().then(fill(1), ONE).then(fill(1), TWO).finds(&[]);
-    device().then(fill(1), None).consume(TWO).finds(&[]);
+}
+
+#[test]
+fn a_blocking_call_within_device_memory_may_return_before_it_is_done() {
+    let (a, b) = (part(BufferId(0), 0, 16), part(BufferId(1), 0, 16));
+    for call in [Command::Fill { region: a, byte: 1 }, Command::Copy { from: b, to: a }] {
+        let after = |memory| Pipeline::new(memory).then(call.clone(), None);
+        let read_back = || launch(1, 1, 4, &[BufferId(0), BufferId(0)]);
+        after(MemoryKind::Device).then(read_back(), TWO).finds(&[FindingKind::Race]);
+        after(MemoryKind::Device).consume(None).finds(&[]);
+        after(MemoryKind::Device).hand_over(None, TWO).consume(TWO).finds(&[]);
+        after(MemoryKind::HostCoherent).consume(TWO).finds(&[]);
+    }
 }
 
 #[test]
@@ -218,5 +230,20 @@ fn without_time_the_first_and_last_blocks_are_still_checked() {
         let wide = pipeline.rig.buffer("wide", &[0; 5]);
         pipeline.rig.must(launch(2, 1000, 1, &[wide]), None);
         assert_eq!(pipeline.rig.contents(wide)[0], sum);
+    }
+}
+
+#[test]
+fn after_a_finding_nothing_runs_unwatched_unless_it_is_allowed() {
+    let source = "__global__ void count(int* a) { a[0]++; atomicAdd(a + 1, 1); }";
+    let program = compile("c++", source, &["count"]);
+    let hurried = Checking { budget: Duration::ZERO, must_finish: true };
+    for (is_allowed, blocks_run, findings) in [(false, 2, 1), (true, 100, 0)] {
+        let mut rig = Rig::with(&program, 32, hurried);
+        rig.host.start_checking(hurried, Box::new(move |_| is_allowed));
+        rig.host.load(&program).unwrap();
+        let counts = rig.buffer("counts", &[0; 2]);
+        rig.must(launch(0, 100, 1, &[counts]), None);
+        assert_eq!((rig.contents(counts)[1], rig.findings().len()), (blocks_run, findings));
     }
 }

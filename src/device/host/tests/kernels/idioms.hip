@@ -104,6 +104,27 @@ KERNEL(compare_and_swap_loop, 3, 64) {
   if (T > out[1]) atomicMax(out + 1, T);
 }
 
+KERNEL(loads_between_the_first_look_and_the_atomic, 3, 64) {
+  int old = out[0], assumed;
+  do {
+    assumed = old;
+    old = atomicCAS(out, assumed, assumed + in[2]);
+  } while (old != assumed);
+  int seen = out[1 + T % 4], sum = 0;
+  for (int i = 0; i < in[20]; i++) sum += in[GLOBAL + i];
+  if (seen < sum) atomicMax(out + 1 + T % 4, sum);
+}
+
+KERNEL(wave_sync_that_names_returned_lanes, 1, 32) {
+  __shared__ int tile[32];
+  tile[T] = T;
+  if (T % 2) return;
+  __syncwarp(T < 16 ? 0xffff : 0xffff0000);
+  EXPECT(tile[T + 1] == T + 1);
+  __syncwarp();
+  EXPECT(tile[31 - T] == 31 - T);
+}
+
 KERNEL(tiled_transpose, 1, 256) {
   __shared__ float tile[16][17];
   int x = T % 16, y = T / 16;

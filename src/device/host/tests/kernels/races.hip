@@ -41,6 +41,25 @@ KERNEL(wave_sync_for_other_lanes, 1, 32) {
   out[T] = tile[T ^ 16];  // race
 }
 
+KERNEL(wave_sync_after_other_lanes_returned, 1, 32) {
+  __shared__ int tile[32];
+  tile[T] = T;  // race
+  __syncwarp(T < 16 ? 0xffff : 0xffff0000);
+  out[T] = tile[0];  // race
+}
+
+KERNEL(tile_sync_after_another_tile_returned, 1, 32) {
+  __shared__ int tile[32];
+  tile[T] = T;  // race
+  cooperative_groups::tiled_partition<8>(cooperative_groups::this_thread_block()).sync();
+  out[T] = tile[T < 24 ? T : 0];  // race
+}
+
+KERNEL(maximum_stored_before_the_atomic, 1, 64) {
+  unset[T] = out[0];  // race
+  atomicMax(out, T);  // race
+}
+
 KERNEL(shuffle_for_a_wave_sync, 1, 32) {
   __shared__ int tile[32];
   tile[T] = T;  // race
