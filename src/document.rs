@@ -106,7 +106,13 @@ fn impostor(text: &str, span: Span) -> String {
     };
     let near = &text[text.floor_char_boundary(span.start.saturating_sub(1))
         ..text.ceil_char_boundary(span.end + 1)];
+    let describe =
+        |c: char, place| Some(format!(" (U+{:04X} {place} is {})", u32::from(c), name(c)?));
+    // Such a space in a key can throw the parser off only further along the line.
+    let line = &text[text[..span.start].rfind('\n').map_or(0, |end| end + 1)..span.start];
+    let key = line.split(['"', '\'', '#']).next().unwrap_or_default();
     near.chars()
-        .find_map(|c| Some(format!(" (U+{:04X} here is {})", u32::from(c), name(c)?)))
+        .find_map(|c| describe(c, "here"))
+        .or_else(|| key.chars().find_map(|c| describe(c, "earlier on this line")))
         .unwrap_or_default()
 }

@@ -74,23 +74,30 @@ pub fn saving(bench: &Bench) {
     let mut terminal = bench.open("k.toml");
     terminal.sees("Not run").press("a").sees("run 1: ");
     let mut run = 1;
-    let mut save = |file: &str, addition: &str| {
+    // The GPU's answer is shown as soon as it is there, and the run ends when the host has checked it.
+    let mut save = |file: &str, addition: &str, until_checked: bool| {
         run += 1;
         let text = format!("{}\n{addition}{run} = 1;", bench.home.read(file));
-        answer(&mut terminal, Duration::from_millis(50), |it| {
+        let checked = format!("run {run}: 1 pass");
+        let is_shown = |screen: &vt100::Screen| {
+            let screen = screen.contents();
+            screen.contains(&checked) || !until_checked && screen.contains("the host has not")
+        };
+        let took = answer(&mut terminal, Duration::from_millis(50), |it| {
             bench.home.write(file, text);
-            it.sees(&format!("run {run}: 1 pass"))
-        })
+            it.until("the answer", is_shown)
+        });
+        terminal.sees(&checked);
+        took
     };
-    let (kernel, data) =
-        (median(21, || save("k.hip", "constexpr int n")), median(21, || save("k.toml", "# ")));
+    let answered = median(21, || save("k.hip", "constexpr int n", false));
+    let kernel = median(21, || save("k.hip", "constexpr int n", true));
+    let data = median(21, || save("k.toml", "# ", true));
     let bare = bench.one_case.saturating_sub(bench.floor);
-    bench.show(
-        "saving a kernel to result",
-        kernel,
-        &format!("{:.2} × (one case − floor)", kernel.as_secs_f64() / bare.as_secs_f64()),
-    );
-    bench.show("saving only data to result", data, "");
+    let ratio = format!("{:.2} × (one case − floor)", answered.div_duration_f64(bare));
+    bench.show("saving a kernel to the GPU's answer", answered, &ratio);
+    bench.show("saving a kernel to the checked result", kernel, "");
+    bench.show("saving only data to the checked result", data, "");
 
     bench.home.write("k.hip", program(5000));
     terminal.sees(&format!("run {}: 1 pass", run + 1));

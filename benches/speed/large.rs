@@ -131,7 +131,8 @@ pub fn arrays(bench: &Bench) {
         bench.home.write("big.toml", scenario);
         weigh(bench.home.command(&bench.on_one(&format!("run big.toml --timeout 100s {options}"))))
     };
-    let (took, peak) = run("len = '1 << 28'\ninit = 'i % 1000'", "--save-buffers .");
+    let (took, peak) =
+        run("len = '1 << 28'\ninit = 'i % 1000'\nexpect = 'data[i]'", "--save-buffers .");
     bench.show("saving 1 GiB as .npy", took, &size(peak));
 
     let saved = format!("big/{}/data.npy", bench.device.replace(':', "-"));

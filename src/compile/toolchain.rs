@@ -142,6 +142,8 @@ impl Toolchain {
                     options.push("-std=c++17".into());
                 }
                 if self.backend == Backend::Cuda {
+                    // Lets device code call a plain `constexpr` function, as Clang does.
+                    options.push("-default-device".into());
                     // From 12.9 NVRTC has a cache of its own. It starts the driver, and in 13.0 it
                     // answers a compile with --ftz=true with code that was compiled without.
                     options.extend((rtc.release()? >= (12, 9)).then(|| "--no-cache".into()));

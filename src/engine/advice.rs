@@ -14,6 +14,13 @@ fn mentions(case: &Case, signs: &[&str]) -> bool {
     source.is_some_and(|source| signs.iter().any(|sign| source.text.contains(sign)))
 }
 
+/// With several kernels in the source, the declaration may be another's.
+fn uses_dynamic_shared(case: &Case) -> bool {
+    let source = case.scenario.input.as_ref().and_then(|input| input.source());
+    source.is_some_and(|source| source.text.matches("__global__").count() == 1)
+        && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"])
+}
+
 /// How far off the worst value is, if all that failed is floats that are nearly right.
 fn rounding(outcome: &Outcome) -> Option<u64> {
     // A half has so few digits that more than this would be no small error.
@@ -80,7 +87,7 @@ fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
             shared.fixed + shared.dynamic,
             shared.limit
         )
-    } else if launch.shared == 0 && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"]) {
+    } else if launch.shared == 0 && uses_dynamic_shared(case) {
         "the source declares dynamic shared memory, but the launch's `shared` is 0".into()
     } else {
         let len = unreached(outcome, all_threads).filter(|_| case.scenario.origin.is_on_disk())?;

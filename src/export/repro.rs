@@ -32,6 +32,11 @@ pub fn reproducer_header(report: &Report, device: &DeviceInfo, result: &CaseResu
             check.name, check.expected, check.observed
         )
     }));
+    if !outcome.findings.is_empty() {
+        let note =
+            "Only `hipscope check` sees that finding. This program checks values, and may pass.";
+        lines.extend([String::new(), note.into()]);
+    }
     lines.extend([
             String::new(),
             "hipcc repro.cpp -lhiprtc -o repro, or".into(),

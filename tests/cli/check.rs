@@ -43,6 +43,11 @@ fn a_race_fails_a_case_with_the_right_values() {
 }
 
 #[test]
+fn a_reproducer_says_that_it_cannot_show_a_finding() {
+    racy().run("repro k.toml --device host").exits(0).says("checks values, and may pass");
+}
+
+#[test]
 fn what_the_checker_has_no_time_for_still_meets_both_guards() {
     let home = Home::without_gpus();
     // The first launch outlasts the check. Only a low guard shows the second one's stray `max`.

@@ -33,6 +33,7 @@ fn mistakes_are_shown_at_their_place() {
         ("expect = 7", "", "the scenario checks nothing"),
         ("expect = 7", "init = 'out[i]'\nexpect = 7", "`out` depends on itself"),
         ("len = 4", "len\u{a0}= 4", "U+00A0 here is not an ordinary space"),
+        ("[launch]", "summary =\u{a0}'Scale, then add'\n[launch]", "U+00A0 earlier on this line"),
         ("\"int\"", "“int”", "U+201C here is a typographic quote"),
         ("len = 4", "len = '64 KB'", "write KiB"),
         ("len = 4", "init = { file = 'x.npz' }", "holds raw elements, or one array"),

@@ -11,7 +11,7 @@ use crate::{On, steps, supplied, tests};
 
 tests! {
     AmdAndHeaders a_users_reproducer_reaches_the_same_verdict,
-    AmdAndHeaders a_reproducer_has_short_floats_and_arrays,
+    AmdAndHeaders with_short_floats_and_arrays_a_reproducer_reaches_the_same_verdict,
     AmdAndHeaders a_built_in_reproducer_reaches_the_same_verdict,
     Nothing a_reproducer_has_loops_and_only_the_helpers_that_it_uses,
     Nothing a_reproducer_carries_text_only_as_text,
@@ -129,7 +129,7 @@ fn a_users_reproducer_reaches_the_same_verdict(on: &On) {
 
 /// Each takes a second or two. So unless `HIPSCOPE_EVERY_CASE` is set, one case stands for all those of its
 /// scenario that have the same status, reason and calls.
-fn a_reproducer_has_short_floats_and_arrays(on: &On) {
+fn with_short_floats_and_arrays_a_reproducer_reaches_the_same_verdict(on: &On) {
     let builder = Builder::new(on);
     supplied::write_narrowing(on);
     assert_eq!(builder.verdict("narrow.toml --with dtype=fp8_e5m2"), "pass");

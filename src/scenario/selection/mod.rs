@@ -213,12 +213,12 @@ impl Gathered<'_> {
             }
             _ if Path::new(term).exists() => self.path(Path::new(term)),
             _ if is_glob => self.glob(term),
-            _ if Path::new(term).extension().is_some() && !is_id || term.ends_with(".toml") => {
-                Err(SelectionError(format!("{term}: no such file")))
-            }
             _ if Path::new(term).with_extension("toml").is_file() => Err(SelectionError(format!(
                 "no scenario is called `{term}`; to run the file, name it: {term}.toml"
             ))),
+            _ if !is_id || name.contains('.') => {
+                Err(SelectionError(format!("{term}: no such file")))
+            }
             _ => Err(SelectionError(text::unknown(
                 "scenario",
                 name,

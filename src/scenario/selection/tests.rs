@@ -52,6 +52,13 @@ fn set_tries_unlisted_values() {
 }
 
 #[test]
+fn a_path_that_is_missing_is_no_unknown_scenario() {
+    for path in ["./build/app", "build/app", "libfoo.so", "mine.toml"] {
+        assert_eq!(ids(&[path], &[], &[]).unwrap_err(), format!("{path}: no such file"));
+    }
+}
+
+#[test]
 fn a_typo_is_an_error_rather_than_an_empty_run() {
     assert_eq!(ids(&["lgd"], &[], &[]).unwrap_err(), "unknown scenario `lgd`; did you mean `ldg`?");
     assert_eq!(
