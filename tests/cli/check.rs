@@ -141,14 +141,10 @@ fn the_catalogue_and_the_tutorial_are_clean() {
 
 #[test]
 fn the_explorer_opens_the_editor_at_both_lines_of_a_race() {
-    let home = racy().with("VISUAL", "sh -c 'echo $0 >> lines'");
+    let home = racy().with("VISUAL", "sh -c 'echo editing $0; read key'");
     let mut terminal = Terminal::open(&home, "open k.toml --device host", 120, 40);
     terminal.sees("Not run").press("a").sees("k.hip:3").sees("k.hip:4");
-    for lines in ["+3\n", "+3\n+4\n"] {
-        terminal.press("o");
-        crate::support::eventually("the editor", || {
-            (std::fs::read_to_string(home.path("lines")).ok()? == lines).then_some(())
-        });
-        terminal.sees("k.hip:4");
+    for line in ["+3", "+4"] {
+        terminal.press("o").sees(&format!("editing {line}")).press("\r").sees("k.hip:4");
     }
 }

@@ -19,4 +19,4 @@ mod support;
 const SEVENS: &str = "__global__ void k(int* out) { out[threadIdx.x] = 7; }";
 const EIGHTS: &str = "__global__ void k(int* out) { out[threadIdx.x] = 8; }";
 /// Passes at once where `HANG` is 0, and otherwise never ends.
-const HANGS: &str = "__global__ void k(int* out) { while (HANG && *(volatile int*)out != 7) {} out[threadIdx.x] = 7; }";
+const HANGS: &str = "__global__ void k(int* out) { while (HANG) ((volatile int*)out)[threadIdx.x] = 0; out[threadIdx.x] = 7; }";

@@ -119,7 +119,7 @@ fn every_result_is_explained_and_as_recorded(on: &On) {
     // The gate has a run of all its GPUs at once already, and a second would take minutes.
     let report: Value = match env::var_os("HIPSCOPE_CATALOGUE_REPORT") {
         Some(path) => serde_json::from_slice(&fs::read(path).unwrap()).unwrap(),
-        None => on.run("").json(),
+        None => on.run("--timeout 2m").json(),
     };
     let mut results = report["results"].as_array().unwrap().clone();
     results.retain(|result| result["device"] == on.id());
@@ -222,7 +222,9 @@ fn each_scenario_fails_with_a_wrong_kernel(on: &On) {
             on.home.run(&format!("new my-{scenario} --from {scenario}")).exits(0);
             on.home.edit(&format!("my-{scenario}.hip"), old, new);
             assert_eq!(
-                on.run(&format!("my-{scenario}.toml --with {with}")).exits(1).statuses(),
+                on.run(&format!("my-{scenario}.toml --with {with} --timeout 2m"))
+                    .exits(1)
+                    .statuses(),
                 ["fail"],
                 "{scenario}"
             );

@@ -35,7 +35,9 @@ impl<'a> Builder<'a> {
         let home = &self.on.home;
         home.write(
             "repro.cpp",
-            home.run(&format!("repro {case} --device {}", self.on.id())).exits(0).stdout,
+            home.run(&format!("repro {case} --timeout 2m --device {}", self.on.id()))
+                .exits(0)
+                .stdout,
         );
         let built = Command::new("c++")
             .args([
@@ -159,7 +161,7 @@ fn a_built_in_reproducer_reaches_the_same_verdict(on: &On) {
         let id = if every_case { text(&result["id"]) } else { text(&result["scenario"]) };
         format!("{id} {} {} {calls}", result["status"], result["reason"])
     };
-    let results = on.run("'*' peer-copy").exits(0).results();
+    let results = on.run("'*' peer-copy --timeout 2m").exits(0).results();
     let builder = Builder::new(on);
     for result in results.into_iter().filter(|result| result["status"] != "skip").unique_by(kind) {
         let case = text(&result["id"]);

@@ -26,8 +26,11 @@ __device__ int run(float one) {
   TRY(format<__nv_fp8_e5m2, __nv_fp8x2_e5m2, __nv_fp8x4_e5m2>(one, 0x3c, 57344, 0x1p-16f));
   TRY(format<__hip_fp8_e4m3_fnuz, __hip_fp8x2_e4m3_fnuz, __hip_fp8x4_e4m3_fnuz>(one, 0x40, 240, 0x1p-10f));
   TRY(format<__hip_fp8_e5m2_fnuz, __hip_fp8x2_e5m2_fnuz, __hip_fp8x4_e5m2_fnuz>(one, 0x40, 57344, 0x1p-17f));
+  // For -0, AMD's own header shifts by more than 64 bits, which C++ leaves undefined.
+#ifndef _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_FP8_H_
   CHECK(__hip_fp8_e4m3_fnuz(-0.0f * one).__x == 0);
   CHECK(__hip_fp8_e4m3(-0.0f * one).__x == 0x80);
+#endif
   CHECK(float(__hip_fp8_e4m3(17 * one)) == 16 && float(__hip_fp8_e4m3(19 * one)) == 20);
 
   // AMD's own functions take only the formats of the hardware.
