@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Either, OptionFuture, join_all, select};
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 use lru::LruCache;
 use serde::{Deserialize, Serialize};
@@ -170,7 +171,8 @@ impl Checks {
             };
             let _ = sender.send(opinion);
         };
-        join_all(builds.into_iter().zip(unknown).map(check)).await;
+        // A check that has begun holds kilobytes, which a run of many cases cannot afford for each.
+        stream::iter(builds.into_iter().zip(unknown)).for_each_concurrent(256, check).await;
     }
 
     /// Brings what is on disk for these keys into memory.

@@ -32,6 +32,10 @@ fn what_the_host_cannot_run_says_not_checked(on: &On) {
     let result = on.run("k.toml --cxx no-such-compiler").exits(0).results().remove(0);
     assert!(text(&result["not_checked"]).contains("no-such-compiler was not found"), "{result}");
 
+    // The hipRTC of ROCm 5 has no assembler.
+    if on.is("hip") && text(&on.device["runtime"]["version"]).starts_with("5.") {
+        return;
+    }
     let source = "__global__ void k(int* out) {
     #ifdef __HIP_PLATFORM_AMD__
         asm volatile(\"s_nop 0\");

@@ -203,7 +203,7 @@ fn generic_code_runs_on_its_family(on: &On) {
 /// HIP launches a kernel that prints only if the link has atomics.
 fn the_atomics_property_matches_the_link(on: &On) {
     let has_atomics = on.property("host_native_atomics").as_bool().unwrap();
-    on.home.kernel("k", "", &SEVENS.replace('{', "{ printf(\"%d\", threadIdx.x);"));
+    on.home.kernel("k", "", &SEVENS.replace('{', "{ printf(\"%d\", (int)threadIdx.x);"));
     assert_eq!(on.run("k.toml").statuses() == ["pass"], has_atomics);
 
     let doctor = on.home.run("doctor").exits(0).stdout;

@@ -95,7 +95,12 @@ impl Runtime {
         let mut total = 0;
         self.api.total_memory(&mut total, ordinal)?;
         let pci = self.text(Api::pci_address, ordinal).ok().map(|address| address.to_lowercase());
+        let has_images = read(&PROPERTIES["image_support"]) != Some(Value::Bool(false));
+        let is_image_limit =
+            |name: &str| name.starts_with("max_texture_") || name.starts_with("max_surface_");
         let value = |name: &str, property| match name {
+            // HIP leaves some of these unset where there are no textures, so they differ in each run.
+            _ if !has_images && is_image_limit(name) => read(property).map(|_| Value::from(0_u64)),
             "total_memory" => Some(Value::from(total as u64)),
             "host_native_atomics" if self.backend == Backend::Hip => {
                 read(property).or_else(|| host_atomics_in_topology(pci.as_ref()?))
