@@ -19,6 +19,7 @@ use crate::device::{Device, DeviceInfo, KernelAttributes, MemoryKind};
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
 use crate::scenario::plan::{Operation, Plan, Runtime};
 use crate::scenario::recipe::{Expected, Quirk, Recipe, Rule};
+use crate::vendor::Backend;
 use crate::vendor::process;
 
 /// Above this many elements, evaluating a case's expressions may take a noticeable time.
@@ -273,7 +274,10 @@ impl<'a> Runner<'a> {
                 }));
             }
         }
-        self.finish.tainted = has_stray_write;
+        // HIP can lose a new reservation at the addresses of a freed one, and then crash on it.
+        let has_reserved = self.info.backend == Backend::Hip
+            && plan.buffers.iter().any(|buffer| buffer.memory == MemoryKind::Virtual);
+        self.finish.tainted = has_stray_write || has_reserved;
         self.finish.details.steps = if has_steps { trace.rows } else { Vec::new() };
         Ok(wrong_memory)
     }

@@ -40,7 +40,8 @@ impl Gpu {
     /// HIP clears finished commands away on a thread of its own, and forgets a freed reservation
     /// with the last command that used it (`amd::Memory::~Memory`). If it has given those addresses
     /// out again by then, it forgets the new reservation, and crashes on it. Callbacks run on the
-    /// same thread, so waiting for one keeps an earlier case from breaking this one.
+    /// same thread, so waiting for one makes that rare in a case's second run. The next case
+    /// gets a new worker.
     pub(super) fn wait_for_earlier_reservations(&self) -> Result<()> {
         extern "C" fn nothing(_: *mut c_void) {}
         // SAFETY: the null stream always exists, and the function reads no data.
