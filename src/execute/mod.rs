@@ -8,6 +8,7 @@ mod contents;
 mod guards;
 mod interpreter;
 mod judge;
+mod metric;
 mod outcome;
 mod procedure;
 mod runner;
@@ -24,6 +25,7 @@ pub use self::guards::{GUARD_BYTES, GuardValues, Guards};
 pub use self::judge::add_findings;
 use self::judge::judge;
 pub use self::judge::{Observation, Observations, Rules, Stop};
+pub use self::metric::{Metric, MetricUnit};
 pub use self::outcome::{
     Check, LargestError, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult,
     StepStatus, Timing, ValueSource,

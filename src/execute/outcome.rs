@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Metric;
 use crate::Value;
 use crate::device::{Coverage, Finding, KernelAttributes, Launch};
 
@@ -105,6 +106,9 @@ pub struct Outcome {
     /// The time of the launch, or of all the steps, from device events.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Timing>,
+    /// What `bench` measured. The first is the one to show; the others are the same samples in other units.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeats>,
     /// What the kernel and the runtime printed.
@@ -135,6 +139,7 @@ impl Outcome {
             shared: None,
             steps: Vec::new(),
             time: None,
+            metrics: Vec::new(),
             repeats: None,
             output: String::new(),
             log: String::new(),
