@@ -10,8 +10,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::message::{Message, RunId, Task};
-use super::state::{Inspected, KernelList, Wanted, archive};
+use super::message::{Message, Task};
+use super::state::{InspectRequest, Inspected, KernelList, RunId, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
 use crate::config;
@@ -227,7 +227,11 @@ fn drop_outdated(work: &mut [Vec<Case>]) -> Vec<PathBuf> {
     changes.into_values().flatten().collect()
 }
 
-async fn inspect(engine: Arc<Engine>, wanted: Wanted, send: impl FnOnce(Message) + Send + 'static) {
+async fn inspect(
+    engine: Arc<Engine>,
+    wanted: InspectRequest,
+    send: impl FnOnce(Message) + Send + 'static,
+) {
     async fn one(
         engine: &Engine,
         (subject, case): &(Subject, Case),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::state::{Captions, Inspected, KernelList, Reading, Wanted};
+use super::state::{Captions, InspectRequest, Inspected, KernelList, Reading, RunId};
 use crate::compile::Target;
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
@@ -12,8 +12,6 @@ use crate::present::styled::Line;
 use crate::report::{LastStatuses, Report};
 use crate::scenario::{BareCode, Case, Origin, Scenario};
 use crate::vendor::Backend;
-
-pub type RunId = u64;
 
 #[derive(Debug)]
 pub enum Message {
@@ -69,7 +67,7 @@ pub enum Task {
     WatchMemory(Vec<Backend>),
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),
     Cancel(RunId),
-    Inspect(Box<Wanted>),
+    Inspect(Box<InspectRequest>),
     ListKernels(Arc<Scenario>, Target),
     /// Watches these files from now on, and no others.
     WatchFiles(Vec<PathBuf>),

@@ -57,7 +57,7 @@ pub async fn explore(
     let (mut inbox, mut drawn) = (Vec::new(), Instant::now());
     loop {
         if next_frame.is_some_and(|due| due <= Instant::now()) {
-            pending.extend(app.settle());
+            pending.extend(app.prepare_frame());
             screen.draw(|frame| draw(frame, &app, &theme))?;
             drawn = Instant::now();
             next_frame = app.is_animated().then(|| drawn + PULSE);

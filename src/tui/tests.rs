@@ -131,7 +131,7 @@ impl Replay {
 
     fn screen(&mut self, width: u16, height: u16) -> String {
         for _ in 0..3 {
-            let effects = self.app.settle();
+            let effects = self.app.prepare_frame();
             self.answer(effects);
         }
         self.app.runs.took = self.app.runs.took.map(|_| Duration::from_millis(40));

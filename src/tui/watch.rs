@@ -10,7 +10,7 @@ use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::Message;
+use super::message::Message;
 
 /// How long to wait for more once a file is whole, so that files which are saved together run once.
 const AFTER_SAVE: Duration = Duration::from_millis(2);

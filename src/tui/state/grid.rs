@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{Motion, Scroll};
+use super::scroll::{Motion, Scroll};
 use crate::scenario::Scenario;
 
 /// The most values that are put across without being asked for.
@@ -13,9 +13,10 @@ const AMPLE_COLUMNS: usize = 6;
 
 /// A case on a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Spot {
+pub struct CellId {
     pub case: usize,
-    pub place: usize,
+    /// An index into the list of all devices.
+    pub device: usize,
 }
 
 /// One of the scenario's axes, or the devices.
@@ -25,23 +26,23 @@ pub enum Dimension {
     Device,
 }
 
-/// Each holds the spot in the dimension across's first position.
+/// Each holds the cell in the dimension across's first position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Row {
-    Heading(Spot),
-    Cells(Spot),
+pub enum GridRow {
+    Heading(CellId),
+    Cells(CellId),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Grid {
-    pub cursor: Spot,
+    pub cursor: CellId,
     /// What the user put across and down, while those are still there.
     chosen: Option<(Option<Dimension>, Option<Dimension>)>,
     pub across: Option<Dimension>,
     pub down: Option<Dimension>,
     /// The dimensions that the headings name.
     pub sections: Vec<Dimension>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<GridRow>,
     /// The positions across at which there is anything to see.
     pub columns: Vec<usize>,
     /// The cursor's row.
@@ -50,13 +51,13 @@ pub struct Grid {
     pub horizontal: Scroll,
     /// Each axis's size and stride.
     shape: Vec<(usize, usize)>,
-    places: Vec<usize>,
+    devices: Vec<usize>,
 }
 
 impl Grid {
     pub fn restarted_at(&self, case: usize) -> Self {
         Self {
-            cursor: Spot { case, ..self.cursor },
+            cursor: CellId { case, ..self.cursor },
             chosen: self.chosen,
             vertical: self.vertical.clone(),
             ..Self::default()
@@ -66,32 +67,32 @@ impl Grid {
     pub fn size(&self, dimension: Dimension) -> usize {
         match dimension {
             Dimension::Axis(axis) => self.shape[axis].0,
-            Dimension::Device => self.places.len(),
+            Dimension::Device => self.devices.len(),
         }
     }
 
-    pub fn position(&self, spot: Spot, dimension: Option<Dimension>) -> usize {
+    pub fn position(&self, cell_id: CellId, dimension: Option<Dimension>) -> usize {
         match dimension {
-            Some(Dimension::Axis(axis)) => spot.case / self.shape[axis].1 % self.shape[axis].0,
+            Some(Dimension::Axis(axis)) => cell_id.case / self.shape[axis].1 % self.shape[axis].0,
             Some(Dimension::Device) => {
-                self.places.iter().position(|place| *place == spot.place).unwrap_or(0)
+                self.devices.iter().position(|device| *device == cell_id.device).unwrap_or(0)
             }
             None => 0,
         }
     }
 
-    /// `spot`, which must be at the start of `dimension`, moved along it.
-    fn along(&self, spot: Spot, dimension: Option<Dimension>, position: usize) -> Spot {
+    /// `cell_id`, which must be at the start of `dimension`, moved along it.
+    fn along(&self, cell_id: CellId, dimension: Option<Dimension>, position: usize) -> CellId {
         match dimension {
             Some(Dimension::Axis(axis)) => {
-                Spot { case: spot.case + position * self.shape[axis].1, ..spot }
+                CellId { case: cell_id.case + position * self.shape[axis].1, ..cell_id }
             }
-            Some(Dimension::Device) => Spot { place: self.places[position], ..spot },
-            None => spot,
+            Some(Dimension::Device) => CellId { device: self.devices[position], ..cell_id },
+            None => cell_id,
         }
     }
 
-    pub fn cell(&self, row: Spot, column: usize) -> Spot {
+    pub fn cell(&self, row: CellId, column: usize) -> CellId {
         self.along(row, self.across, column)
     }
 
@@ -108,14 +109,19 @@ impl Grid {
             .collect()
     }
 
-    pub fn arrange(&mut self, scenario: &Scenario, places: &[usize], shows: impl Fn(Spot) -> bool) {
+    pub fn arrange(
+        &mut self,
+        scenario: &Scenario,
+        devices: &[usize],
+        shows: impl Fn(CellId) -> bool,
+    ) {
         self.shape = scenario
             .axes
             .iter()
             .enumerate()
             .map(|(index, axis)| (axis.values.len(), scenario.stride(index)))
             .collect();
-        self.places = if places.is_empty() { vec![usize::MAX] } else { places.to_vec() };
+        self.devices = if devices.is_empty() { vec![usize::MAX] } else { devices.to_vec() };
         let dimensions = self.dimensions();
         let is_there = |dimension: &Option<Dimension>| {
             dimension.is_none_or(|dimension| dimensions.contains(&dimension))
@@ -154,20 +160,20 @@ impl Grid {
         self.find_cursor(&shows);
     }
 
-    fn lay_out(&mut self, shows: &impl Fn(Spot) -> bool) {
+    fn lay_out(&mut self, shows: &impl Fn(CellId) -> bool) {
         let size =
             |dimension: Option<Dimension>| dimension.map_or(1, |dimension| self.size(dimension));
         let (mut rows, mut used) = (Vec::new(), vec![false; size(self.across)]);
-        let origin = vec![Spot { case: 0, place: self.places[0] }];
-        let sections = self.sections.iter().fold(origin, |spots, dimension| {
-            spots
+        let origin = vec![CellId { case: 0, device: self.devices[0] }];
+        let sections = self.sections.iter().fold(origin, |cell_ids, dimension| {
+            cell_ids
                 .into_iter()
                 .cartesian_product(0..self.size(*dimension))
-                .map(|(spot, position)| self.along(spot, Some(*dimension), position))
+                .map(|(cell_id, position)| self.along(cell_id, Some(*dimension), position))
                 .collect()
         });
         for section in sections {
-            let mut heading = (!self.sections.is_empty()).then_some(Row::Heading(section));
+            let mut heading = (!self.sections.is_empty()).then_some(GridRow::Heading(section));
             for row in (0..size(self.down)).map(|position| self.along(section, self.down, position))
             {
                 let mut is_shown = false;
@@ -177,7 +183,7 @@ impl Grid {
                 }
                 if is_shown {
                     rows.extend(heading.take());
-                    rows.push(Row::Cells(row));
+                    rows.push(GridRow::Cells(row));
                 }
             }
         }
@@ -185,78 +191,78 @@ impl Grid {
     }
 
     /// Keeps the cursor on its case, or else near where it was.
-    fn find_cursor(&mut self, shows: &impl Fn(Spot) -> bool) {
-        if !self.places.contains(&self.cursor.place) {
-            self.cursor.place = self.places[0];
+    fn find_cursor(&mut self, shows: &impl Fn(CellId) -> bool) {
+        if !self.devices.contains(&self.cursor.device) {
+            self.cursor.device = self.devices[0];
         }
         let column = self.column();
         let own = self.rows.iter().position(
-            |row| matches!(row, Row::Cells(row) if self.cell(*row, column) == self.cursor),
+            |row| matches!(row, GridRow::Cells(row) if self.cell(*row, column) == self.cursor),
         );
         self.land(own.unwrap_or(self.row).min(self.rows.len().saturating_sub(1)), false, shows);
     }
 
     /// Puts the cursor on a row, or past it if it is a heading, in the nearest column that has a cell.
-    fn land(&mut self, row: usize, upwards: bool, shows: &impl Fn(Spot) -> bool) {
+    fn land(&mut self, row: usize, upwards: bool, shows: &impl Fn(CellId) -> bool) {
         let row = match self.rows.get(row) {
-            Some(Row::Heading(_)) if upwards && row > 0 => row - 1,
-            Some(Row::Heading(_)) => row + 1,
+            Some(GridRow::Heading(_)) if upwards && row > 0 => row - 1,
+            Some(GridRow::Heading(_)) => row + 1,
             _ => row,
         };
-        let Some(Row::Cells(start)) = self.rows.get(row) else { return };
+        let Some(GridRow::Cells(start)) = self.rows.get(row) else { return };
         let cells = self
             .columns
             .iter()
             .map(|column| (column.abs_diff(self.column()), self.cell(*start, *column)));
-        if let Some((_, spot)) =
-            cells.filter(|(_, spot)| shows(*spot)).min_by_key(|(distance, _)| *distance)
+        if let Some((_, cell_id)) =
+            cells.filter(|(_, cell_id)| shows(*cell_id)).min_by_key(|(distance, _)| *distance)
         {
-            (self.row, self.cursor) = (row, spot);
+            (self.row, self.cursor) = (row, cell_id);
         }
     }
 
-    pub fn travel(&mut self, motion: Motion, shows: impl Fn(Spot) -> bool) {
+    pub fn move_cursor(&mut self, motion: Motion, shows: impl Fn(CellId) -> bool) {
         let row = self.vertical.moved(self.row, motion, self.rows.len());
         self.land(row, row < self.row, &shows);
     }
 
     /// The cells of the cursor's row.
-    pub fn row_spots(&self) -> Vec<Spot> {
-        let Some(Row::Cells(start)) = self.rows.get(self.row) else { return Vec::new() };
+    pub fn row_cell_ids(&self) -> Vec<CellId> {
+        let Some(GridRow::Cells(start)) = self.rows.get(self.row) else { return Vec::new() };
         self.columns.iter().map(|column| self.cell(*start, *column)).collect()
     }
 
-    pub fn column_spots(&self) -> Vec<Spot> {
-        let cell = |row: &Row| match row {
-            Row::Cells(start) => Some(self.cell(*start, self.column())),
-            Row::Heading(_) => None,
+    pub fn column_cell_ids(&self) -> Vec<CellId> {
+        let cell = |row: &GridRow| match row {
+            GridRow::Cells(start) => Some(self.cell(*start, self.column())),
+            GridRow::Heading(_) => None,
         };
         self.rows.iter().filter_map(cell).collect()
     }
 
     /// Returns whether there was a cell to move to.
-    pub fn step(&mut self, rightwards: bool, shows: impl Fn(Spot) -> bool) -> bool {
-        let mut spots = self.row_spots();
+    pub fn step(&mut self, rightwards: bool, shows: impl Fn(CellId) -> bool) -> bool {
+        let mut cell_ids = self.row_cell_ids();
         if !rightwards {
-            spots.reverse();
+            cell_ids.reverse();
         }
-        let next = spots
+        let next = cell_ids
             .into_iter()
-            .skip_while(|spot| *spot != self.cursor)
+            .skip_while(|cell_id| *cell_id != self.cursor)
             .skip(1)
-            .find(|spot| shows(*spot));
-        next.map(|spot| self.cursor = spot).is_some()
+            .find(|cell_id| shows(*cell_id));
+        next.map(|cell_id| self.cursor = cell_id).is_some()
     }
 
     /// Puts the next dimension across, and after the last one, none.
-    pub fn turn_columns(&mut self) {
+    pub fn next_column_axis(&mut self) {
         let choices =
             [None].into_iter().chain(self.dimensions().into_iter().map(Some)).collect_vec();
         let across = following(&choices, self.across);
         self.chosen = Some((across, if across == self.down { self.across } else { self.down }));
     }
 
-    pub fn turn_rows(&mut self) {
+    pub fn next_row_axis(&mut self) {
         let choices = self
             .dimensions()
             .into_iter()

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Filter, KernelList, Pane, Scroll};
+use super::kernel_list::KernelList;
+use super::scroll::Scroll;
+use super::tab::Pane;
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
 use crate::present::highlight;
 use crate::present::styled::Line;
 use crate::scenario::Case;
+use crate::search::Filter;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wanted {
+pub struct InspectRequest {
     pub current: (Subject, Case),
     pub pinned: Option<(Subject, Case)>,
     /// Which of the case's kernels, counting round.
@@ -22,7 +25,7 @@ pub struct Wanted {
 /// All that the tab shows, made ready away from the interface's thread.
 #[derive(Debug)]
 pub struct Inspected {
-    pub wanted: Wanted,
+    pub wanted: InspectRequest,
     pub kernel: Result<Inspection, BuildError>,
     pub kernel_count: usize,
     pub pinned: Option<Result<Inspection, BuildError>>,
@@ -34,7 +37,7 @@ pub struct Inspected {
 type Kernels = Result<Vec<Inspection>, BuildError>;
 
 impl Inspected {
-    pub fn new(wanted: Wanted, current: Kernels, pinned: Option<Kernels>) -> Self {
+    pub fn new(wanted: InspectRequest, current: Kernels, pinned: Option<Kernels>) -> Self {
         let pick = |kernels: Kernels| {
             let mut kernels = kernels?;
             let index = wanted
@@ -133,7 +136,7 @@ impl Inspector {
         }
     }
 
-    pub fn wanted(&self, subject: Subject, case: Case) -> Wanted {
+    pub fn wanted(&self, subject: Subject, case: Case) -> InspectRequest {
         let pinned = self.pin.as_ref().and_then(|(pinned, pinned_case)| match pinned_case {
             _ if *pinned != subject => Some((pinned.clone(), case.clone())),
             Some(other)
@@ -145,7 +148,7 @@ impl Inspector {
             }
             _ => None,
         });
-        Wanted { current: (subject, case), pinned, kernel: self.kernel }
+        InspectRequest { current: (subject, case), pinned, kernel: self.kernel }
     }
 
     /// Applies the filter to `list`, or else to the present one. The cursor stays on its kernel.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Filter, Scroll};
+use super::scroll::Scroll;
 use crate::compile::{BuiltKernel, Target};
 use crate::inspect::Contents;
 use crate::scenario::{Case, Scenario};
+use crate::search::Filter;
 
 #[derive(Debug)]
 pub struct KernelList {

@@ -1,7 +1,6 @@
 //! Everything that the explorer knows.
 
 pub mod archive;
-mod board;
 mod filter;
 mod fleet;
 mod grid;
@@ -9,8 +8,10 @@ mod inspector;
 mod kernel_list;
 mod picker;
 mod runs;
+mod scenario_list;
 mod scroll;
 mod sheet;
+mod tab;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -21,15 +22,16 @@ use tui_input::Input;
 
 pub use crate::search::Filter;
 pub use archive::{Archive, Captions, Reading};
-pub use board::{Board, Entry};
 pub use fleet::{Fleet, Member};
-pub use grid::{Dimension, Grid, Row, Spot};
-pub use inspector::{Inspected, Inspector, Wanted};
+pub use grid::{CellId, Dimension, GridRow};
+pub use inspector::{InspectRequest, Inspected, Inspector};
 pub use kernel_list::KernelList;
 pub use picker::Picker;
-pub use runs::{Cause, Runs, Scope};
+pub use runs::{RunId, RunScope, Runs, Trigger};
+pub use scenario_list::{ListEntry, ScenarioList};
 pub use scroll::{Motion, Scroll};
 pub use sheet::{Activity, Cell, Sheet};
+pub use tab::{Pane, Tab};
 
 use crate::compile::Target;
 use crate::device::DeviceId;
@@ -54,50 +56,15 @@ pub struct Start {
     pub options: RunOptions,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
-pub enum Tab {
-    Devices,
-    Scenarios,
-    Kernel,
-    History,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pane {
-    Devices,
-    Properties,
-    Scenarios,
-    Grid,
-    Result,
-    Kernels,
-    Targets,
-    Instructions,
-    Facts,
-    Source,
-    Runs,
-    Report,
-}
-
-impl Tab {
-    fn panes(self) -> &'static [Pane] {
-        match self {
-            Self::Devices => &[Pane::Devices, Pane::Properties],
-            Self::Scenarios => &[Pane::Scenarios, Pane::Grid, Pane::Result],
-            Self::Kernel => &[Pane::Facts, Pane::Instructions, Pane::Source],
-            Self::History => &[Pane::Runs, Pane::Report],
-        }
-    }
-}
-
 /// What takes the keys in place of the tab.
 pub enum Mode {
     Browsing,
     Help(Scroll),
-    Typing(Question, Input),
+    Typing(Prompt, Input),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
+pub enum Prompt {
     Filter,
     Value,
     Repeats,
@@ -108,12 +75,12 @@ pub enum Question {
 
 /// What a click can land on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Hit {
+pub enum MouseTarget {
     Tab(Tab),
     Pane(Pane),
     /// The item at this index of a pane's list.
     Item(Pane, usize),
-    Cell(Spot),
+    Cell(CellId),
 }
 
 pub struct App {
@@ -126,14 +93,14 @@ pub struct App {
     /// The line of a finding that the editor was last opened at.
     pub(super) last_site: Option<(std::path::PathBuf, u32)>,
     pub(super) fleet: Fleet,
-    pub(super) board: Board,
+    pub(super) scenarios: ScenarioList,
     /// Present while the scenario under the cursor stands for a source alone.
     pub(super) picker: Option<Picker>,
     pub(super) runs: Runs,
     pub(super) inspector: Inspector,
     pub(super) archive: Archive,
     /// Where the last frame put things, with the topmost last.
-    pub(super) hits: RefCell<Vec<(Rect, Hit)>>,
+    pub(super) hits: RefCell<Vec<(Rect, MouseTarget)>>,
 }
 
 impl App {
@@ -157,7 +124,7 @@ impl App {
             notice: None,
             last_site: None,
             fleet: Fleet::new(start.devices),
-            board: Board::new(start.selected, start.problems),
+            scenarios: ScenarioList::new(start.selected, start.problems),
             picker: None,
             runs: Runs::new(start.options),
             inspector: Inspector::new(&start.targets, &start.kernel_search),
@@ -181,7 +148,7 @@ impl App {
 
     /// The scenario under the cursor, if it stands for a built file.
     pub(super) fn built_file(&self) -> Option<&Arc<Scenario>> {
-        let scenario = &self.board.sheet()?.scenario;
+        let scenario = &self.scenarios.sheet()?.scenario;
         scenario.bare_binary().map(|_| scenario)
     }
 
@@ -196,12 +163,12 @@ impl App {
         match (self.built_file(), &self.picker) {
             (Some(_), _) => self.kernel_list()?.case.clone(),
             (None, Some(picker)) => Some(picker.case.clone()),
-            (None, None) => self.board.case(),
+            (None, None) => self.scenarios.case(),
         }
     }
 
     /// The devices in use that can run something, as a report's cannot.
-    pub(super) fn own_places(&self) -> Vec<usize> {
+    pub(super) fn own_devices(&self) -> Vec<usize> {
         self.fleet
             .in_use()
             .into_iter()
@@ -210,10 +177,10 @@ impl App {
     }
 
     /// The status of a cell's last run before this one, if that was another.
-    pub(super) fn changed_from(&self, sheet: &Sheet, spot: Spot) -> Option<Status> {
+    pub(super) fn changed_from(&self, sheet: &Sheet, cell_id: CellId) -> Option<Status> {
         let (cell, member) = (
-            sheet.cell(spot),
-            self.fleet.members.get(spot.place).filter(|member| member.is_here())?,
+            sheet.cell(cell_id),
+            self.fleet.members.get(cell_id.device).filter(|member| member.is_here())?,
         );
         let result = cell.result.as_ref()?;
         cell.earlier

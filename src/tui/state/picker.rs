@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Scroll;
+use super::scroll::Scroll;
 use crate::compile::SourceKernel;
 use crate::scenario::{Case, Scenario};
 

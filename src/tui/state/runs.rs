@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use crate::engine::RunOptions;
 use crate::report::Tally;
-use crate::tui::message::RunId;
+
+pub type RunId = u64;
 
 /// Which cases a run is of. It is worked out when the run starts, which may be after devices are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum RunScope {
     Listed,
     Sheet(usize),
     Marked,
@@ -16,7 +17,7 @@ pub enum Scope {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum Trigger {
     Asked,
     /// This sheet's files were saved.
     Saved(usize),
@@ -24,9 +25,9 @@ pub enum Cause {
 
 pub struct Runs {
     pub options: RunOptions,
-    pub active: Vec<(RunId, Cause)>,
+    pub active: Vec<(RunId, Trigger)>,
     /// Asked for while devices were still being found.
-    pub waiting: Vec<(Scope, RunOptions, Cause)>,
+    pub waiting: Vec<(RunScope, RunOptions, Trigger)>,
     /// Set by a crash or a timeout: this may be the card that drives the screen.
     pub is_paused: bool,
     /// These count all runs since the explorer was last idle.
@@ -58,22 +59,22 @@ impl Runs {
         !self.active.is_empty()
     }
 
-    pub fn begin(&mut self, cases: usize, cause: Cause) -> RunId {
+    pub fn begin(&mut self, cases: usize, trigger: Trigger) -> RunId {
         if !self.is_active() {
             (self.total, self.tally, self.took, self.started) =
                 (0, Tally::default(), None, Instant::now());
         }
         self.total += cases;
         self.count += 1;
-        self.active.push((self.count, cause));
+        self.active.push((self.count, trigger));
         self.count
     }
 
     /// Forgets the runs that `is_over` picks, and returns them.
-    pub fn end(&mut self, is_over: impl Fn(RunId, Cause) -> bool) -> Vec<RunId> {
+    pub fn end(&mut self, is_over: impl Fn(RunId, Trigger) -> bool) -> Vec<RunId> {
         let ended: Vec<_> = self
             .active
-            .extract_if(.., |(id, cause)| is_over(*id, *cause))
+            .extract_if(.., |(id, trigger)| is_over(*id, *trigger))
             .map(|(id, _)| id)
             .collect();
         if !ended.is_empty() && !self.is_active() {

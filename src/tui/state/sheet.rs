@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::filter::IdParts;
-use super::{Filter, Grid, Spot};
+use super::grid::{CellId, Grid};
 use crate::document::FileError;
 use crate::engine::{CaseResult, Stage};
 use crate::execute::Status;
 use crate::report::Tally;
 use crate::scenario::{Case, Origin, Scenario, Selected};
+use crate::search::Filter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Activity {
@@ -75,7 +76,7 @@ impl Sheet {
         }
     }
 
-    pub fn cell(&self, spot: Spot) -> &Cell {
+    pub fn cell(&self, cell_id: CellId) -> &Cell {
         static EMPTY: Cell = Cell {
             result: None,
             earlier: None,
@@ -84,19 +85,19 @@ impl Sheet {
             is_outdated: false,
         };
         self.columns
-            .get(spot.place)
-            .and_then(|column| column.cells.get(spot.case))
+            .get(cell_id.device)
+            .and_then(|column| column.cells.get(cell_id.case))
             .unwrap_or(&EMPTY)
     }
 
     /// Changes a cell, and keeps the counts right.
-    pub fn change(&mut self, spot: Spot, change: impl FnOnce(&mut Cell)) {
-        if self.columns.len() <= spot.place {
-            self.columns.resize_with(spot.place + 1, Column::default);
+    pub fn change(&mut self, cell_id: CellId, change: impl FnOnce(&mut Cell)) {
+        if self.columns.len() <= cell_id.device {
+            self.columns.resize_with(cell_id.device + 1, Column::default);
         }
-        let Column { cells, tally, busy } = &mut self.columns[spot.place];
+        let Column { cells, tally, busy } = &mut self.columns[cell_id.device];
         cells.resize_with(self.chosen.len(), Cell::default);
-        let cell = &mut cells[spot.case];
+        let cell = &mut cells[cell_id.case];
         cell.status().into_iter().for_each(|status| tally.remove(status));
         *busy -= usize::from(cell.activity != Activity::Idle);
         self.marks -= usize::from(cell.marked);
@@ -107,9 +108,9 @@ impl Sheet {
     }
 
     /// Takes a result from a report, and lists its case.
-    pub fn record(&mut self, spot: Spot, result: &Arc<CaseResult>) {
-        self.chosen[spot.case] = true;
-        self.change(spot, |cell| cell.result = Some(Arc::clone(result)));
+    pub fn record(&mut self, cell_id: CellId, result: &Arc<CaseResult>) {
+        self.chosen[cell_id.case] = true;
+        self.change(cell_id, |cell| cell.result = Some(Arc::clone(result)));
     }
 
     /// Drops the cases that there turn out to be too few GPUs for, unless they have a result.
@@ -141,8 +142,12 @@ impl Sheet {
         }
     }
 
-    pub fn tally(&self, places: &[usize]) -> Tally {
-        places.iter().filter_map(|place| self.columns.get(*place)).map(|column| &column.tally).sum()
+    pub fn tally(&self, devices: &[usize]) -> Tally {
+        devices
+            .iter()
+            .filter_map(|device| self.columns.get(*device))
+            .map(|column| &column.tally)
+            .sum()
     }
 
     /// After a bad save, a result of the scenario as it was would pass for one of the file as it is.
@@ -160,17 +165,17 @@ impl Sheet {
         self.listed_count = self.listed.iter().filter(|listed| **listed).count();
     }
 
-    pub fn shows(&self, spot: Spot, failures_only: bool) -> bool {
-        self.listed[spot.case]
-            && (!failures_only || self.cell(spot).status().is_some_and(Status::is_failure))
+    pub fn shows(&self, cell_id: CellId, failures_only: bool) -> bool {
+        self.listed[cell_id.case]
+            && (!failures_only || self.cell(cell_id).status().is_some_and(Status::is_failure))
     }
 
-    /// The spots that are in view on these devices.
-    pub fn spots(&self, places: &[usize], failures_only: bool) -> impl Iterator<Item = Spot> {
-        let all = places
+    /// The cells that are in view on these devices.
+    pub fn cell_ids(&self, devices: &[usize], failures_only: bool) -> impl Iterator<Item = CellId> {
+        let all = devices
             .iter()
-            .flat_map(|place| (0..self.listed.len()).map(|case| Spot { case, place: *place }));
-        all.filter(move |spot| self.shows(*spot, failures_only))
+            .flat_map(|device| (0..self.listed.len()).map(|case| CellId { case, device: *device }));
+        all.filter(move |cell_id| self.shows(*cell_id, failures_only))
     }
 
     /// The index of a case, if it is of this scenario as it now stands. Typed values only extend
@@ -197,9 +202,9 @@ impl Sheet {
             origins.iter().enumerate().filter_map(|(case, origin)| Some((case, (*origin)?)))
         {
             self.chosen[case] = old.chosen[origin];
-            for place in 0..old.columns.len() {
-                let kept = old.cell(Spot { case: origin, place }).clone();
-                self.change(Spot { case, place }, |cell| {
+            for device in 0..old.columns.len() {
+                let kept = old.cell(CellId { case: origin, device }).clone();
+                self.change(CellId { case, device }, |cell| {
                     *cell = Cell {
                         activity: if is_extension { kept.activity } else { Activity::Idle },
                         is_outdated: kept.is_outdated || !is_extension,

@@ -7,60 +7,60 @@ use crate::present::styled::{Line, Tone};
 use crate::scenario::Origin;
 use crate::tui::keys::Command;
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Cause, Mode, Motion, Pane, Question, Scope, Scroll, Spot, Tab};
+use crate::tui::state::{App, CellId, Mode, Motion, Pane, Prompt, RunScope, Scroll, Tab, Trigger};
 
 impl App {
-    pub(super) fn obey(&mut self, command: Command) -> Vec<Effect> {
+    pub(super) fn perform(&mut self, command: Command) -> Vec<Effect> {
         let options = self.runs.options;
         match command {
             Command::Quit => return vec![Effect::Quit],
             Command::Suspend => return vec![Effect::Suspend],
             Command::Help => self.mode = Mode::Help(Scroll::default()),
             Command::Show(tab) => self.tab = tab,
-            Command::NextPane => self.turn_focus(1),
-            Command::PreviousPane => self.turn_focus(-1),
+            Command::NextPane => self.move_focus(1),
+            Command::PreviousPane => self.move_focus(-1),
             Command::Back => self.back(),
-            Command::Move(motion) => self.travel(self.pane(), motion),
+            Command::Move(motion) => self.move_cursor(self.pane(), motion),
             Command::Left => self.sideways(false),
             Command::Right => self.sideways(true),
             Command::Next => self.neighbour(true),
             Command::Previous => self.neighbour(false),
-            Command::Filter => self.ask(Question::Filter, self.filter_text().to_owned()),
+            Command::Filter => self.ask(Prompt::Filter, self.filter_text().to_owned()),
             Command::Failures => {
-                (self.board.failures_only, self.board.is_arranged) =
-                    (!self.board.failures_only, false)
+                (self.scenarios.failures_only, self.scenarios.is_arranged) =
+                    (!self.scenarios.failures_only, false)
             }
 
             Command::Enter | Command::Rerun if self.is_picking() => self.ask_scenario_name(),
-            Command::RunAll if self.is_picking() && self.board.sheets.len() == 1 => {
+            Command::RunAll if self.is_picking() && self.scenarios.sheets.len() == 1 => {
                 self.ask_scenario_name();
             }
-            Command::RunAll => return self.run(Scope::Listed, options, Cause::Asked),
+            Command::RunAll => return self.run(RunScope::Listed, options, Trigger::Asked),
             Command::Enter => return self.enter(),
-            Command::Rerun => return self.run(Scope::Cursor, options, Cause::Asked),
+            Command::Rerun => return self.run(RunScope::Cursor, options, Trigger::Asked),
             Command::RerunFresh => return self.rerun(RunOptions { isolate: true, ..options }),
             Command::RepeatUntilFailure => {
                 return self.rerun(RunOptions { repeat: u32::MAX, until_failure: true, ..options });
             }
-            Command::Repeat => self.ask(Question::Repeats, String::new()),
+            Command::Repeat => self.ask(Prompt::Repeats, String::new()),
             Command::Cancel => return self.cancel(),
 
             Command::Mark if self.tab == Tab::Devices => self.toggle_device(),
             Command::Mark | Command::MarkRow | Command::MarkColumn => self.mark(command),
-            Command::TurnColumns | Command::TurnRows => {
-                self.board.with_grid(|grid, _| {
-                    if command == Command::TurnRows {
-                        grid.turn_rows()
+            Command::NextColumnAxis | Command::NextRowAxis => {
+                self.scenarios.with_grid(|grid, _| {
+                    if command == Command::NextRowAxis {
+                        grid.next_row_axis()
                     } else {
-                        grid.turn_columns()
+                        grid.next_column_axis()
                     }
                 });
-                self.board.is_arranged = false;
+                self.scenarios.is_arranged = false;
             }
-            Command::SetValue => self.ask(Question::Value, String::new()),
+            Command::SetValue => self.ask(Prompt::Value, String::new()),
             Command::NextDevice if self.tab == Tab::Kernel => self.next_subject(),
             Command::NextDevice => self.fleet.cycle(),
-            Command::AddTarget => self.ask(Question::Target, String::new()),
+            Command::AddTarget => self.ask(Prompt::Target, String::new()),
             Command::NextKernel if self.built_file().is_some() || self.picker.is_some() => {
                 self.neighbour(true)
             }
@@ -83,7 +83,7 @@ impl App {
         self.focus[self.tab as usize] = pane;
     }
 
-    fn turn_focus(&mut self, by: isize) {
+    fn move_focus(&mut self, by: isize) {
         let panes = self.panes();
         let current = panes.iter().position(|pane| *pane == self.pane()).unwrap_or(0);
         self.focus(panes[(current + panes.len()).saturating_add_signed(by) % panes.len()]);
@@ -98,16 +98,16 @@ impl App {
             Tab::History if self.archive.pinned.is_some() => self.pin(),
             Tab::Kernel => self.tab = Tab::Scenarios,
             Tab::Scenarios if self.has_marks() => {
-                self.board.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
+                self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
             }
-            Tab::Scenarios if self.board.failures_only => drop(self.obey(Command::Failures)),
-            _ if self.pane() != self.panes()[0] => self.turn_focus(-1),
+            Tab::Scenarios if self.scenarios.failures_only => drop(self.perform(Command::Failures)),
+            _ if self.pane() != self.panes()[0] => self.move_focus(-1),
             _ => {}
         }
     }
 
-    pub(super) fn travel(&mut self, pane: Pane, motion: Motion) {
-        let (fleet, board) = (&self.fleet, &mut self.board);
+    pub(super) fn move_cursor(&mut self, pane: Pane, motion: Motion) {
+        let (fleet, scenarios) = (&self.fleet, &mut self.scenarios);
         let index = match pane {
             Pane::Devices => fleet.list.moved(
                 fleet.listed().iter().position(|place| *place == fleet.cursor).unwrap_or(0),
@@ -115,20 +115,22 @@ impl App {
                 fleet.members.len(),
             ),
             Pane::Properties => fleet.table.moved(fleet.row, motion, fleet.rows.len()),
-            Pane::Scenarios => board.list.moved(board.cursor, motion, board.entries.len()),
+            Pane::Scenarios => {
+                scenarios.list.moved(scenarios.cursor, motion, scenarios.entries.len())
+            }
             Pane::Grid if let Some(picker) = &self.picker => {
                 picker.scroll.moved(picker.cursor, motion, picker.kernels().len())
             }
             Pane::Grid => {
-                return board
-                    .with_grid(|grid, shows| grid.travel(motion, shows))
+                return scenarios
+                    .with_grid(|grid, shows| grid.move_cursor(motion, shows))
                     .unwrap_or_default();
             }
             Pane::Runs => {
                 self.archive.list.moved(self.archive.cursor, motion, self.archive.runs.len())
             }
             Pane::Report => return self.archive.detail.pan(motion),
-            Pane::Result => return board.detail.pan(motion),
+            Pane::Result => return scenarios.detail.pan(motion),
             Pane::Kernels => {
                 let list = self.inspector.list.as_ref();
                 list.map_or(0, |list| list.scroll.moved(list.cursor, motion, list.rows.len()))
@@ -147,11 +149,11 @@ impl App {
                 self.fleet.refresh();
             }
             Pane::Properties => self.fleet.row = index,
-            Pane::Scenarios => self.board.select(index),
+            Pane::Scenarios => self.scenarios.select(index),
             Pane::Runs => self.archive.cursor = index,
             Pane::Grid if let Some(picker) = &mut self.picker => {
                 picker.select(index);
-                self.board.detail.jump(0);
+                self.scenarios.detail.jump(0);
             }
             Pane::Kernels => {
                 if let Some(list) = &mut self.inspector.list {
@@ -167,11 +169,11 @@ impl App {
         let panes = self.panes();
         match (self.pane(), rightwards) {
             (Pane::Grid, _)
-                if self.board.with_grid(|grid, shows| grid.step(rightwards, shows))
+                if self.scenarios.with_grid(|grid, shows| grid.step(rightwards, shows))
                     == Some(true) => {}
             (Pane::Grid, true) => {}
-            (pane, true) if Some(&pane) != panes.last() => self.turn_focus(1),
-            (pane, false) if pane != panes[0] => self.turn_focus(-1),
+            (pane, true) if Some(&pane) != panes.last() => self.move_focus(1),
+            (pane, false) if pane != panes[0] => self.move_focus(-1),
             _ => {}
         }
     }
@@ -179,10 +181,10 @@ impl App {
     fn neighbour(&mut self, forwards: bool) {
         let motion = if forwards { Motion::Down } else { Motion::Up };
         if self.tab != Tab::Kernel {
-            return self.travel(Pane::Scenarios, motion);
+            return self.move_cursor(Pane::Scenarios, motion);
         }
         if self.built_file().is_some() {
-            return self.travel(Pane::Kernels, motion);
+            return self.move_cursor(Pane::Kernels, motion);
         }
         if let Some(picker) = &self.picker {
             let count = picker.kernels().len();
@@ -191,7 +193,7 @@ impl App {
         }
         // Cases that differ only in their data have the same kernel, and are passed over.
         let Some(((sheet, case), subject)) =
-            self.board.sheet().zip(self.board.case()).zip(self.subject())
+            self.scenarios.sheet().zip(self.scenarios.case()).zip(self.subject())
         else {
             return;
         };
@@ -202,14 +204,16 @@ impl App {
         let others = (1..count.min(4096))
             .map(|by| if forwards { case.index + by } else { case.index + count - by } % count);
         match others
-            .filter(|case| sheet.shows(Spot { case: *case, ..cursor }, self.board.failures_only))
+            .filter(|case| {
+                sheet.shows(CellId { case: *case, ..cursor }, self.scenarios.failures_only)
+            })
             .find(|case| code(*case) != own)
         {
             Some(case) => {
-                self.board.with_grid(|grid, _| grid.cursor.case = case);
-                self.board.is_arranged = false;
+                self.scenarios.with_grid(|grid, _| grid.cursor.case = case);
+                self.scenarios.is_arranged = false;
             }
-            None => self.remark("the other cases have the same kernel"),
+            None => self.show_notice("the other cases have the same kernel"),
         }
     }
 
@@ -230,13 +234,15 @@ impl App {
             self.tab = Tab::Scenarios;
             return self.start_waiting();
         }
-        let Some(sheet) =
-            self.board.current().filter(|_| self.pane() == Pane::Scenarios && !self.has_marks())
+        let Some(sheet) = self
+            .scenarios
+            .current()
+            .filter(|_| self.pane() == Pane::Scenarios && !self.has_marks())
         else {
             return self.rerun(self.runs.options);
         };
         self.focus(Pane::Grid);
-        self.run(Scope::Sheet(sheet), self.runs.options, Cause::Asked)
+        self.run(RunScope::Sheet(sheet), self.runs.options, Trigger::Asked)
     }
 
     fn toggle_device(&mut self) {
@@ -247,30 +253,30 @@ impl App {
     }
 
     pub(super) fn has_marks(&self) -> bool {
-        self.board.sheets.iter().any(|sheet| sheet.marks > 0)
+        self.scenarios.sheets.iter().any(|sheet| sheet.marks > 0)
     }
 
     /// Marks the cells, or unmarks them if they all are marked.
     fn mark(&mut self, command: Command) {
-        let (pane, board) = (self.pane(), &mut self.board);
-        let Some(sheet) = board
+        let (pane, scenarios) = (self.pane(), &mut self.scenarios);
+        let Some(sheet) = scenarios
             .current()
-            .filter(|_| !board.places.is_empty())
-            .map(|index| &mut board.sheets[index])
+            .filter(|_| !scenarios.devices.is_empty())
+            .map(|index| &mut scenarios.sheets[index])
         else {
             return;
         };
-        let mut spots = match command {
-            Command::MarkRow => sheet.grid.row_spots(),
-            Command::MarkColumn => sheet.grid.column_spots(),
+        let mut cell_ids = match command {
+            Command::MarkRow => sheet.grid.row_cell_ids(),
+            Command::MarkColumn => sheet.grid.column_cell_ids(),
             _ if pane == Pane::Scenarios => {
-                sheet.spots(&board.places, board.failures_only).collect()
+                sheet.cell_ids(&scenarios.devices, scenarios.failures_only).collect()
             }
             _ => vec![sheet.grid.cursor],
         };
-        spots.retain(|spot| sheet.shows(*spot, board.failures_only));
-        let marked = !spots.iter().all(|spot| sheet.cell(*spot).marked);
-        spots.into_iter().for_each(|spot| sheet.change(spot, |cell| cell.marked = marked));
+        cell_ids.retain(|cell_id| sheet.shows(*cell_id, scenarios.failures_only));
+        let marked = !cell_ids.iter().all(|cell_id| sheet.cell(*cell_id).marked);
+        cell_ids.into_iter().for_each(|cell_id| sheet.change(cell_id, |cell| cell.marked = marked));
     }
 
     fn next_subject(&mut self) {
@@ -315,10 +321,12 @@ impl App {
 
     /// Terminals may ignore the request without a word, so the text is shown too.
     fn copy_command(&mut self) -> Vec<Effect> {
-        let device =
-            self.board.sheet().and_then(|sheet| self.fleet.members.get(sheet.grid.cursor.place));
+        let device = self
+            .scenarios
+            .sheet()
+            .and_then(|sheet| self.fleet.members.get(sheet.grid.cursor.device));
         let Some(command) = self
-            .board
+            .scenarios
             .case()
             .filter(|case| case.scenario.origin != Origin::Recorded)
             .zip(device)

@@ -9,18 +9,18 @@ use crate::config;
 use crate::document::FileError;
 use crate::scenario::{BareCode, Origin, Scenario};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Cause, Pane, Question, Scope, Tab};
+use crate::tui::state::{App, Pane, Prompt, RunScope, Tab, Trigger};
 
 impl App {
     /// A file that cannot be read comes first, whichever was asked for.
     pub(super) fn edit(&mut self, kernel: bool) -> Vec<Effect> {
         let path = match (
-            self.board.problem(),
-            self.board.sheet().map(|sheet| Arc::clone(&sheet.scenario)),
+            self.scenarios.problem(),
+            self.scenarios.sheet().map(|sheet| Arc::clone(&sheet.scenario)),
         ) {
             (Some(problem), _) => Some(problem.path.clone()),
             (None, Some(scenario)) if scenario.origin == Origin::BuiltIn => {
-                self.ask(Question::CopyName, format!("my-{}", scenario.name));
+                self.ask(Prompt::CopyName, format!("my-{}", scenario.name));
                 None
             }
             (None, scenario) => scenario
@@ -28,19 +28,19 @@ impl App {
                 .map(|scenario| file_to_edit(&scenario, kernel)),
         };
         let line =
-            self.line_of_failing_step().filter(|_| !kernel && self.board.problem().is_none());
+            self.line_of_failing_step().filter(|_| !kernel && self.scenarios.problem().is_none());
         path.into_iter().map(|path| Effect::Edit(path, line)).collect()
     }
 
     fn line_of_failing_step(&self) -> Option<u32> {
-        let sheet = self.board.sheet()?;
+        let sheet = self.scenarios.sheet()?;
         let outcome = &sheet.cell(sheet.grid.cursor).result.as_ref()?.outcome;
         Some(outcome.steps[outcome.decisive_step()?].line)
     }
 
     /// Opens the editor at a line of a finding. Each time, it is the next such line.
     pub(super) fn edit_finding(&mut self) -> Vec<Effect> {
-        let sheet = self.board.sheet().filter(|sheet| sheet.scenario.origin.is_on_disk());
+        let sheet = self.scenarios.sheet().filter(|sheet| sheet.scenario.origin.is_on_disk());
         let result = sheet.and_then(|sheet| sheet.cell(sheet.grid.cursor).result.as_ref());
         let sites = result
             .iter()
@@ -51,7 +51,7 @@ impl App {
         let last = places.iter().position(|place| Some(place) == self.last_site.as_ref());
         self.last_site = places.get(last.map_or(0, |last| (last + 1) % places.len())).cloned();
         if self.last_site.is_none() {
-            self.remark("the checker has found nothing in this case");
+            self.show_notice("the checker has found nothing in this case");
         }
         self.last_site.iter().map(|(path, line)| Effect::Edit(path.clone(), Some(*line))).collect()
     }
@@ -59,8 +59,8 @@ impl App {
     pub(super) fn copied(&mut self, scenario: Arc<Scenario>) -> Vec<Effect> {
         let path = file_to_edit(&scenario, true);
         self.show_new(scenario);
-        self.remark(format!("the copy is {}", path.display()));
-        vec![Task::WatchFiles(self.board.files()).into(), Effect::Edit(path, None)]
+        self.show_notice(format!("the copy is {}", path.display()));
+        vec![Task::WatchFiles(self.scenarios.files()).into(), Effect::Edit(path, None)]
     }
 
     /// Whether a key that runs something means the picker's kernel.
@@ -70,14 +70,14 @@ impl App {
 
     pub(super) fn ask_scenario_name(&mut self) {
         let name = self.picker.as_ref().and_then(|it| it.kernel().plain_name().rsplit(':').next());
-        self.ask(Question::ScenarioName, name.unwrap_or_default().to_owned());
+        self.ask(Prompt::ScenarioName, name.unwrap_or_default().to_owned());
     }
 
     /// Asks for a scenario to be written for the picker's kernel.
     pub(super) fn draft(&mut self, name: &str) -> Vec<Effect> {
         let stem = name.rsplit('/').next().unwrap_or(name).trim_end_matches(".toml");
-        if self.board.sheets.iter().any(|sheet| sheet.scenario.name == stem) {
-            self.complain(format!("a scenario called `{stem}` is open already"));
+        if self.scenarios.sheets.iter().any(|sheet| sheet.scenario.name == stem) {
+            self.show_error(format!("a scenario called `{stem}` is open already"));
             return Vec::new();
         }
         let Some(picker) = &self.picker else { return Vec::new() };
@@ -92,23 +92,23 @@ impl App {
         let sheet = self.show_new(scenario);
         self.tab = Tab::Scenarios;
         self.focus(Pane::Grid);
-        let mut effects = self.run(Scope::Sheet(sheet), self.runs.options, Cause::Asked);
-        self.remark(format!("wrote {}; E edits it, and e the source", path.display()));
-        effects.push(Task::WatchFiles(self.board.files()).into());
+        let mut effects = self.run(RunScope::Sheet(sheet), self.runs.options, Trigger::Asked);
+        self.show_notice(format!("wrote {}; E edits it, and e the source", path.display()));
+        effects.push(Task::WatchFiles(self.scenarios.files()).into());
         effects
     }
 
     fn show_new(&mut self, scenario: Arc<Scenario>) -> usize {
-        self.board.failures_only = false;
-        self.board.set_filter("");
-        let sheet = self.board.accept(scenario);
-        self.board.show(sheet);
+        self.scenarios.failures_only = false;
+        self.scenarios.set_filter("");
+        let sheet = self.scenarios.accept(scenario);
+        self.scenarios.show(sheet);
         sheet
     }
 
     pub(super) fn saved(&self, files: &[PathBuf]) -> Vec<Effect> {
         let scenarios = self
-            .board
+            .scenarios
             .sheets
             .iter()
             .map(|sheet| &sheet.scenario)
@@ -116,7 +116,7 @@ impl App {
         let changed = scenarios.filter(|scenario| {
             scenario.files().any(|file| files.iter().any(|saved| saved == file))
         });
-        let mended = self.board.broken.iter().filter(|problem| {
+        let mended = self.scenarios.broken.iter().filter(|problem| {
             files.iter().any(|saved| saved.with_extension("toml") == problem.path)
         });
         let origin = |path: &PathBuf| {
@@ -136,23 +136,27 @@ impl App {
 
     pub(super) fn loaded(&mut self, loaded: Result<Arc<Scenario>, FileError>) -> Vec<Effect> {
         let sheet = match loaded {
-            Ok(scenario) => self.board.accept(scenario),
+            Ok(scenario) => self.scenarios.accept(scenario),
             Err(problem) => {
-                self.complain(&problem.summary);
-                self.board.reject(problem);
+                self.show_error(&problem.summary);
+                self.scenarios.reject(problem);
                 return Vec::new();
             }
         };
         self.notice = None;
-        let mut effects = self.stop(|_, cause| cause == Cause::Saved(sheet));
-        if self.board.sheets[sheet].scenario.is_bare() {
+        let mut effects = self.stop(|_, trigger| trigger == Trigger::Saved(sheet));
+        if self.scenarios.sheets[sheet].scenario.is_bare() {
             // It has nothing to run, and the kernel tab notices the change by itself.
         } else if self.runs.is_paused {
-            self.remark("saved, but not run: the last run crashed or hung. Press r to go on");
+            self.show_notice("saved, but not run: the last run crashed or hung. Press r to go on");
         } else {
-            effects.extend(self.run(Scope::Sheet(sheet), self.runs.options, Cause::Saved(sheet)));
+            effects.extend(self.run(
+                RunScope::Sheet(sheet),
+                self.runs.options,
+                Trigger::Saved(sheet),
+            ));
         }
-        effects.push(Task::WatchFiles(self.board.files()).into());
+        effects.push(Task::WatchFiles(self.scenarios.files()).into());
         effects
     }
 }

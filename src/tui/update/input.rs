@@ -12,7 +12,7 @@ use crate::engine::RunOptions;
 use crate::inspect::Subject;
 use crate::tui::keys::{self, Command};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Filter, Hit, Mode, Motion, Pane, Question, Tab};
+use crate::tui::state::{App, Filter, Mode, Motion, MouseTarget, Pane, Prompt, Tab};
 
 const WHEEL_LINES: usize = 3;
 
@@ -38,8 +38,8 @@ impl App {
         let is_urgent = matches!(command, Some(Command::Quit | Command::Suspend))
             && key.modifiers.contains(KeyModifiers::CONTROL);
         match (&mut self.mode, command) {
-            (Mode::Browsing, Some(command)) => return self.obey(command),
-            (_, Some(command)) if is_urgent => return self.obey(command),
+            (Mode::Browsing, Some(command)) => return self.perform(command),
+            (_, Some(command)) if is_urgent => return self.perform(command),
             (Mode::Browsing, None) => {}
             (Mode::Help(scroll), Some(Command::Move(motion))) => scroll.pan(motion),
             (Mode::Help(_), Some(Command::Quit)) => return vec![Effect::Quit],
@@ -64,13 +64,13 @@ impl App {
         Vec::new()
     }
 
-    pub(super) fn ask(&mut self, question: Question, suggestion: String) {
+    pub(super) fn ask(&mut self, question: Prompt, suggestion: String) {
         self.mode = Mode::Typing(question, Input::new(suggestion));
     }
 
     /// A filter narrows as it is typed.
     fn typed(&mut self) {
-        if let Mode::Typing(Question::Filter, input) = &self.mode {
+        if let Mode::Typing(Prompt::Filter, input) = &self.mode {
             let text = input.value().to_owned();
             self.set_filter(&text);
         }
@@ -79,7 +79,7 @@ impl App {
     pub(in crate::tui) fn filter_text(&self) -> &str {
         match self.tab {
             Tab::Devices => self.fleet.filter.text(),
-            Tab::Scenarios => self.board.filter.text(),
+            Tab::Scenarios => self.scenarios.filter.text(),
             Tab::Kernel if self.pane() == Pane::Kernels => self.inspector.kernel_filter.text(),
             Tab::Kernel => self.inspector.search.text(),
             Tab::History => "",
@@ -92,7 +92,7 @@ impl App {
                 self.fleet.filter = Filter::new(text);
                 self.fleet.refresh();
             }
-            Tab::Scenarios => self.board.set_filter(text),
+            Tab::Scenarios => self.scenarios.set_filter(text),
             Tab::History => {}
             Tab::Kernel if self.pane() == Pane::Kernels => {
                 self.inspector.kernel_filter = Filter::new(text);
@@ -105,30 +105,30 @@ impl App {
         }
     }
 
-    fn answer(&mut self, question: Question, answer: &str) -> Vec<Effect> {
+    fn answer(&mut self, question: Prompt, answer: &str) -> Vec<Effect> {
         match question {
             _ if answer.is_empty() => {}
-            Question::Filter => {}
-            Question::Value => return self.try_value(answer),
-            Question::Repeats => match answer.parse() {
+            Prompt::Filter => {}
+            Prompt::Value => return self.try_value(answer),
+            Prompt::Repeats => match answer.parse() {
                 Ok(repeat @ 1..) => return self.rerun(RunOptions { repeat, ..self.runs.options }),
-                _ => self.complain("expected a number of runs"),
+                _ => self.show_error("expected a number of runs"),
             },
-            Question::Target => {
+            Prompt::Target => {
                 let subject = Subject::target(&Target::named(answer));
                 self.inspector.targets.retain(|target| *target != subject);
                 self.inspector.targets.push(subject.clone());
                 self.inspector.subject = Some(subject);
             }
-            Question::ScenarioName => return self.draft(answer),
-            Question::CopyName
+            Prompt::ScenarioName => return self.draft(answer),
+            Prompt::CopyName
                 if answer.contains('/')
-                    || self.board.sheets.iter().any(|sheet| sheet.scenario.name == answer) =>
+                    || self.scenarios.sheets.iter().any(|sheet| sheet.scenario.name == answer) =>
             {
-                self.complain("choose a name that no scenario has, without a folder");
+                self.show_error("choose a name that no scenario has, without a folder");
             }
-            Question::CopyName => {
-                let task = self.board.sheet().map(|sheet| Task::CopyScenario {
+            Prompt::CopyName => {
+                let task = self.scenarios.sheet().map(|sheet| Task::CopyScenario {
                     from: sheet.scenario.name.clone(),
                     name: answer.to_owned(),
                 });
@@ -146,8 +146,10 @@ impl App {
             .map(|(_, hit)| *hit);
         for hit in under {
             match (mouse.kind, hit) {
-                (MouseEventKind::ScrollDown, Hit::Pane(pane)) => self.wheel(pane, Motion::Down),
-                (MouseEventKind::ScrollUp, Hit::Pane(pane)) => self.wheel(pane, Motion::Up),
+                (MouseEventKind::ScrollDown, MouseTarget::Pane(pane)) => {
+                    self.wheel(pane, Motion::Down)
+                }
+                (MouseEventKind::ScrollUp, MouseTarget::Pane(pane)) => self.wheel(pane, Motion::Up),
                 (MouseEventKind::Down(MouseButton::Left), hit) => self.click(hit),
                 _ => {}
             }
@@ -162,25 +164,25 @@ impl App {
         } else {
             WHEEL_LINES
         };
-        (0..steps).for_each(|_| self.travel(pane, motion));
+        (0..steps).for_each(|_| self.move_cursor(pane, motion));
     }
 
-    fn click(&mut self, hit: Hit) {
+    fn click(&mut self, hit: MouseTarget) {
         match hit {
-            Hit::Tab(tab) => self.tab = tab,
-            Hit::Pane(pane) => self.focus(pane),
-            Hit::Item(pane, index) => self.select(pane, index),
+            MouseTarget::Tab(tab) => self.tab = tab,
+            MouseTarget::Pane(pane) => self.focus(pane),
+            MouseTarget::Item(pane, index) => self.select(pane, index),
             // The click is on the last frame, and a save may have changed the grid since.
-            Hit::Cell(spot)
+            MouseTarget::Cell(cell_id)
                 if self
-                    .board
+                    .scenarios
                     .sheet()
-                    .is_some_and(|sheet| spot.case < sheet.scenario.case_count()) =>
+                    .is_some_and(|sheet| cell_id.case < sheet.scenario.case_count()) =>
             {
-                self.board.with_grid(|grid, _| grid.cursor = spot);
-                self.board.is_arranged = false;
+                self.scenarios.with_grid(|grid, _| grid.cursor = cell_id);
+                self.scenarios.is_arranged = false;
             }
-            Hit::Cell(_) => {}
+            MouseTarget::Cell(_) => {}
         }
     }
 }

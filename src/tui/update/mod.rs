@@ -22,7 +22,7 @@ impl App {
         Backend::VARIANTS
             .iter()
             .map(|backend| Task::Discover(*backend))
-            .chain([Task::WatchFiles(self.board.files()), Task::RecallStatuses])
+            .chain([Task::WatchFiles(self.scenarios.files()), Task::RecallStatuses])
             .map(Effect::from)
             .collect()
     }
@@ -35,10 +35,10 @@ impl App {
             }
             Message::Found(found, explanation) => {
                 if let Some(missing) = self.fleet.add(&found, explanation) {
-                    self.complain(format!("there is no device {missing}"));
+                    self.show_error(format!("there is no device {missing}"));
                 }
                 if !self.fleet.is_searching() {
-                    self.board.fit_to(self.fleet.gpus().count());
+                    self.scenarios.fit_to(self.fleet.gpus().count());
                 }
                 return self.start_waiting();
             }
@@ -79,17 +79,17 @@ impl App {
             }
             Message::ReportOpened(report) => self.open_report(&report),
             Message::Markdown(text) => {
-                self.remark("copied as Markdown. If the terminal ignores that, `hipscope run --markdown FILE` writes the same");
+                self.show_notice("copied as Markdown. If the terminal ignores that, `hipscope run --markdown FILE` writes the same");
                 return vec![Effect::Copy(text)];
             }
-            Message::Failed(why) => self.complain(why),
+            Message::Failed(why) => self.show_error(why),
         }
         Vec::new()
     }
 
     /// Brings what is derived up to date before a frame, and asks for what the frame is missing.
     /// Doing this per frame rather than per message is what lets results stream cheaply.
-    pub fn settle(&mut self) -> Vec<Effect> {
+    pub fn prepare_frame(&mut self) -> Vec<Effect> {
         self.arrange();
         let mut tasks = Vec::new();
         let backends = self.fleet.gpus().map(|member| member.info.backend);
@@ -124,12 +124,12 @@ impl App {
     }
 
     fn arrange(&mut self) {
-        let places = self.fleet.in_use();
-        if places != self.board.places {
-            (self.board.places, self.board.is_arranged) = (places, false);
+        let devices = self.fleet.in_use();
+        if devices != self.scenarios.devices {
+            (self.scenarios.devices, self.scenarios.is_arranged) = (devices, false);
         }
-        self.board.arrange();
-        let scenario = self.board.sheet().map(|sheet| &sheet.scenario);
+        self.scenarios.arrange();
+        let scenario = self.scenarios.sheet().map(|sheet| &sheet.scenario);
         if scenario.map(Arc::as_ptr) != self.picker.as_ref().map(|it| Arc::as_ptr(&it.scenario)) {
             self.picker = scenario.and_then(|scenario| Picker::new(scenario, self.picker.as_ref()));
         }
@@ -137,16 +137,17 @@ impl App {
 
     /// What the kernel tab compiles for.
     pub(super) fn subject(&self) -> Option<Subject> {
-        let under_cursor =
-            || self.fleet.members.get(self.board.sheet()?.grid.cursor.place).map(Member::subject);
+        let under_cursor = || {
+            self.fleet.members.get(self.scenarios.sheet()?.grid.cursor.device).map(Member::subject)
+        };
         self.inspector.subject.clone().or_else(under_cursor)
     }
 
-    fn complain(&mut self, what: impl std::fmt::Display) {
+    fn show_error(&mut self, what: impl std::fmt::Display) {
         self.notice = Some(Line::of(Tone::BAD, what));
     }
 
-    fn remark(&mut self, what: impl std::fmt::Display) {
+    fn show_notice(&mut self, what: impl std::fmt::Display) {
         self.notice = Some(Line::of(Tone::Accent, what));
     }
 }

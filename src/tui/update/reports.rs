@@ -11,7 +11,7 @@ use crate::engine::CaseResult;
 use crate::report::{Problem, Report};
 use crate::scenario::{Catalogue, Origin, Scenario, Selected};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, Sheet, Spot, Tab};
+use crate::tui::state::{App, CellId, Sheet, Tab};
 use crate::{Value, text};
 
 impl App {
@@ -28,9 +28,9 @@ impl App {
                 .and_then(|scenario| scenario.find(&result.variant))
             {
                 Some(case) => {
-                    let sheet = self.board.built_in(&case.scenario);
+                    let sheet = self.scenarios.built_in(&case.scenario);
                     let case = sheet.index_of_declared(&case);
-                    sheet.record(Spot { case, place: places[&result.device] }, result);
+                    sheet.record(CellId { case, device: places[&result.device] }, result);
                 }
                 None => strangers.entry(&result.scenario).or_default().push(result),
             }
@@ -51,18 +51,18 @@ impl App {
             )));
             results.into_iter().for_each(|result| {
                 sheet.record(
-                    Spot { case: cases[&label(result)], place: places[&result.device] },
+                    CellId { case: cases[&label(result)], device: places[&result.device] },
                     result,
                 )
             });
-            self.board.sheets.push(sheet);
+            self.scenarios.sheets.push(sheet);
         }
-        self.board.set_filter("");
+        self.scenarios.set_filter("");
         self.tab = Tab::Scenarios;
         if !report.problems.is_empty() {
             let count = text::count(report.problems.len(), "problem");
             let summaries = report.problems.iter().map(Problem::summary).join("; ");
-            self.complain(format!("this run had {count}: {summaries}"));
+            self.show_error(format!("this run had {count}: {summaries}"));
         }
     }
 
@@ -97,24 +97,24 @@ impl App {
         if self.tab == Tab::History {
             return self.with_kept_run(Task::MarkdownOf);
         }
-        let places = self.own_places();
+        let places = self.own_devices();
         let sheets =
-            self.board.sheets.iter().filter(|sheet| sheet.scenario.origin != Origin::Recorded);
+            self.scenarios.sheets.iter().filter(|sheet| sheet.scenario.origin != Origin::Recorded);
         let results: Vec<Arc<_>> = sheets
             .flat_map(|sheet| {
                 sheet
-                    .spots(&places, self.board.failures_only)
-                    .filter_map(|spot| sheet.cell(spot).result.clone())
+                    .cell_ids(&places, self.scenarios.failures_only)
+                    .filter_map(|cell_id| sheet.cell(cell_id).result.clone())
             })
             .collect();
         if results.is_empty() {
-            self.remark("nothing listed has run yet");
+            self.show_notice("nothing listed has run yet");
             return Vec::new();
         }
         let devices =
             places.iter().map(|place| (*self.fleet.members[*place].info).clone()).collect();
-        let bad_saves = self.board.sheets.iter().filter_map(|sheet| sheet.problem.as_ref());
-        let bad_files = self.board.broken.iter().chain(bad_saves);
+        let bad_saves = self.scenarios.sheets.iter().filter_map(|sheet| sheet.problem.as_ref());
+        let bad_files = self.scenarios.broken.iter().chain(bad_saves);
         let problems = bad_files.map(|error| Problem::bad_file(error, &[])).collect();
         let report = Report { problems, results: Some(results), ..Report::new(devices) };
         vec![Task::Markdown(Box::new(report)).into()]

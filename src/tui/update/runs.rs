@@ -8,42 +8,47 @@ use crate::device::DeviceId;
 use crate::engine::{CaseResult, Event, RunOptions, STILL_CHECKING};
 use crate::execute::Status;
 use crate::scenario::{Assignment, Case};
-use crate::tui::message::{Effect, RunId, Task};
-use crate::tui::state::{Activity, App, Cause, Cell, Scope, Spot, Tab};
+use crate::tui::message::{Effect, Task};
+use crate::tui::state::{Activity, App, Cell, CellId, RunId, RunScope, Tab, Trigger};
 
 impl App {
     /// Runs what is marked, or else the case under the cursor.
     pub(super) fn rerun(&mut self, options: RunOptions) -> Vec<Effect> {
         self.run(
-            if self.has_marks() { Scope::Marked } else { Scope::Cursor },
+            if self.has_marks() { RunScope::Marked } else { RunScope::Cursor },
             options,
-            Cause::Asked,
+            Trigger::Asked,
         )
     }
 
-    pub(super) fn run(&mut self, scope: Scope, options: RunOptions, cause: Cause) -> Vec<Effect> {
-        if cause == Cause::Asked {
+    pub(super) fn run(
+        &mut self,
+        scope: RunScope,
+        options: RunOptions,
+        trigger: Trigger,
+    ) -> Vec<Effect> {
+        if trigger == Trigger::Asked {
             self.runs.is_paused = false;
             if matches!(self.tab, Tab::Devices | Tab::History) {
                 self.tab = Tab::Scenarios;
             }
         }
         if !self.fleet.is_ready {
-            self.runs.waiting.push((scope, options, cause));
+            self.runs.waiting.push((scope, options, trigger));
             return Vec::new();
         }
         self.arrange();
-        if self.own_places().is_empty() {
-            self.complain("no device is in use; choose one under 1 Devices");
+        if self.own_devices().is_empty() {
+            self.show_error("no device is in use; choose one under 1 Devices");
             return Vec::new();
         }
-        let spots = self.spots(scope);
-        if spots.is_empty() {
+        let cell_ids = self.cell_ids(scope);
+        if cell_ids.is_empty() {
             // What the file lacked may be there by now.
-            if let Some(problem) = self.board.problem().filter(|_| cause == Cause::Asked) {
+            if let Some(problem) = self.scenarios.problem().filter(|_| trigger == Trigger::Asked) {
                 return self.saved(std::slice::from_ref(&problem.path));
             }
-            self.remark(if self.is_running() {
+            self.show_notice(if self.is_running() {
                 "already running"
             } else {
                 "there is nothing here that can be run"
@@ -51,10 +56,10 @@ impl App {
             return Vec::new();
         }
         let mut cases = vec![Vec::new(); self.fleet.members.len()];
-        for (sheet, spot) in &spots {
-            let sheet = &mut self.board.sheets[*sheet];
-            sheet.change(*spot, |cell| cell.activity = Activity::Queued);
-            cases[spot.place].push(sheet.scenario.case(spot.case));
+        for (sheet, cell_id) in &cell_ids {
+            let sheet = &mut self.scenarios.sheets[*sheet];
+            sheet.change(*cell_id, |cell| cell.activity = Activity::Queued);
+            cases[cell_id.device].push(sheet.scenario.case(cell_id.case));
         }
         let work = self
             .fleet
@@ -66,7 +71,7 @@ impl App {
             .collect();
         vec![
             Task::Run(
-                self.runs.begin(spots.len(), cause),
+                self.runs.begin(cell_ids.len(), trigger),
                 work,
                 RunOptions { hurry_first: true, ..options },
             )
@@ -75,40 +80,43 @@ impl App {
     }
 
     /// The cells to run, each with its sheet, and the one under the cursor first.
-    fn spots(&self, scope: Scope) -> Vec<(usize, Spot)> {
-        let board = &self.board;
-        let cursor = board.current().map(|sheet| (sheet, board.sheets[sheet].grid.cursor));
+    fn cell_ids(&self, scope: RunScope) -> Vec<(usize, CellId)> {
+        let scenarios = &self.scenarios;
+        let cursor = scenarios.current().map(|sheet| (sheet, scenarios.sheets[sheet].grid.cursor));
         // A save may have mended a case or broken another, so it reruns more than the failures.
-        let failures_only = board.failures_only && scope == Scope::Listed;
+        let failures_only = scenarios.failures_only && scope == RunScope::Listed;
         let of_sheet = |index: usize| {
-            let sheet = &board.sheets[index];
+            let sheet = &scenarios.sheets[index];
             let wanted = move |cell: &Cell| {
-                cell.activity == Activity::Idle && (cell.marked || scope != Scope::Marked)
+                cell.activity == Activity::Idle && (cell.marked || scope != RunScope::Marked)
             };
             sheet
-                .spots(&board.places, failures_only)
-                .filter(move |spot| wanted(sheet.cell(*spot)))
-                .map(move |spot| (index, spot))
+                .cell_ids(&scenarios.devices, failures_only)
+                .filter(move |cell_id| wanted(sheet.cell(*cell_id)))
+                .map(move |cell_id| (index, cell_id))
         };
-        let mut spots = match scope {
-            Scope::Cursor => cursor.into_iter().collect_vec(),
-            Scope::Sheet(index) => of_sheet(index).collect(),
-            Scope::Listed | Scope::Marked => (0..board.sheets.len()).flat_map(of_sheet).collect(),
+        let mut cell_ids = match scope {
+            RunScope::Cursor => cursor.into_iter().collect_vec(),
+            RunScope::Sheet(index) => of_sheet(index).collect(),
+            RunScope::Listed | RunScope::Marked => {
+                (0..scenarios.sheets.len()).flat_map(of_sheet).collect()
+            }
         };
         // A cell of a report's device stands for the same case on the devices here.
-        let own = self.own_places();
-        if own != board.places {
-            let here = |(sheet, spot): (usize, Spot)| {
-                let places = if own.contains(&spot.place) { vec![spot.place] } else { own.clone() };
-                places.into_iter().map(move |place| (sheet, Spot { place, ..spot }))
+        let own = self.own_devices();
+        if own != scenarios.devices {
+            let here = |(sheet, cell_id): (usize, CellId)| {
+                let devices =
+                    if own.contains(&cell_id.device) { vec![cell_id.device] } else { own.clone() };
+                devices.into_iter().map(move |place| (sheet, CellId { device: place, ..cell_id }))
             };
-            spots = spots.into_iter().flat_map(here).unique().collect();
+            cell_ids = cell_ids.into_iter().flat_map(here).unique().collect();
         }
-        spots.retain(|(sheet, _)| board.sheets[*sheet].can_run());
-        if let Some(position) = spots.iter().position(|spot| Some(*spot) == cursor) {
-            spots[..=position].rotate_right(1);
+        cell_ids.retain(|(sheet, _)| scenarios.sheets[*sheet].can_run());
+        if let Some(position) = cell_ids.iter().position(|cell_id| Some(*cell_id) == cursor) {
+            cell_ids[..=position].rotate_right(1);
         }
-        spots
+        cell_ids
     }
 
     pub(super) fn start_waiting(&mut self) -> Vec<Effect> {
@@ -116,21 +124,21 @@ impl App {
             if self.fleet.is_ready { std::mem::take(&mut self.runs.waiting) } else { Vec::new() };
         waiting
             .into_iter()
-            .flat_map(|(scope, options, cause)| self.run(scope, options, cause))
+            .flat_map(|(scope, options, trigger)| self.run(scope, options, trigger))
             .collect()
     }
 
-    pub(super) fn stop(&mut self, is_over: impl Fn(RunId, Cause) -> bool) -> Vec<Effect> {
+    pub(super) fn stop(&mut self, is_over: impl Fn(RunId, Trigger) -> bool) -> Vec<Effect> {
         let ended = self.runs.end(is_over);
         if !self.runs.is_active() {
-            self.board.sheets.iter_mut().for_each(|sheet| sheet.clear_activity());
+            self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_activity());
         }
         ended.into_iter().map(|id| Task::Cancel(id).into()).collect()
     }
 
     pub(super) fn cancel(&mut self) -> Vec<Effect> {
         if self.is_running() || !self.runs.waiting.is_empty() {
-            self.remark("cancelled");
+            self.show_notice("cancelled");
         }
         self.runs.waiting.clear();
         self.stop(|_, _| true)
@@ -150,7 +158,7 @@ impl App {
                 self.show_result(&case, result);
                 if matches!(status, Status::Crash | Status::Timeout) {
                     self.runs.is_paused = true;
-                    return self.stop(|_, cause| cause != Cause::Asked);
+                    return self.stop(|_, trigger| trigger != Trigger::Asked);
                 }
             }
         }
@@ -158,7 +166,7 @@ impl App {
     }
 
     fn show_result(&mut self, case: &Case, result: Arc<CaseResult>) {
-        self.board.is_arranged &= !self.board.failures_only;
+        self.scenarios.is_arranged &= !self.scenarios.failures_only;
         self.change_cell(case, result.device, |cell| {
             // A GPU's early answer is no result to compare the next with.
             let is_early =
@@ -174,19 +182,19 @@ impl App {
 
     fn change_cell(&mut self, case: &Case, device: DeviceId, change: impl FnOnce(&mut Cell)) {
         let found =
-            self.board.sheets.iter_mut().find_map(|sheet| Some((sheet.index_of(case)?, sheet)));
+            self.scenarios.sheets.iter_mut().find_map(|sheet| Some((sheet.index_of(case)?, sheet)));
         if let Some(((case, sheet), place)) = found.zip(self.fleet.place(device)) {
-            sheet.change(Spot { case, place }, change);
+            sheet.change(CellId { case, device: place }, change);
         }
     }
 
     /// Adds typed values to the current scenario, moves there, and runs that case.
     pub(super) fn try_value(&mut self, typed: &str) -> Vec<Effect> {
-        let Some((index, case)) = self.board.current().zip(self.board.case()) else {
+        let Some((index, case)) = self.scenarios.current().zip(self.scenarios.case()) else {
             return Vec::new();
         };
-        if self.board.problem().is_some() {
-            self.complain("this file has a mistake; e edits it");
+        if self.scenarios.problem().is_some() {
+            self.show_error("this file has a mistake; e edits it");
             return Vec::new();
         }
         let extend = |case: Case, (axis, value): &(String, String)| case.with_value(axis, value);
@@ -195,15 +203,15 @@ impl App {
             .and_then(|typed| typed.pairs().iter().try_fold(case, extend));
         match extended {
             Ok(case) => {
-                let sheet = &mut self.board.sheets[index];
+                let sheet = &mut self.scenarios.sheets[index];
                 sheet.replace(case.scenario);
                 sheet.grid.cursor.case = case.index;
-                self.board.failures_only = false;
-                self.board.set_filter("");
-                self.run(Scope::Cursor, self.runs.options, Cause::Asked)
+                self.scenarios.failures_only = false;
+                self.scenarios.set_filter("");
+                self.run(RunScope::Cursor, self.runs.options, Trigger::Asked)
             }
             Err(why) => {
-                self.complain(why);
+                self.show_error(why);
                 Vec::new()
             }
         }

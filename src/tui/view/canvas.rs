@@ -8,8 +8,8 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
 
 use crate::present::styled::{Line, Tone};
-use crate::tui::Theme;
-use crate::tui::state::{App, Hit, Pane, Scroll};
+use crate::tui::state::{App, MouseTarget, Pane, Scroll};
+use crate::tui::theme::Theme;
 
 pub struct Canvas<'a, 'frame> {
     pub frame: &'a mut Frame<'frame>,
@@ -18,13 +18,13 @@ pub struct Canvas<'a, 'frame> {
 }
 
 impl Canvas<'_, '_> {
-    pub fn hit(&self, area: Rect, hit: Hit) {
+    pub fn hit(&self, area: Rect, hit: MouseTarget) {
         self.app.hits.borrow_mut().push((area, hit));
     }
 
     /// Draws a box with a title, and a note at its foot. Returns the room inside.
     pub fn pane(&mut self, area: Rect, pane: Option<Pane>, title: Line, note: Line) -> Rect {
-        pane.into_iter().for_each(|pane| self.hit(area, Hit::Pane(pane)));
+        pane.into_iter().for_each(|pane| self.hit(area, MouseTarget::Pane(pane)));
         let label = |line: Line| {
             let width = line.width().min(usize::from(area.width).saturating_sub(4));
             let line = if width == 0 {
@@ -83,7 +83,7 @@ impl Canvas<'_, '_> {
         self.scrollbar(area, &window, len);
         for (row, index) in area.rows().zip(window) {
             self.line(row, item(index));
-            self.hit(row, Hit::Item(pane, index));
+            self.hit(row, MouseTarget::Item(pane, index));
             if index == cursor {
                 self.cursor(row, pane, Tone::Accent);
             }

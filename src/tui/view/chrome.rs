@@ -9,7 +9,7 @@ use crate::present::styled::{Line, Tone};
 use crate::report::Tally;
 use crate::text;
 use crate::tui::keys::{self, Command};
-use crate::tui::state::{App, Hit, Mode, Pane, Question, Scroll, Tab};
+use crate::tui::state::{App, Mode, MouseTarget, Pane, Prompt, Scroll, Tab};
 
 pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
@@ -25,7 +25,7 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
         );
         let place = Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area }
             .intersection(area);
-        canvas.hit(place, Hit::Tab(*tab));
+        canvas.hit(place, MouseTarget::Tab(*tab));
         current = if *tab == app.tab { place } else { current };
         line = line.join(label);
     }
@@ -39,7 +39,7 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
 fn in_use(app: &App, room: usize) -> Line {
     let fleet = &app.fleet;
     let devices: Vec<_> =
-        app.own_places().into_iter().map(|place| &fleet.members[place].info).collect();
+        app.own_devices().into_iter().map(|place| &fleet.members[place].info).collect();
     let warning = if fleet.why_no_gpu().is_empty() {
         Line::default()
     } else {
@@ -94,24 +94,22 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
     }
 }
 
-fn prompt(app: &App, question: Question) -> (&'static str, String) {
+fn prompt(app: &App, question: Prompt) -> (&'static str, String) {
     match question {
-        Question::Filter => ("/", found(app)),
-        Question::Value => {
+        Prompt::Filter => ("/", found(app)),
+        Prompt::Value => {
             let names =
-                app.board.sheet().map(|sheet| sheet.scenario.settable()).unwrap_or_default();
+                app.scenarios.sheet().map(|sheet| sheet.scenario.settable()).unwrap_or_default();
             let advice = match names[..] {
                 [] => "this scenario has no axis to set; E edits it".into(),
                 _ => format!("NAME=VALUE for {}", names.join(", ")),
             };
             ("try ", advice)
         }
-        Question::Repeats => ("runs: ", "how many times to run it".into()),
-        Question::Target => ("target: ", "such as gfx90a, gfx1100 or sm_90".into()),
-        Question::ScenarioName => {
-            ("scenario's name: ", "Enter writes NAME.toml and runs it".into())
-        }
-        Question::CopyName => ("built in; edit a copy named ", "Enter copies, Esc does not".into()),
+        Prompt::Repeats => ("runs: ", "how many times to run it".into()),
+        Prompt::Target => ("target: ", "such as gfx90a, gfx1100 or sm_90".into()),
+        Prompt::ScenarioName => ("scenario's name: ", "Enter writes NAME.toml and runs it".into()),
+        Prompt::CopyName => ("built in; edit a copy named ", "Enter copies, Esc does not".into()),
     }
 }
 
@@ -120,7 +118,7 @@ pub fn found(app: &App) -> String {
     match app.tab {
         Tab::Devices => format!("{} found", app.fleet.rows.len()),
         Tab::Scenarios => {
-            text::count(app.board.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
+            text::count(app.scenarios.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
         }
         Tab::History => String::new(),
         Tab::Kernel if app.pane() == Pane::Kernels => {

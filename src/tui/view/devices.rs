@@ -6,7 +6,7 @@ use super::canvas::{Canvas, spinner};
 use super::chrome;
 use crate::present::styled::{Line, Tone, table};
 use crate::text;
-use crate::tui::state::{Fleet, Hit, Pane, Scroll};
+use crate::tui::state::{Fleet, MouseTarget, Pane, Scroll};
 
 const NAME_WIDTH: usize = 38;
 const VALUE_WIDTH: usize = 16;
@@ -163,7 +163,7 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             area,
             Line::plain(&row.name).indented(2).fitted(NAME_WIDTH - 1).padded(NAME_WIDTH).join(rest),
         );
-        canvas.hit(area, Hit::Item(Pane::Properties, index));
+        canvas.hit(area, MouseTarget::Item(Pane::Properties, index));
         if index == fleet.row {
             canvas.cursor(area, Pane::Properties, Tone::Accent);
         }

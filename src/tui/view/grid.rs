@@ -10,7 +10,9 @@ use super::chrome;
 use crate::execute::Status;
 use crate::present::result;
 use crate::present::styled::{Line, Tone};
-use crate::tui::state::{Activity, App, Board, Cell, Dimension, Hit, Pane, Row, Sheet, Spot};
+use crate::tui::state::{
+    Activity, App, Cell, CellId, Dimension, GridRow, MouseTarget, Pane, ScenarioList, Sheet,
+};
 
 /// A mark, a symbol, a space and the longest common status, and a gap.
 const CELL_WIDTH: usize = 10;
@@ -18,8 +20,8 @@ const MAX_LABEL: usize = 24;
 const HEADER_ROWS: u16 = 2;
 
 /// The height at which the whole grid shows.
-pub fn height(board: &Board) -> u16 {
-    let rows = board.sheet().map_or(1, |sheet| {
+pub fn height(scenarios: &ScenarioList) -> u16 {
+    let rows = scenarios.sheet().map_or(1, |sheet| {
         sheet.grid.rows.len().min(1000) as u16
             + if sheet.grid.across.is_some() { HEADER_ROWS } else { 0 }
     });
@@ -27,8 +29,8 @@ pub fn height(board: &Board) -> u16 {
 }
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
-    let (app, board) = (canvas.app, &canvas.app.board);
-    let Some(sheet) = board.sheet() else {
+    let (app, scenarios) = (canvas.app, &canvas.app.scenarios);
+    let Some(sheet) = scenarios.sheet() else {
         let inner = canvas.pane(
             area,
             Some(Pane::Grid),
@@ -38,8 +40,10 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         return canvas.empty(
             inner,
             match () {
-                () if board.problem().is_some() => "This file cannot be read. Press e to edit it.",
-                () if board.failures_only => {
+                () if scenarios.problem().is_some() => {
+                    "This file cannot be read. Press e to edit it."
+                }
+                () if scenarios.failures_only => {
                     "Nothing listed has failed. Press f to list everything."
                 }
                 () => "No case matches the filter. Esc clears it.",
@@ -68,11 +72,11 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     canvas.scrollbar(body, &window, grid.rows.len());
     for (area, row) in body.rows().zip(&grid.rows[window]) {
         let start = match *row {
-            Row::Heading(spot) => {
-                canvas.line(area, view.heading(spot));
+            GridRow::Heading(cell_id) => {
+                canvas.line(area, view.heading(cell_id));
                 continue;
             }
-            Row::Cells(start) => start,
+            GridRow::Cells(start) => start,
         };
         let label = grid
             .down
@@ -84,21 +88,21 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
             .padded(gutter);
         let mut cursor = None;
         for (column, width) in grid.columns[shown.clone()].iter().zip(&widths) {
-            let spot = grid.cell(start, *column);
+            let cell_id = grid.cell(start, *column);
             let place = Rect { x: area.x + line.width() as u16, width: *width as u16, ..area }
                 .intersection(area);
-            let is_shown = sheet.shows(spot, board.failures_only);
+            let is_shown = sheet.shows(cell_id, scenarios.failures_only);
             line = line.join(
                 if is_shown {
-                    cell(sheet.cell(spot), app.changed_from(sheet, spot).is_some())
+                    cell(sheet.cell(cell_id), app.changed_from(sheet, cell_id).is_some())
                 } else {
                     Line::default()
                 }
                 .fitted(*width),
             );
             if is_shown {
-                canvas.hit(place, Hit::Cell(spot));
-                cursor = cursor.or((spot == grid.cursor).then_some(place));
+                canvas.hit(place, MouseTarget::Cell(cell_id));
+                cursor = cursor.or((cell_id == grid.cursor).then_some(place));
             }
         }
         // A single column leaves room to say more of each case.
@@ -155,7 +159,9 @@ impl View<'_> {
     fn label(&self, dimension: Dimension, position: usize) -> String {
         match dimension {
             Dimension::Axis(axis) => self.sheet.scenario.axes[axis].values[position].to_string(),
-            Dimension::Device => self.app.fleet.members[self.app.board.places[position]].label(),
+            Dimension::Device => {
+                self.app.fleet.members[self.app.scenarios.devices[position]].label()
+            }
         }
     }
 
@@ -170,13 +176,13 @@ impl View<'_> {
     }
 
     fn note(&self) -> Line {
-        let board = &self.app.board;
-        let marks: usize = board.sheets.iter().map(|sheet| sheet.marks).sum();
+        let scenarios = &self.app.scenarios;
+        let marks: usize = scenarios.sheets.iter().map(|sheet| sheet.marks).sum();
         let is_paused = self.app.runs.is_paused && self.sheet.scenario.origin.is_on_disk();
         let notes = [
             is_paused.then(|| Line::of(Tone::NOTABLE, "rerun on save is paused")),
             (marks > 0).then(|| Line::of(Tone::Accent, format!("{marks} marked"))),
-            board.failures_only.then(|| Line::of(Tone::BAD, "failures only")),
+            scenarios.failures_only.then(|| Line::of(Tone::BAD, "failures only")),
             Some(chrome::filter_note(self.app)).filter(|note| note.width() > 0),
         ];
         notes
@@ -186,10 +192,10 @@ impl View<'_> {
             .unwrap_or_default()
     }
 
-    fn heading(&self, spot: Spot) -> Line {
+    fn heading(&self, cell_id: CellId) -> Line {
         let grid = &self.sheet.grid;
         let part = |line: Line, dimension: &Dimension| {
-            let value = self.label(*dimension, grid.position(spot, Some(*dimension)));
+            let value = self.label(*dimension, grid.position(cell_id, Some(*dimension)));
             line.and(Tone::Dim, format!("{} ", self.name(*dimension)))
                 .and(Tone::Accent, format!("{value}  "))
         };

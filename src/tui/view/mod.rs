@@ -17,8 +17,8 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::widgets::{Paragraph, Wrap};
 
 use self::canvas::Canvas;
-use super::Theme;
 use super::state::{App, Mode, Tab};
+use super::theme::Theme;
 
 const SMALLEST: (u16, u16) = (40, 12);
 

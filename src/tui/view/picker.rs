@@ -28,7 +28,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect, picker: &Picker) {
     let title = Line::of(Tone::Strong, "Its scenario").and(Tone::Dim, "  not written yet");
     let inner = canvas.pane(draft, Some(Pane::Result), title, Line::default());
     let lines = picker.draft.lines().skip(1).map(highlight).collect_vec();
-    canvas.text(inner, &lines, &canvas.app.board.detail);
+    canvas.text(inner, &lines, &canvas.app.scenarios.detail);
 }
 
 fn highlight(line: &str) -> Line {

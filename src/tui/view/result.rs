@@ -16,8 +16,8 @@ const ROOMY: u16 = 96;
 const ROOMY_FOR_STEPS: u16 = KERNEL_WIDTH + 96;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
-    let (app, board) = (canvas.app, &canvas.app.board);
-    if let Some(problem) = board.problem() {
+    let (app, scenarios) = (canvas.app, &canvas.app.scenarios);
+    if let Some(problem) = scenarios.problem() {
         let inner = canvas.pane(
             area,
             Some(Pane::Result),
@@ -28,9 +28,9 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
             .into_iter()
             .chain(paragraph(Tone::Plain, &problem.excerpt))
             .collect();
-        return canvas.text(inner, &lines, &board.detail);
+        return canvas.text(inner, &lines, &scenarios.detail);
     }
-    let Some((sheet, case)) = board.sheet().zip(board.case()) else {
+    let Some((sheet, case)) = scenarios.sheet().zip(scenarios.case()) else {
         canvas.pane(area, Some(Pane::Result), Line::default(), Line::default());
         return;
     };
@@ -50,7 +50,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let device = app
         .fleet
         .members
-        .get(sheet.grid.cursor.place)
+        .get(sheet.grid.cursor.device)
         .map(|member| member.label())
         .unwrap_or_default();
     let id = case.id();
@@ -85,7 +85,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         let title = Line::of(Tone::Strong, kernel_name);
         lines.splice(at..at, gap.into_iter().chain([title]).chain(kernel.iter().cloned()));
     }
-    canvas.text(inner, &lines, &board.detail);
+    canvas.text(inner, &lines, &scenarios.detail);
 }
 
 fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {

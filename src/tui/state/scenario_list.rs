@@ -3,48 +3,51 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Filter, Grid, Scroll, Sheet, Spot};
+use super::grid::{CellId, Grid};
+use super::scroll::Scroll;
+use super::sheet::Sheet;
 use crate::document::FileError;
 use crate::scenario::{Case, Origin, Scenario, Selected};
+use crate::search::Filter;
 
 /// A line of the list of scenarios.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum ListEntry {
     Sheet(usize),
     /// A file that has never been read successfully.
     Broken(usize),
 }
 
 #[derive(Default)]
-pub struct Board {
+pub struct ScenarioList {
     pub sheets: Vec<Sheet>,
     pub broken: Vec<FileError>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ListEntry>,
     /// Among the entries.
     pub cursor: usize,
     pub filter: Filter,
     pub failures_only: bool,
     /// The places of the devices in use.
-    pub places: Vec<usize>,
+    pub devices: Vec<usize>,
     /// Whether the entries and the current grid are in step with the rest.
     pub is_arranged: bool,
     pub list: Scroll,
     pub detail: Scroll,
 }
 
-impl Board {
+impl ScenarioList {
     pub fn new(selected: Vec<Selected>, broken: Vec<FileError>) -> Self {
         Self { sheets: selected.into_iter().map(Sheet::new).collect(), broken, ..Self::default() }
     }
 
-    pub fn entry(&self) -> Option<Entry> {
+    pub fn entry(&self) -> Option<ListEntry> {
         self.entries.get(self.cursor).copied()
     }
 
     pub fn current(&self) -> Option<usize> {
         match self.entry()? {
-            Entry::Sheet(index) => Some(index),
-            Entry::Broken(_) => None,
+            ListEntry::Sheet(index) => Some(index),
+            ListEntry::Broken(_) => None,
         }
     }
 
@@ -60,8 +63,8 @@ impl Board {
     /// Why the file under the cursor cannot be read.
     pub fn problem(&self) -> Option<&FileError> {
         match self.entry()? {
-            Entry::Sheet(index) => self.sheets[index].problem.as_ref(),
-            Entry::Broken(index) => self.broken.get(index),
+            ListEntry::Sheet(index) => self.sheets[index].problem.as_ref(),
+            ListEntry::Broken(index) => self.broken.get(index),
         }
     }
 
@@ -87,13 +90,13 @@ impl Board {
     /// Lets `change` work on the current grid, with a test for the cells that are in view.
     pub fn with_grid<R>(
         &mut self,
-        change: impl FnOnce(&mut Grid, &dyn Fn(Spot) -> bool) -> R,
+        change: impl FnOnce(&mut Grid, &dyn Fn(CellId) -> bool) -> R,
     ) -> Option<R> {
         let (failures_only, index) = (self.failures_only, self.current()?);
         let sheet = &mut self.sheets[index];
         let mut grid = std::mem::take(&mut sheet.grid);
         let before = grid.cursor;
-        let result = change(&mut grid, &|spot| sheet.shows(spot, failures_only));
+        let result = change(&mut grid, &|cell_id| sheet.shows(cell_id, failures_only));
         if grid.cursor != before {
             self.detail.jump(0);
         }
@@ -107,21 +110,21 @@ impl Board {
         }
         let is_listed = |sheet: &Sheet| {
             sheet.listed_count > 0
-                && (!self.failures_only || sheet.spots(&self.places, true).next().is_some())
+                && (!self.failures_only || sheet.cell_ids(&self.devices, true).next().is_some())
         };
         let sheets = self
             .sheets
             .iter()
             .enumerate()
             .filter(|(_, sheet)| is_listed(sheet))
-            .map(|(index, _)| Entry::Sheet(index));
+            .map(|(index, _)| ListEntry::Sheet(index));
         let current = self.entry();
-        self.entries = sheets.chain((0..self.broken.len()).map(Entry::Broken)).collect();
+        self.entries = sheets.chain((0..self.broken.len()).map(ListEntry::Broken)).collect();
         self.cursor = self.entries.iter().position(|entry| Some(*entry) == current).unwrap_or(0);
-        if let Some((scenario, places)) =
-            self.sheet().map(|sheet| (Arc::clone(&sheet.scenario), self.places.clone()))
+        if let Some((scenario, devices)) =
+            self.sheet().map(|sheet| (Arc::clone(&sheet.scenario), self.devices.clone()))
         {
-            self.with_grid(|grid, shows| grid.arrange(&scenario, &places, shows));
+            self.with_grid(|grid, shows| grid.arrange(&scenario, &devices, shows));
         }
     }
 
@@ -177,7 +180,7 @@ impl Board {
 
     /// Moves the cursor to a sheet, if it is listed.
     pub fn show(&mut self, sheet: usize) {
-        self.entries = vec![Entry::Sheet(sheet)];
+        self.entries = vec![ListEntry::Sheet(sheet)];
         self.select(0);
     }
 
