@@ -208,6 +208,14 @@ impl<'a> Chooser<'a> {
                 order((own.place(), own.wait.point()), (other.place(), other.wait.point()))
             })?;
             let (wait, held_at) = (hindmost.wait, hindmost.held_at.clone());
+            // Rounds of a loop in which a lane does not stop go unseen, so a lane at a sync may be
+            // rounds ahead. It waits for the lanes that are still going round, as NVIDIA's do.
+            let is_sync = wait.operation == Operation::SyncWave;
+            let is_catching_up = |party: &Party| {
+                let operation = party.wait.operation;
+                party.held_at.is_some()
+                    && (operation == Operation::Step || operation == Operation::Spin && !is_stuck)
+            };
             if held_at.is_some() {
                 // No lane is left in this round of the loop, so the next one begins.
                 for party in parties.iter_mut().filter(|party| party.held_at == held_at) {
@@ -222,9 +230,11 @@ impl<'a> Chooser<'a> {
                     operation == Operation::Step || is_stuck && operation != Operation::Spin
                 };
                 parties.retain(|party| may_pass(party.wait.operation));
+            } else if is_sync && parties.iter().any(is_catching_up) {
+                parties.retain(is_catching_up);
             } else {
                 parties.retain(|party| {
-                    party.held_at.is_none() && party.wait.operation == wait.operation
+                    (is_sync || party.held_at.is_none()) && party.wait.operation == wait.operation
                 });
                 parties.retain(|party| self.is_same_place(party.wait.point(), wait.point()));
                 return Some(parties.iter().map(|party| party.lanes).sum());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::areas::{Landing, Reason, Space};
 use super::history::{Conflict, History};
 use super::report::Target;
-use super::shadow::Cell;
+use super::shadow::Class;
 use super::stamps::{AccessKind, GROUP_BITS, Record, Stamp};
 use super::{Checker, State, Verdict};
 use crate::device::POISON;
@@ -238,11 +238,8 @@ impl Checker {
     fn supersede(&mut self, target: Target, offset: usize) {
         let shadow = &mut self.areas.all[target.area].shadow;
         for granule in shadow.granules(offset, target.bytes) {
-            let old = shadow.get(granule);
             let is_update = |other| self.history.stamps.get(other).kind.is_update();
-            let others =
-                old.others.map(|other| if is_update(other) { Record::NONE } else { other });
-            shadow.change(granule, old, Cell { others, ..old });
+            shadow.retain(Class::StrongWrite, granule, |other| !is_update(other));
         }
     }
 
@@ -262,12 +259,10 @@ impl Checker {
         let mut has_raced = false;
         for granule in granules {
             let area = &mut self.areas.all[target.area];
-            let old = area.shadow.get(granule);
-            let mut new = old;
-            let conflict = self.history.note(&mut new, kind, record);
-            area.shadow.change(granule, old, new);
+            let last_write = area.shadow.last_write(granule);
+            let conflict = self.history.note(&mut area.shadow, granule, kind, record);
             let shift = area.shadow.shift;
-            is_unset = is_unset && self.is_unset(target.area, old.write);
+            is_unset = is_unset && self.is_unset(target.area, last_write);
             if let Some(conflict) = conflict {
                 let start = target.address + ((granule << shift) - offset);
                 has_raced =

@@ -1,8 +1,8 @@
 //! Whether earlier accesses come before the running thread's, and so whether they race with it.
 
 use super::block_order::BlockOrder;
-use super::shadow::Cell;
-use super::stamps::{AccessKind, GROUP_BITS, Record, Stamps};
+use super::shadow::{Class, Shadow};
+use super::stamps::{AccessKind, Record, Stamps};
 use super::streams::Streams;
 
 #[derive(Default)]
@@ -45,121 +45,119 @@ impl History {
         is_plainly_before || self.block.has_seen(self.thread, stamp.block, thread, stamp.time)
     }
 
-    /// Notes an access in `cell`.
+    /// Notes an access to one granule.
     #[inline(always)]
-    pub fn note(&self, cell: &mut Cell, kind: AccessKind, record: Record) -> Option<Conflict> {
+    pub fn note(
+        &self,
+        shadow: &mut Shadow,
+        granule: usize,
+        kind: AccessKind,
+        record: Record,
+    ) -> Option<Conflict> {
         if kind.is_plain_write() {
-            self.note_write(cell, record)
+            self.note_write(shadow, granule, record)
         } else {
-            self.note_other(cell, kind, record)
+            self.note_other(shadow, granule, kind, record)
         }
     }
 
     #[inline(always)]
-    fn note_write(&self, cell: &mut Cell, record: Record) -> Option<Conflict> {
-        let last = std::mem::replace(&mut cell.write, record);
-        let unordered = |other| if self.precedes(other) { Record::NONE } else { other };
-        cell.others = [unordered(cell.others[0]), unordered(cell.others[1])];
-        let is_ordered = self.precedes(last);
-        if is_ordered && cell.others[0] == Record::NONE && cell.others[1] == Record::NONE {
+    fn note_write(&self, shadow: &mut Shadow, granule: usize, record: Record) -> Option<Conflict> {
+        let last = shadow.last_write(granule);
+        shadow.set_last_write(granule, record);
+        let reads = shadow.retain(Class::Read, granule, |read| !self.precedes(read));
+        if shadow.has_only_plain() && reads == [Record::NONE; 2] && self.precedes(last) {
             return None;
         }
-        let (others, conflict) = self.write_conflict(cell.others, last, is_ordered);
-        cell.others = others;
-        conflict
+        self.write_conflict(shadow, granule, last)
     }
 
-    /// `others` and the `last` write are what the cell had. Gives the others to keep.
-    #[cold]
+    /// `last` is the write that the new one has replaced.
+    #[inline(never)]
     fn write_conflict(
         &self,
-        mut others: [Record; 2],
+        shadow: &mut Shadow,
+        granule: usize,
         last: Record,
-        is_ordered: bool,
-    ) -> ([Record; 2], Option<Conflict>) {
-        if !is_ordered {
+    ) -> Option<Conflict> {
+        let unordered =
+            Class::ALL.map(|class| shadow.retain(class, granule, |other| !self.precedes(other)));
+        if !self.precedes(last) {
             // If it wrote the same value, it still races with a later write of another.
-            let worth = others.map(|other| self.weigh(other, AccessKind::Write).worth);
-            others[usize::from(worth[1] < worth[0])] = last;
-            return (others, Some(Conflict { with: last, depends_on_value: true }));
+            self.keep(shadow, Class::Twin, granule, last);
+            return Some(Conflict { with: last, depends_on_value: true });
         }
         let writes = |other: &Record| self.stamps.get(*other).kind.writes();
+        let with = unordered
+            .into_iter()
+            .flatten()
+            .filter(|other| *other != Record::NONE)
+            .max_by_key(writes)?;
         let earlier = self.stamps.get(last);
         let is_repeat = earlier.block == self.block.number
             && self.stamps.thread(last) == self.thread
             && earlier.time == self.block.time(self.thread);
-        let with = others.into_iter().filter(|other| *other != Record::NONE).max_by_key(writes);
-        (others, with.map(|with| Conflict { with, depends_on_value: is_repeat || writes(&with) }))
+        Some(Conflict { with, depends_on_value: is_repeat || writes(&with) })
     }
 
     #[inline(always)]
-    fn note_other(&self, cell: &mut Cell, kind: AccessKind, record: Record) -> Option<Conflict> {
-        let [first, second] = cell.others;
-        // A neighbour at the same instruction is the usual case, and needs no looking up.
-        let neighbour = |other| Weight {
-            worth: 2 * u32::from(other != record),
-            conflicts: false,
-            stands_for_write: false,
+    fn note_other(
+        &self,
+        shadow: &mut Shadow,
+        granule: usize,
+        kind: AccessKind,
+        record: Record,
+    ) -> Option<Conflict> {
+        let class = Class::of(kind);
+        let last = shadow.last_write(granule);
+        let unordered =
+            |class| shadow.pair(class, granule).into_iter().find(|other| !self.precedes(*other));
+        // For a read, following a twin is as good as following the last write.
+        let follows_twin = || {
+            let twins = shadow.pair(Class::Twin, granule);
+            twins
+                .into_iter()
+                .any(|twin| twin != Record::NONE && twin >= self.settled && self.precedes(twin))
         };
-        let weights = [
-            if first.shares_stamp(record) { neighbour(first) } else { self.weigh(first, kind) },
-            if second.shares_stamp(record) { neighbour(second) } else { self.weigh(second, kind) },
-        ];
-        let conflict = if !self.precedes(cell.write)
-            && !weights[0].stands_for_write
-            && !weights[1].stands_for_write
-        {
-            Some(cell.write)
-        } else if weights[0].conflicts {
-            Some(first)
+        let with = if !self.precedes(last) && (kind.writes() || !follows_twin()) {
+            Some(last)
+        } else if class == Class::StrongWrite {
+            unordered(Class::Read).or_else(|| unordered(Class::Twin))
+        } else if class == Class::Read && !shadow.has_only_plain() {
+            unordered(Class::StrongWrite)
         } else {
-            weights[1].conflicts.then_some(second)
+            None
         };
         if kind.writes()
-            && (cell.write == Record::NONE
-                || self.stamps.get(cell.write).kind == AccessKind::CopyOfUnset)
+            && (last == Record::NONE || self.stamps.get(last).kind == AccessKind::CopyOfUnset)
         {
-            cell.write = Record::SET;
+            shadow.set_last_write(granule, Record::SET);
         }
-        cell.others =
-            if weights[1].worth < weights[0].worth { [first, record] } else { [record, second] };
-        conflict.map(|with| Conflict { with, depends_on_value: false })
+        self.keep(shadow, class, granule, record);
+        with.map(|with| Conflict { with, depends_on_value: false })
     }
 
-    /// What one of a cell's other accesses means to a new access of this kind.
+    /// Puts a record into its pair, in place of the one that is nearer to the running thread.
     #[inline(always)]
-    fn weigh(&self, other: Record, kind: AccessKind) -> Weight {
-        if other == Record::NONE {
-            return Weight { worth: 1, conflicts: false, stands_for_write: false };
+    fn keep(&self, shadow: &mut Shadow, class: Class, granule: usize, record: Record) {
+        let [first, second] = shadow.pair(class, granule);
+        let first = self.distance(first);
+        let slot = usize::from(first > 0 && self.distance(second) < first);
+        shadow.set_in_pair(class, slot, granule, record);
+    }
+
+    /// How wide a sync it would take to order an earlier access before the running thread's. Threads
+    /// synchronise in nested groups (tiles, waves, blocks, launches), which their indexes' bits tell apart.
+    #[inline(always)]
+    fn distance(&self, other: Record) -> usize {
+        if self.precedes(other) {
+            return 0;
         }
-        let stamp = self.stamps.get(other);
-        let is_ordered = self.precedes(other);
-        let distance = if is_ordered {
-            0
-        } else if stamp.block != self.block.number {
-            4 + u32::from(stamp.block < self.first_block)
+        let block = self.stamps.get(other).block;
+        if block == self.block.number {
+            self.stamps.thread(other) ^ self.thread
         } else {
-            2 + u32::from(usize::from(stamp.group) != self.thread >> GROUP_BITS)
-        };
-        if stamp.kind == kind {
-            return Weight { worth: distance, conflicts: false, stands_for_write: false };
-        }
-        let differs =
-            (stamp.kind.writes(), stamp.kind.is_strong()) != (kind.writes(), kind.is_strong());
-        // A plain write is here only because it wrote the same value as the last write.
-        let is_twin = stamp.kind.is_plain_write() && !kind.writes();
-        Weight {
-            worth: distance + if differs { 2 + 2 * u32::from(!is_ordered) } else { 0 },
-            conflicts: !is_ordered && !is_twin && kind.conflicts_with(stamp.kind),
-            stands_for_write: is_twin && is_ordered && other >= self.settled,
+            usize::MAX - usize::from(block >= self.first_block)
         }
     }
-}
-
-struct Weight {
-    /// How likely it is to show a race that the new access would not. The less worthy one is replaced.
-    worth: u32,
-    conflicts: bool,
-    /// Whether following it is as good as following the cell's last write.
-    stands_for_write: bool,
 }

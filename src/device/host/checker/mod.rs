@@ -1,6 +1,6 @@
 //! The checker, which watches every access of a case and finds races, stray accesses and unset reads.
 //!
-//! It keeps, for each few bytes of memory, the last write and two other accesses (`shadow`). A new
+//! It keeps, for each few bytes of memory, the last write and two accesses of each other class (`shadow`). A new
 //! access races with one of those unless it comes before it (`history`), by the order within a
 //! launch (`block_order`) or between steps (`streams`). So a race is found whichever side ran first.
 

@@ -1,30 +1,62 @@
 //! The last accesses to each part of some memory.
 
-use super::stamps::Record;
+use super::stamps::{AccessKind, Record};
 
-/// What is remembered of one granule. Two other accesses are enough to find nearly every race,
-/// if they are chosen to be far apart.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Cell {
-    /// The last plain write.
-    pub write: Record,
-    pub others: [Record; 2],
+/// The accesses since a granule's last plain write are kept by class, two of each. Each class races
+/// with other kinds of access, so none may take the place of another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Read,
+    /// Atomic or volatile.
+    StrongRead,
+    StrongWrite,
+    /// A plain write that the last one does not follow. That is no race if both wrote one value.
+    Twin,
 }
 
-/// A granule is four bytes until something smaller is accessed. Each of a cell's records has an
-/// array of its own, of untouched zeros until it is needed, so memory that is only read or only
-/// written costs a third as much.
+impl Class {
+    pub const ALL: [Self; 4] = [Self::Read, Self::StrongRead, Self::StrongWrite, Self::Twin];
+
+    pub fn of(kind: AccessKind) -> Self {
+        match (kind.is_strong(), kind.writes()) {
+            (false, false) => Self::Read,
+            (true, false) => Self::StrongRead,
+            (true, true) => Self::StrongWrite,
+            (false, true) => Self::Twin,
+        }
+    }
+
+    /// The first of its two columns.
+    fn column(self) -> usize {
+        1 + 2 * self as usize
+    }
+}
+
+/// Two accesses of one class. If they are far apart, any access that races with a third races with one of them.
+pub type Pair = [Record; 2];
+
+/// A granule is four bytes until something smaller is accessed. Each of its records is in a column
+/// of its own, which is allocated when it is first needed. So memory that is only read or only
+/// written costs one column.
 pub struct Shadow {
     bytes: usize,
     /// The logarithm of a granule's size.
     pub shift: u32,
-    columns: [Vec<u32>; 3],
+    /// The last plain write, and then the pair of each class.
+    columns: [Vec<u32>; 1 + 2 * Class::ALL.len()],
     is_used: bool,
+    has_only_plain: bool,
 }
 
 impl Shadow {
     pub fn new(bytes: usize) -> Self {
-        Self { bytes, shift: 2, columns: Default::default(), is_used: false }
+        Self { bytes, shift: 2, columns: Default::default(), is_used: false, has_only_plain: true }
+    }
+
+    /// Whether no class but [`Class::Read`] has any record.
+    #[inline(always)]
+    pub fn has_only_plain(&self) -> bool {
+        self.has_only_plain
     }
 
     /// Makes granules small enough for an access to cover whole ones, and gives those that it covers.
@@ -54,27 +86,60 @@ impl Shadow {
     }
 
     #[inline(always)]
-    pub fn get(&self, granule: usize) -> Cell {
-        let record =
-            |column: usize| Record(self.columns[column].get(granule).copied().unwrap_or(0));
-        Cell { write: record(0), others: [record(1), record(2)] }
+    pub fn last_write(&self, granule: usize) -> Record {
+        self.get(0, granule)
     }
 
     #[inline(always)]
-    pub fn change(&mut self, granule: usize, old: Cell, new: Cell) {
-        self.set(0, granule, old.write, new.write);
-        self.set(1, granule, old.others[0], new.others[0]);
-        self.set(2, granule, old.others[1], new.others[1]);
+    pub fn set_last_write(&mut self, granule: usize, record: Record) {
+        self.set(0, granule, record);
     }
 
     #[inline(always)]
-    fn set(&mut self, column: usize, granule: usize, old: Record, new: Record) {
-        if old != new {
-            if self.columns[column].is_empty() {
-                self.add_column(column);
+    pub fn pair(&self, class: Class, granule: usize) -> Pair {
+        [self.get(class.column(), granule), self.get(class.column() + 1, granule)]
+    }
+
+    #[inline(always)]
+    pub fn set_in_pair(&mut self, class: Class, slot: usize, granule: usize, record: Record) {
+        self.has_only_plain &= class == Class::Read;
+        self.set(class.column() + slot, granule, record);
+    }
+
+    /// Forgets the records of a pair that are not `is_kept`, and gives the pair that is left.
+    #[inline(always)]
+    pub fn retain(
+        &mut self,
+        class: Class,
+        granule: usize,
+        is_kept: impl Fn(Record) -> bool,
+    ) -> Pair {
+        let mut pair = self.pair(class, granule);
+        for (slot, record) in pair.iter_mut().enumerate() {
+            if *record != Record::NONE && !is_kept(*record) {
+                *record = Record::NONE;
+                self.set(class.column() + slot, granule, Record::NONE);
             }
-            self.columns[column][granule] = new.0;
         }
+        pair
+    }
+
+    /// All that is kept of a granule, with its last write at the end.
+    pub fn all_at(&self, granule: usize) -> impl Iterator<Item = Record> {
+        (0..self.columns.len()).rev().map(move |column| self.get(column, granule))
+    }
+
+    #[inline(always)]
+    fn get(&self, column: usize, granule: usize) -> Record {
+        Record(self.columns[column].get(granule).copied().unwrap_or(0))
+    }
+
+    #[inline(always)]
+    fn set(&mut self, column: usize, granule: usize, record: Record) {
+        if self.columns[column].is_empty() {
+            self.add_column(column);
+        }
+        self.columns[column][granule] = record.0;
     }
 
     #[cold]
@@ -87,6 +152,7 @@ impl Shadow {
             for column in &mut self.columns {
                 column.fill(0);
             }
+            self.has_only_plain = true;
         }
     }
 

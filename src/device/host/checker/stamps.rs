@@ -55,10 +55,6 @@ impl AccessKind {
         matches!(self, Self::AtomicUpdate | Self::AtomicCompare)
     }
 
-    pub fn conflicts_with(self, other: Self) -> bool {
-        (self.writes() || other.writes()) && !(self.is_strong() && other.is_strong())
-    }
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Read | Self::BulkRead => "read",
@@ -97,10 +93,6 @@ impl Record {
 
     pub fn with_thread(self, thread: usize) -> Self {
         Self(self.0 | (thread as u32 & ((1 << GROUP_BITS) - 1)))
-    }
-
-    pub fn shares_stamp(self, other: Self) -> bool {
-        self.number() == other.number()
     }
 
     fn number(self) -> usize {

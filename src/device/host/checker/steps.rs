@@ -61,12 +61,8 @@ impl Checker {
             area.is_freed = true;
             let (start, shadow) = (area.start, area.shadow.take());
             let unordered = |granule| {
-                let cell = shadow.get(granule);
-                let earlier = cell
-                    .others
-                    .into_iter()
-                    .chain([cell.write])
-                    .find(|earlier| !self.history.precedes(*earlier))?;
+                let earlier =
+                    shadow.all_at(granule).find(|earlier| !self.history.precedes(*earlier))?;
                 Some((earlier, start + (granule << shadow.shift)))
             };
             let may_race = self.history.settled < record;
@@ -96,7 +92,7 @@ impl Checker {
                 for at in (0..target.bytes).step_by(size) {
                     let is_unset = checker.is_unset(
                         target.area,
-                        area.shadow.get((offset + at) >> area.shadow.shift).write,
+                        area.shadow.last_write((offset + at) >> area.shadow.shift),
                     );
                     let start = to + (target.address - from) + at;
                     match runs.last_mut() {
