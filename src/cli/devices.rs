@@ -48,25 +48,21 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
 }
 
 fn properties(device: &DeviceInfo) -> Vec<Line> {
+    const LONGEST_EXPLAINED_VALUE: usize = 20;
     let cells = |row: &Row| {
-        let remark = (row.value.len() <= 20).then(|| row.remark());
-        [Line::plain(&row.name).indented(4), Line::plain(&row.value)]
-            .into_iter()
-            .chain(remark)
-            .collect()
+        let has_remark = row.note.is_some() || row.value.len() <= LONGEST_EXPLAINED_VALUE;
+        let cells = [Line::plain(&row.name).indented(4), Line::plain(&row.value)];
+        cells.into_iter().chain(has_remark.then(|| row.remark())).collect()
     };
-    let rows = device::rows(device);
-    let groups = rows.chunk_by(|a, b| a.group == b.group);
-    let rows = groups.flat_map(|rows| {
-        [vec![Line::of(Tone::Strong, rows[0].group).indented(2)]]
-            .into_iter()
-            .chain(rows.iter().map(cells))
-    });
-    [device::title(device)]
-        .into_iter()
-        .chain(table(rows.collect()))
-        .chain([Line::default()])
-        .collect()
+    let mut lines = vec![device::title(device)];
+    for group in
+        device::rows(device, &device::known_quirks(device)).chunk_by(|a, b| a.group == b.group)
+    {
+        lines.push(Line::of(Tone::Strong, group[0].group).indented(2));
+        lines.extend(table(group.iter().map(cells).collect()));
+    }
+    lines.push(Line::default());
+    lines
 }
 
 fn difference(first: &DeviceInfo, other: &DeviceInfo) -> Vec<Line> {

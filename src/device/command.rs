@@ -205,6 +205,8 @@ pub enum Work {
 pub enum Question {
     /// A count.
     Gpus,
+    /// The bytes of the device's memory that no process has allocated.
+    FreeMemory,
     /// The bytes that virtual memory is mapped in multiples of.
     MapGranularity,
     /// The bytes of a `__device__` or `__constant__` variable.

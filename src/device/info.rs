@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Value;
 use crate::compile::Target;
+use crate::vendor::health::Health;
 use crate::vendor::{Backend, LoadError};
 
 /// `hip:0`, `cuda:1`, `host` or `host64`.
@@ -82,6 +83,9 @@ pub struct DeviceInfo {
     pub uuid: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<RuntimeInfo>,
+    /// As it was when the device was found, before any case ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<Box<Health>>,
     pub properties: IndexMap<String, Value>,
 }
 
@@ -97,6 +101,7 @@ impl DeviceInfo {
             pci: None,
             uuid: None,
             runtime: None,
+            health: None,
             properties: IndexMap::new(),
         }
     }

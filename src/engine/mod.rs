@@ -39,6 +39,7 @@ use crate::config::{self, Config};
 use crate::device::{DeviceId, DeviceInfo, Discovery, host};
 use crate::execute::Probe;
 use crate::scenario::ExpectedFailures;
+use crate::vendor::health::Health;
 use crate::vendor::{Backend, Paths};
 
 #[derive(Clone, Debug)]
@@ -165,16 +166,16 @@ impl Engine {
         Ok(reply)
     }
 
-    /// Each device's free memory. This starts no context on any of them.
-    pub async fn free_memory(&self, backend: Backend) -> Option<Vec<Option<u64>>> {
+    /// Each device's health as it is now. This starts no context on any of them.
+    pub async fn health(&self, backend: Backend) -> Option<Vec<Option<Health>>> {
         let mut spare = self.backends[backend as usize].spare.lock().await;
         let mut worker = match spare.take() {
             Some(worker) => worker,
             None => Worker::start(&self.settings, backend).await.ok()?,
         };
-        let free = worker.ask(&WorkerRequest::FreeMemory).await.ok()?;
+        let health = worker.ask(&WorkerRequest::Health).await.ok()?;
         *spare = Some(worker);
-        Some(free)
+        Some(health)
     }
 
     /// Waits until all that was compiled is in the cache.

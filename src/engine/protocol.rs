@@ -39,8 +39,8 @@ pub enum Role {
 pub enum WorkerRequest {
     /// `Discovery`
     Discover,
-    /// `Vec<Option<u64>>`
-    FreeMemory,
+    /// `Vec<Option<Health>>`
+    Health,
     /// `Result<(), String>`. The targets are those of all the runtime's GPUs.
     Open { device: Box<DeviceInfo>, targets: Vec<String> },
     /// [`Update`]s. The recipe and the programs are left out when they are those of the last job.

@@ -123,12 +123,8 @@ impl Channel {
                     devices: devices.clone().unwrap_or_default(),
                     failure: devices.as_ref().err().map(ToString::to_string),
                 }),
-                (WorkerRequest::FreeMemory, _) => self.send(
-                    &devices
-                        .iter()
-                        .flatten()
-                        .map(|info| runtime?.free_memory(info))
-                        .collect::<Vec<_>>(),
+                (WorkerRequest::Health, _) => self.send(
+                    &devices.iter().flatten().map(|info| runtime?.health(info)).collect::<Vec<_>>(),
                 ),
                 (WorkerRequest::Open { device, targets }, _) => self.send(
                     &open(*device, targets).map(|opened| executor = Some(Executor::new(opened))),

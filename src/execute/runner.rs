@@ -18,7 +18,7 @@ use crate::device::host::{self, Host};
 use crate::device::{Device, DeviceInfo, KernelAttributes, MemoryKind};
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
 use crate::scenario::plan::{Operation, Plan, Runtime};
-use crate::scenario::recipe::{Expected, Quirk, Recipe, Rule};
+use crate::scenario::recipe::{Expected, Procedure, Quirk, Recipe, Rule};
 use crate::vendor::Backend;
 use crate::vendor::process;
 
@@ -339,6 +339,10 @@ impl<'a> Runner<'a> {
         mut visit: impl FnMut(Prepared<'_, '_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let own = &*self.job.recipe;
+        if own.procedure == Some(Procedure::MemoryTest) {
+            let why = "a memory test has no reproducer, since another program gets other memory";
+            return Err(Stop::Error(why.into()));
+        }
         let chosen = own.procedure.map(|procedure| self.run_procedure(procedure)).transpose()?;
         for recipe in chosen.as_ref().map_or(vec![own], |recipes| recipes.iter().collect()) {
             let (mut plan, clock) = self.plan(recipe)?;

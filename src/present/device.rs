@@ -1,17 +1,23 @@
-//! A device's properties, grouped, in human units, and with their traps pointed out.
+//! A device's properties, health and known quirks, as rows in human units.
 
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::health;
 use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
 use crate::device::properties::{PROPERTIES, Unit};
-use crate::scenario::Variant;
 use crate::scenario::expr::{Expr, Scope};
+use crate::scenario::{Catalogue, Variant};
+use crate::vendor::Backend;
 
+pub(super) const HEALTH: &str = "Health";
+const QUIRKS: &str = "Known quirks";
 const IDENTITY: &str = "Identity";
+/// These groups come first. The others follow in the order of the property table.
+const FIRST_GROUPS: [&str; 4] = ["Overview", HEALTH, QUIRKS, IDENTITY];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +51,30 @@ pub struct Row {
 }
 
 impl Row {
+    pub(super) fn new(group: &'static str, name: &str, value: String, about: &'static str) -> Self {
+        Self { group, name: name.into(), exact: value.clone(), value, about, note: None }
+    }
+
+    /// Tells this row from the others of its device. A scenario's quirks all have its name.
+    pub fn key(&self) -> (&str, &str) {
+        (&self.name, self.about)
+    }
+
+    /// A quirk's value is a whole sentence, which `about` repeats and adds advice to.
+    pub fn is_quirk(&self) -> bool {
+        self.group == QUIRKS
+    }
+
+    fn order(&self) -> (usize, Option<usize>) {
+        let group = FIRST_GROUPS.iter().position(|group| *group == self.group);
+        let place = PROPERTIES.get_index_of(&self.name);
+        match group {
+            Some(group) => (group, place),
+            // A report from a newer hipscope may have properties that this one has not heard of.
+            None => (FIRST_GROUPS.len(), place.or(Some(usize::MAX))),
+        }
+    }
+
     /// The note if there is one, since that matters more.
     pub fn remark(&self) -> Line {
         self.note.as_ref().map_or_else(
@@ -58,7 +88,33 @@ pub fn title(device: &DeviceInfo) -> Line {
     Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
 }
 
-pub fn rows(device: &DeviceInfo) -> Vec<Row> {
+/// The catalogue's quirks that apply to this device and its runtime, except for those that depend
+/// on the instructions that a compiler emits.
+pub fn known_quirks(device: &DeviceInfo) -> Vec<Row> {
+    static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::built_in);
+    if device.backend == Backend::Host {
+        return Vec::new();
+    }
+    let mut rows = Vec::new();
+    for scenario in CATALOGUE.scenarios.iter().filter(|it| !it.recipe.quirks.is_empty()) {
+        let recipe = &scenario.recipe;
+        let scopes = (scenario.cases().filter(|case| !case.is_omitted(None)))
+            .map(|case| Scope::new(&case.variant(), Some(device)))
+            .filter(|scope| recipe.skip(scope) == Ok(None))
+            .collect_vec();
+        for quirk in &recipe.quirks {
+            if scopes.iter().any(|scope| quirk.applies(scope) == Ok(true)) {
+                let why = &quirk.rule.says;
+                let first_sentence = why.split_inclusive(". ").next().unwrap_or(why).trim_end();
+                rows.push(Row::new(QUIRKS, &scenario.name, first_sentence.into(), why));
+            }
+        }
+    }
+    rows.into_iter().unique_by(|row| row.value.clone()).collect()
+}
+
+/// All that there is to say of a device, with `quirks` in their place.
+pub fn rows(device: &DeviceInfo, quirks: &[Row]) -> Vec<Row> {
     let runtime = device.runtime.as_ref();
     let identity = [
         ("name", Some(device.name.clone()), "The product's name."),
@@ -85,43 +141,35 @@ pub fn rows(device: &DeviceInfo) -> Vec<Row> {
             "The library that was loaded.",
         ),
     ];
-    let identity = identity.into_iter().filter_map(|(name, value, about)| {
-        Some(Row {
-            group: IDENTITY,
-            name: name.into(),
-            exact: value.clone()?,
-            value: value?,
-            about,
-            note: None,
-        })
-    });
-    // A report from a newer hipscope may have properties that this one has not heard of.
-    let ordered = device
-        .properties
-        .iter()
-        .sorted_by_key(|(name, _)| PROPERTIES.get_index_of(*name).unwrap_or(usize::MAX));
-    let properties = ordered.map(|(name, value)| {
+    let identity = identity
+        .into_iter()
+        .filter_map(|(name, value, about)| Some(Row::new(IDENTITY, name, value?, about)));
+    let free = device.health.as_ref().and_then(|health| health.free_memory).map(crate::Value::from);
+    let properties = device.properties.iter().map(|(name, value)| (name.as_str(), value));
+    let properties = properties.chain(free.iter().map(|free| ("free_memory", free)));
+    let properties = properties.map(|(name, value)| {
         let (group, unit, about) = PROPERTIES
             .get(name)
             .map_or(("Other", Unit::Count, ""), |it| (&it.group, it.unit, &it.about));
         Row {
             group,
-            name: name.clone(),
+            name: name.into(),
             value: unit.show(value),
             exact: value.to_string(),
             about,
             note: note(device, name),
         }
     });
-    identity.chain(properties).collect()
+    let health = device.health.iter().flat_map(|reading| health::rows(device, reading));
+    let rows = identity.chain(properties).chain(health).chain(quirks.iter().cloned());
+    rows.sorted_by_cached_key(Row::order).collect()
 }
 
 /// The properties in which two devices differ, each with the other's value.
 pub fn differences(device: &DeviceInfo, other: &DeviceInfo) -> Vec<(Row, String)> {
     const ABSENT: &str = "–";
-    let (own, others) = (rows(device), rows(other));
+    let (own, others) = (rows(device, &[]), rows(other, &[]));
     let find = |rows: &'_ [Row], name: &str| rows.iter().find(|row| row.name == name).cloned();
-    let place = |row: &&Row| PROPERTIES.get_index_of(&row.name);
     let compare = |row: &Row| match (find(&own, &row.name), find(&others, &row.name)) {
         (Some(a), Some(b)) if a.exact == b.exact => None,
         (Some(a), Some(b)) if a.value == b.value => {
@@ -135,7 +183,7 @@ pub fn differences(device: &DeviceInfo, other: &DeviceInfo) -> Vec<(Row, String)
     own.iter()
         .chain(&others)
         .unique_by(|row| &row.name)
-        .sorted_by_key(place)
+        .sorted_by_key(|row| row.order())
         .filter_map(compare)
         .collect()
 }
@@ -161,6 +209,7 @@ mod tests {
     use super::*;
     use crate::Value;
     use crate::compile::Target;
+    use crate::device::RuntimeInfo;
 
     fn radeon(processors: i64) -> DeviceInfo {
         let mut device =
@@ -188,6 +237,17 @@ mod tests {
             assert!(PROPERTIES.contains_key(&note.property), "{}", note.property);
             assert!(Expr::parse(&note.when, 0).is_ok(), "{}", note.when);
         }
+    }
+
+    #[test]
+    fn known_quirks_follow_the_release() {
+        let has_fill_bug = |version: &str| {
+            let mut device = radeon(48);
+            let library = Default::default();
+            device.runtime = Some(RuntimeInfo { version: version.into(), driver: None, library });
+            known_quirks(&device).iter().any(|row| row.value.starts_with("hipMemset2D fills only"))
+        };
+        assert!(has_fill_bug("6.3.0") && !has_fill_bug("7.2.0"));
     }
 
     #[test]

@@ -6,6 +6,7 @@ pub mod contents;
 pub mod device;
 pub mod doctor;
 pub mod finding;
+pub mod health;
 pub mod highlight;
 pub mod kernel;
 pub mod report;

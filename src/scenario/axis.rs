@@ -45,6 +45,10 @@ impl Axis {
             return Ok(Value::Text(parse_memory(&word)?.to_string()));
         }
         let Value::Text(_) = value else { return Ok(value.clone()) };
+        let percentage = word.strip_suffix('%').filter(|it| it.parse::<f64>().is_ok());
+        if percentage.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || c == '.')) {
+            return Ok(Value::Text(word));
+        }
         let is_word = !word.is_empty()
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.+-".contains(c));
         let numeric = word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
@@ -284,6 +288,7 @@ mod tests {
         let normalise = |axis, value: &str| Axis::normalise(axis, &value.into());
         assert_eq!(normalise("dtype", "f32"), Ok("float".into()));
         assert_eq!(normalise("bytes", "64 KiB"), Ok(Value::Int(65536)));
+        assert_eq!(normalise("size", "12.5%"), Ok("12.5%".into()));
         assert_eq!(normalise("shape", "16x16"), Ok("16x16".into()));
         assert!(normalise("mode", "a b; rm").unwrap_err().contains("cannot be part of a case id"));
     }

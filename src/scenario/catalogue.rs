@@ -33,6 +33,7 @@ const BUILT_IN: &[&str] = &[
     "float-modes",
     "compiler-features",
     "peer-copy",
+    "memory-test",
 ];
 
 #[derive(Debug, Default)]

@@ -24,7 +24,7 @@ use crate::report::{self, History, Report};
 use crate::scenario::{Case, Origin, Scenario, scaffold, scaffold_for_source};
 use crate::vendor::Backend;
 
-const MEMORY_INTERVAL: Duration = Duration::from_secs(1);
+const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Effects {
     engine: Arc<Engine>,
@@ -33,7 +33,7 @@ pub struct Effects {
     runs: HashMap<RunId, AbortOnDropHandle<()>>,
     /// Dropping it ends the polling after the question in flight, which must not be cut short:
     /// that would kill the worker that the first run is about to use.
-    memory: Option<Arc<()>>,
+    polling: Option<Arc<()>>,
     watcher: Watcher,
 }
 
@@ -49,7 +49,7 @@ impl Effects {
             watcher: Watcher::new(sender.clone()),
             sender,
             runs: HashMap::new(),
-            memory: None,
+            polling: None,
         }
     }
 
@@ -65,10 +65,10 @@ impl Effects {
                     Message::Found(Arc::clone(&found[0]), why_absent(&found))
                 });
             })),
-            Task::WatchMemory(backends) => {
-                let wanted = Arc::downgrade(self.memory.insert(Arc::new(())));
+            Task::WatchHealth(backends) => {
+                let wanted = Arc::downgrade(self.polling.insert(Arc::new(())));
                 for backend in backends {
-                    tokio::spawn(watch_memory(
+                    tokio::spawn(watch_health(
                         Arc::clone(&engine),
                         backend,
                         Weak::clone(&wanted),
@@ -144,7 +144,7 @@ impl Effects {
 }
 
 /// Reports only changes, so that a screen with nothing new is not drawn again.
-async fn watch_memory(
+async fn watch_health(
     engine: Arc<Engine>,
     backend: Backend,
     wanted: Weak<()>,
@@ -152,11 +152,11 @@ async fn watch_memory(
 ) {
     let mut known = Vec::new();
     while wanted.strong_count() > 0 {
-        if let Some(free) = engine.free_memory(backend).await.filter(|free| *free != known) {
-            known.clone_from(&free);
-            send(Message::FreeMemory(backend, free));
+        if let Some(health) = engine.health(backend).await.filter(|health| *health != known) {
+            known.clone_from(&health);
+            send(Message::Health(backend, health));
         }
-        tokio::time::sleep(MEMORY_INTERVAL).await;
+        tokio::time::sleep(HEALTH_INTERVAL).await;
     }
 }
 

@@ -12,13 +12,14 @@ use crate::present::styled::Line;
 use crate::report::{LastStatuses, Report};
 use crate::scenario::{BareCode, Case, Origin, Scenario};
 use crate::vendor::Backend;
+use crate::vendor::health::Health;
 
 #[derive(Debug)]
 pub enum Message {
     Input(crossterm::event::Event),
     /// With why there are no devices, if there are none.
     Found(Arc<Discovery>, Vec<Line>),
-    FreeMemory(Backend, Vec<Option<u64>>),
+    Health(Backend, Vec<Option<Health>>),
     Engine(Event),
     RunEnded(RunId),
     /// The history has one more run.
@@ -64,7 +65,7 @@ pub enum Task {
     Markdown(Box<Report>),
     MarkdownOf(PathBuf),
     /// Polls these backends from now on, and no others.
-    WatchMemory(Vec<Backend>),
+    WatchHealth(Vec<Backend>),
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),
     Cancel(RunId),
     Inspect(Box<InspectRequest>),

@@ -220,8 +220,10 @@ fn the_published_schemas_are_current() {
 #[test]
 fn the_manual_covers_every_scenario_and_option() {
     let home = Home::without_gpus();
-    let scenarios =
-        home.run("list '*' peer-copy --json").json()["scenarios"].as_array().unwrap().clone();
+    let scenarios = home.run("list '*' peer-copy memory-test --json").json()["scenarios"]
+        .as_array()
+        .unwrap()
+        .clone();
     for name in scenarios.iter().map(|scenario| text(&scenario["name"])) {
         assert!(
             include_str!("../../docs/catalogue.md").contains(&format!("| `{name}` |")),

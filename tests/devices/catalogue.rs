@@ -20,6 +20,8 @@ tests! {
     Nothing each_scenario_of_steps_fails_with_a_wrong_step,
     Gpu a_wait_reaches_another_gpu,
     Gpu peers_are_copied_to_only_when_named,
+    Nothing the_memory_test_names_a_wrong_bit,
+    Gpu a_gpu_reports_its_health,
     Gpu the_doctor_runs_a_kernel,
     Nothing the_explorer_runs_the_upstream_scenarios,
 }
@@ -303,6 +305,35 @@ fn peers_are_copied_to_only_when_named(on: &On) {
     );
     let own = on.id().rsplit(':').next().unwrap();
     assert_eq!(on.run(&format!("peer-copy --with to={own}")).exits(0).statuses(), ["pass", "skip"]);
+}
+
+fn the_memory_test_names_a_wrong_bit(on: &On) {
+    assert!(!on.home.run("list '*'").exits(0).stdout.contains("memory-test"));
+    let results = on.run("memory-test --set size=100000 --set rounds=2").exits(0).results();
+    assert_eq!(results[0]["status"], "pass");
+    assert_eq!(results[0]["measured"]["tested_bytes"], 100_000);
+    on.run("memory-test --set size=1000000GiB").exits(1).says("may be taken");
+    if on.is("host") {
+        on.run("memory-test").exits(3).says("--set size=32MiB");
+    }
+
+    on.home.run("new mine --from memory-test").exits(0);
+    let wrong_bit = "{ pairs[i] = pair_at(pairs + i, pattern, round, flip); \
+                     if (i == 6000) pairs[i].second ^= Word(1) << 41; }";
+    on.home.edit("mine.hip", "pairs[i] = pair_at(pairs + i, pattern, round, flip);", wrong_bit);
+    let results = on.run("mine.toml --set size=100000").exits(1).results();
+    let found = &results[0]["checks"][0]["mismatches"];
+    assert!(text(&found["first"][0]["place"]).ends_with("8 bit 41"), "{found}");
+    assert_eq!([&found["count"], &found["map"][30]], [10, 10]);
+}
+
+fn a_gpu_reports_its_health(on: &On) {
+    let health = &on.device["health"];
+    let free = health["free_memory"].as_u64().unwrap();
+    assert!(free > 0 && free <= on.property("total_memory").as_u64().unwrap(), "{health}");
+    let shown = on.home.run(&format!("devices --device {}", on.id())).exits(0).stdout;
+    assert_eq!(shown.contains(" °C"), health["temperature_celsius"].is_u64(), "{shown}");
+    assert_eq!(shown.contains("    link "), health["link"].is_object(), "{shown}");
 }
 
 fn the_doctor_runs_a_kernel(on: &On) {

@@ -41,7 +41,7 @@ template <class T> constexpr bool points_to(size_t size) {
 
 fn signature(symbol: &str, parameters: &[(usize, &str)]) -> Vec<String> {
     let written = |spelling: &str| match spelling.strip_prefix("&mut ")? {
-        "c_int" | "f32" | "[c_int; 2]" => Some(4),
+        "c_int" | "c_uint" | "f32" | "[c_int; 2]" => Some(4),
         "[u8; 16]" => Some(16),
         "[u64; 3]" => Some(24),
         "PropertyBytes" | "PointerInfo" => None,
@@ -102,6 +102,7 @@ fn claims() -> Vec<(String, String)> {
         include_str!("stream.rs"),
         include_str!("graph.rs"),
         include_str!("grain.rs"),
+        include_str!("nvml.rs"),
         include_str!("virtual_memory.rs"),
         include_str!("../launch.rs"),
     ]
@@ -289,7 +290,7 @@ fn cuda_is_called_as_its_headers_declare() {
         check(
             release,
             &["cuda.h", "nvrtc.h", "nvml.h"],
-            &["cu", "CU", "nvrtc", "nvml"],
+            &["cu", "CU", "nvrtc", "nvml", "NVML"],
             "CUDA_ERROR_INVALID_CLUSTER_SIZE == 912",
         )
     };

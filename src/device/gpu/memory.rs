@@ -7,7 +7,7 @@ use std::ptr;
 
 use memmap2::MmapMut;
 
-use super::api::Address;
+use super::api::{Address, Api};
 use super::{Gpu, existing};
 use crate::device::command::{Allocation, BufferId, Place, Region, Stream, Work};
 use crate::device::{DeviceError, ErrorCode, MemoryKind, Result};
@@ -72,6 +72,15 @@ impl Spares {
         }
         self.0.push_back(block);
         if self.0.len() > Self::MAX_COUNT { self.0.pop_front() } else { None }
+    }
+}
+
+impl Api {
+    /// The free bytes of the current GPU.
+    pub(super) fn free_memory(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        self.memory_info(&mut free, &mut total)?;
+        Ok(free as u64)
     }
 }
 

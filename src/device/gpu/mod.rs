@@ -146,6 +146,7 @@ impl Device for Gpu {
         let int = |number: i32| Value::Int(number.into());
         Ok(match *question {
             Question::Gpus => (self.targets.len() as u64).into(),
+            Question::FreeMemory => self.api.free_memory()?.into(),
             Question::MapGranularity => (self.map_granularity()? as u64).into(),
             Question::VariableSize(ref name) => (self.variable(name)?.1 as u64).into(),
             Question::ResidentBlocks { kernel, threads, shared } => {

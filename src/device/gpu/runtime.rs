@@ -1,8 +1,8 @@
 //! Loading a runtime and asking what devices it has.
 
-use std::cell::LazyCell;
 use std::ffi::{CStr, c_int};
-use std::fs;
+use std::sync::LazyLock;
+use std::{fs, thread};
 
 use itertools::Itertools;
 
@@ -13,6 +13,7 @@ use crate::Value;
 use crate::compile::Target;
 use crate::device::properties::{PROPERTIES, Property};
 use crate::device::{DeviceId, DeviceInfo, Result, RuntimeInfo};
+use crate::vendor::health::Health;
 use crate::vendor::topology::GpuNode;
 use crate::vendor::{Backend, CallError, LoadError, Paths, locate};
 
@@ -20,11 +21,12 @@ use crate::vendor::{Backend, CallError, LoadError, Paths, locate};
 pub(super) const ARCH_R0600: usize = 1160;
 pub(super) const ARCH_R0000: usize = 396;
 
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(Nvml::load);
+
 pub struct Runtime {
     api: &'static Api,
     backend: Backend,
     pub info: RuntimeInfo,
-    nvml: LazyCell<Option<Nvml>>,
 }
 
 impl Runtime {
@@ -45,15 +47,20 @@ impl Runtime {
             .ok()
             .map(|text| text.trim().to_owned());
         let info = RuntimeInfo { version, driver, library: library.path().to_owned() };
-        Ok(Self { api, backend, info, nvml: LazyCell::new(Nvml::load) })
+        Ok(Self { api, backend, info })
     }
 
     /// Lists the devices without starting a context on any.
     pub fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        if self.backend == Backend::Cuda {
+            // Both libraries are slow to start, so they start side by side.
+            let _ = thread::Builder::new().spawn(|| LazyLock::force(&NVML));
+        }
         let mut count = 0;
         self.api.init(0)?;
         self.api.device_count(&mut count)?;
-        (0..count).map(|ordinal| self.describe(ordinal)).collect()
+        let with_health = |device| DeviceInfo { health: self.health(&device), ..device };
+        (0..count).map(|ordinal| self.describe(ordinal).map(with_health)).collect()
     }
 
     /// `targets` are those of all this runtime's GPUs.
@@ -62,15 +69,21 @@ impl Runtime {
         Gpu::open(self.api, device, targets)
     }
 
-    /// Starts no context: CUDA's own query would need one, so NVIDIA's management library answers.
-    pub fn free_memory(&self, device: &DeviceInfo) -> Option<u64> {
+    /// Reads the device's sensors and free memory now, without starting a context on it.
+    pub fn health(&self, device: &DeviceInfo) -> Option<Box<Health>> {
+        let address = device.pci.as_deref();
         if self.backend == Backend::Cuda {
-            return self.nvml.as_ref()?.free_memory(device.pci.as_ref()?);
+            return NVML.as_ref()?.health(address?).map(Box::new);
         }
-        let (mut free, mut total) = (0, 0);
+        let sensors = address.map(|address| Health::of_amdgpu("/".as_ref(), address));
+        let free_memory = self.free_memory(device);
+        Some(Box::new(Health { free_memory, ..sensors.unwrap_or_default() }))
+    }
+
+    /// Only HIP answers this without a context.
+    fn free_memory(&self, device: &DeviceInfo) -> Option<u64> {
         self.api.set_device(device.id.index.into()).ok()?;
-        self.api.memory_info(&mut free, &mut total).ok()?;
-        Some(free as u64)
+        self.api.free_memory().ok()
     }
 
     fn describe(&self, ordinal: c_int) -> Result<DeviceInfo> {

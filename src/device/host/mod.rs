@@ -194,6 +194,7 @@ impl Device for Host {
         let unsupported = |what: &str| DeviceError::Unsupported(format!("the host has no {what}"));
         Ok(match *question {
             Question::Gpus => 0.into(),
+            Question::FreeMemory => return Err(unsupported("memory apart from the system's")),
             Question::MapGranularity => (memory::MAP_GRANULARITY as u64).into(),
             Question::VariableSize(ref name) => {
                 (self.library()?.variable(name)?.addresses.len() as u64).into()

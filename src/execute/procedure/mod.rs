@@ -5,6 +5,7 @@
 
 mod kernel_attributes;
 mod launch_limits;
+mod memory_test;
 mod search;
 mod shared_limit;
 
@@ -46,6 +47,7 @@ impl Runner<'_> {
             Procedure::KernelAttributes => self.kernel_attributes(),
             Procedure::SharedLimit => self.shared_limit(),
             Procedure::LaunchLimits => self.launch_limits(),
+            Procedure::MemoryTest => self.memory_test().map(|()| Vec::new()),
         };
         let (recipe, scope) = (&*self.job.recipe, self.scope.clone());
         self.add_hints(&recipe.hints, &scope);

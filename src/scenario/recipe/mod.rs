@@ -53,6 +53,7 @@ pub enum Procedure {
     KernelAttributes,
     SharedLimit,
     LaunchLimits,
+    MemoryTest,
 }
 
 impl Procedure {
@@ -62,6 +63,7 @@ impl Procedure {
             Self::KernelAttributes => &["check", "api"],
             Self::SharedLimit => &[],
             Self::LaunchLimits => &["limit"],
+            Self::MemoryTest => &["size", "rounds"],
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The devices, which of them are in use, and the view of their properties.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -12,16 +13,35 @@ use crate::present::device::{self, Row};
 use crate::present::styled::Line;
 use crate::report::Report;
 use crate::vendor::Backend;
+use crate::vendor::health::Health;
 
 pub struct Member {
     pub info: Arc<DeviceInfo>,
     pub in_use: bool,
-    pub free_memory: Option<u64>,
+    /// The latest reading. `info` keeps the one from when the device was found.
+    pub health: Option<Box<Health>>,
+    /// These take milliseconds to work out, and the rows are made again for each reading.
+    quirks: OnceCell<Vec<Row>>,
     /// The host of the report that it is from, if it is not one of this machine's.
     recorded_on: Option<String>,
 }
 
 impl Member {
+    fn new(info: &DeviceInfo, recorded_on: Option<String>) -> Self {
+        Self {
+            info: Arc::new(info.clone()),
+            in_use: recorded_on.is_some(),
+            health: info.health.clone(),
+            quirks: OnceCell::new(),
+            recorded_on,
+        }
+    }
+
+    /// The device with its latest reading.
+    fn current(&self) -> DeviceInfo {
+        DeviceInfo { health: self.health.clone(), ..DeviceInfo::clone(&self.info) }
+    }
+
     pub fn is_here(&self) -> bool {
         self.recorded_on.is_none()
     }
@@ -58,7 +78,7 @@ pub struct Fleet {
     pub is_ready: bool,
     /// Why backends have no devices.
     explanations: Vec<(Backend, Vec<Line>)>,
-    /// The backends whose free memory is being polled.
+    /// The backends whose health is being polled.
     pub polled: Vec<Backend>,
 
     pub cursor: usize,
@@ -90,12 +110,7 @@ impl Fleet {
         self.searching.retain(|backend| *backend != found.backend);
         self.explanations.push((found.backend, explanation));
         self.explanations.sort_by_key(|(backend, _)| *backend);
-        self.members.extend(found.devices.iter().map(|info| Member {
-            info: Arc::new(info.clone()),
-            in_use: false,
-            free_memory: None,
-            recorded_on: None,
-        }));
+        self.members.extend(found.devices.iter().map(|info| Member::new(info, None)));
         let awaited = |backend: &Backend| {
             self.wanted.is_empty() || self.wanted.iter().any(|id| id.backend == *backend)
         };
@@ -117,14 +132,19 @@ impl Fleet {
     pub fn add_recorded(&mut self, report: &Report) -> Vec<(DeviceId, usize)> {
         self.members.iter_mut().for_each(|member| member.in_use &= member.is_here());
         let first = self.members.len();
-        let recorded = |info: &DeviceInfo| Member {
-            info: Arc::new(info.clone()),
-            in_use: true,
-            free_memory: None,
-            recorded_on: Some(report.host.clone()),
-        };
+        let recorded = |info| Member::new(info, Some(report.host.clone()));
         self.members.extend(report.devices.iter().map(recorded));
         report.devices.iter().map(|device| device.id).zip(first..).collect()
+    }
+
+    /// Takes a new reading for each of a backend's devices.
+    pub fn set_health(&mut self, backend: Backend, readings: Vec<Option<Health>>) {
+        let members = self.members.iter_mut();
+        let members = members.filter(|member| member.is_here() && member.info.backend == backend);
+        for (member, health) in members.zip(readings) {
+            member.health = health.map(Box::new);
+        }
+        self.refresh();
     }
 
     pub fn gpus(&self) -> impl Iterator<Item = &Member> {
@@ -187,18 +207,15 @@ impl Fleet {
     /// Makes the rows again, keeping the cursor on the same property.
     pub fn refresh(&mut self) {
         let Some(member) = self.members.get(self.cursor) else { return };
-        let current = self.rows.get(self.row).map(|(row, _)| row.name.clone());
+        let current = self.rows.get(self.row).map(|(row, _)| row.clone());
         let rows = match self.baseline() {
-            Some(other) => device::differences(&member.info, &other.info)
+            Some(other) => device::differences(&member.current(), &other.current())
                 .into_iter()
                 .map(|(row, value)| (row, Some(value)))
                 .collect_vec(),
             None => {
-                let mut info = DeviceInfo::clone(&member.info);
-                info.properties.extend(
-                    member.free_memory.map(|bytes| ("free_memory".to_owned(), bytes.into())),
-                );
-                device::rows(&info).into_iter().map(|row| (row, None)).collect()
+                let quirks = member.quirks.get_or_init(|| device::known_quirks(&member.info));
+                device::rows(&member.current(), quirks).into_iter().map(|row| (row, None)).collect()
             }
         };
         self.rows = rows
@@ -208,7 +225,7 @@ impl Fleet {
                     .matches(&format!("{} {} {} {}", row.name, row.group, row.value, row.about))
             })
             .collect();
-        self.row =
-            self.rows.iter().position(|(row, _)| Some(&row.name) == current.as_ref()).unwrap_or(0);
+        let is_current = |row: &Row| current.as_ref().is_some_and(|it| it.key() == row.key());
+        self.row = self.rows.iter().position(|(row, _)| is_current(row)).unwrap_or(0);
     }
 }

@@ -296,6 +296,8 @@ impl App {
         if self.tab == Tab::Devices {
             self.fleet.pinned = self.fleet.pinned.xor(Some(self.fleet.cursor));
             self.fleet.refresh();
+            // The next move must reach another device, even from among the properties.
+            self.focus[Tab::Devices as usize] = Pane::Devices;
             self.notice = self.fleet.pinned.map(|_| {
                 Line::of(Tone::Accent, "pinned; move to another device to see how it differs")
             });

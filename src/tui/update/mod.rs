@@ -42,15 +42,7 @@ impl App {
                 }
                 return self.start_waiting();
             }
-            Message::FreeMemory(backend, free) => {
-                let members = self
-                    .fleet
-                    .members
-                    .iter_mut()
-                    .filter(|member| member.is_here() && member.info.backend == backend);
-                members.zip(free).for_each(|(member, free)| member.free_memory = free);
-                self.fleet.refresh();
-            }
+            Message::Health(backend, health) => self.fleet.set_health(backend, health),
             Message::Engine(event) => return self.engine_event(event),
             Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
             Message::RunKept => self.archive.is_current = false,
@@ -96,7 +88,7 @@ impl App {
         let polled = backends.filter(|_| self.tab == Tab::Devices).unique().collect_vec();
         if polled != self.fleet.polled {
             self.fleet.polled.clone_from(&polled);
-            tasks.push(Task::WatchMemory(polled));
+            tasks.push(Task::WatchHealth(polled));
         }
         // One question at a time, and always the newest.
         if self.tab == Tab::Kernel

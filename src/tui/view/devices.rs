@@ -4,14 +4,18 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spinner};
 use super::chrome;
+use crate::present::device::Row;
+use crate::present::health;
 use crate::present::styled::{Line, Tone, table};
 use crate::text;
 use crate::tui::state::{Fleet, MouseTarget, Pane, Scroll};
 
-const NAME_WIDTH: usize = 38;
+const MAX_NAME_WIDTH: usize = 38;
 const VALUE_WIDTH: usize = 16;
 /// From this width on, each property has its explanation beside it.
 const ROOMY: u16 = 100;
+/// From this width on, the list of devices shows their sensors and links.
+const WIDE: u16 = 130;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let fleet = &canvas.app.fleet;
@@ -60,7 +64,8 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             .as_ref()
             .map(|runtime| format!("{} {}", info.backend.title(), runtime.version))
             .unwrap_or_default();
-        let memory = memory(member.free_memory, info.number("total_memory"), inner.width >= ROOMY);
+        let free = member.health.as_ref().and_then(|health| health.free_memory);
+        let memory = memory(free, info.number("total_memory"), inner.width >= ROOMY);
         let cells = [
             mark.and(Tone::Strong, format!(" {}", member.name())).and(Tone::NOTABLE, pin),
             Line::plain(&info.name),
@@ -70,6 +75,13 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             .into_iter()
             .chain((inner.width >= ROOMY).then(|| Line::of(Tone::Dim, runtime)))
             .chain([memory])
+            .chain(
+                member
+                    .health
+                    .as_deref()
+                    .map(health::glance)
+                    .filter(|it| it.width() > 0 && inner.width >= WIDE),
+            )
             .collect()
     };
     let mut lines = table(listed.iter().map(row).collect());
@@ -121,11 +133,14 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             },
         );
     };
-    let [list, about] = Layout::vertical([
-        Constraint::Fill(1),
-        Constraint::Length(if inner.height >= 7 { 3 } else { 0 }),
-    ])
-    .areas(inner);
+    let explanation = explanation(current, inner.width);
+    let about_height = if inner.height >= 7 {
+        canvas.height_of(&explanation, inner.width).clamp(3, inner.height / 2)
+    } else {
+        0
+    };
+    let [list, about] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(about_height)]).areas(inner);
 
     // A heading, which is no item, stands before each group.
     let starts_group =
@@ -144,30 +159,37 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             canvas.line(area, Line::of(Tone::Accent, row.group));
             continue;
         }
-        let width = if other.is_some() {
-            (usize::from(area.width).saturating_sub(NAME_WIDTH) / 2).min(40)
-        } else {
-            VALUE_WIDTH
+        let group = fleet.rows.iter().filter(|(it, _)| it.group == row.group);
+        let name_width = match other {
+            Some(_) => MAX_NAME_WIDTH,
+            None => group.map(|(it, _)| it.name.len() + 4).max().unwrap_or(0).min(MAX_NAME_WIDTH),
         };
-        let value = Line::of(Tone::Strong, &row.value);
-        let rest = match other {
-            Some(other) => {
-                value.fitted(width.saturating_sub(1)).and(Tone::NOTABLE, format!(" {other}"))
-            }
-            None if (area.width >= ROOMY && value.width() < width) || row.note.is_some() => {
-                value.and(Tone::Plain, "  ").padded(width).join(row.remark())
-            }
-            None => value,
-        };
-        canvas.line(
-            area,
-            Line::plain(&row.name).indented(2).fitted(NAME_WIDTH - 1).padded(NAME_WIDTH).join(rest),
-        );
+        canvas.line(area, property_line(row, other.as_deref(), name_width, area.width));
         canvas.hit(area, MouseTarget::Item(Pane::Properties, index));
         if index == fleet.row {
             canvas.cursor(area, Pane::Properties, Tone::Accent);
         }
     }
+    canvas.text(about, &explanation, &Scroll::default());
+}
+
+/// `other` is the value of the pinned device, if there is a comparison.
+fn property_line(row: &Row, other: Option<&str>, name_width: usize, width: u16) -> Line {
+    let name = Line::plain(&row.name).indented(2).fitted(name_width - 1).padded(name_width);
+    let value = Line::of(if row.is_quirk() { Tone::Plain } else { Tone::Strong }, &row.value);
+    name.join(match other {
+        Some(other) => {
+            let half = (usize::from(width).saturating_sub(name_width) / 2).min(40);
+            value.fitted(half.saturating_sub(1)).and(Tone::NOTABLE, format!(" {other}"))
+        }
+        None if (width >= ROOMY && value.width() < VALUE_WIDTH) || row.note.is_some() => {
+            value.and(Tone::Plain, "  ").padded(VALUE_WIDTH).join(row.remark())
+        }
+        None => value,
+    })
+}
+
+fn explanation(current: &Row, width: u16) -> Vec<Line> {
     let exact = if current.exact == current.value {
         String::new()
     } else {
@@ -176,12 +198,8 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
     let note = current.note.iter().map(|(note, source)| {
         Line::of(Tone::NOTABLE, format!("▲ {note}")).and(Tone::Dim, format!("  {source}"))
     });
-    let rule = Line::of(Tone::Dim, "─".repeat(about.width.into()));
+    let rule = Line::of(Tone::Dim, "─".repeat(width.into()));
     let explanation = Line::of(Tone::Strong, format!("{}{exact}  ", current.name))
         .and(Tone::Plain, current.about);
-    canvas.text(
-        about,
-        &[rule, explanation].into_iter().chain(note).collect::<Vec<_>>(),
-        &Scroll::default(),
-    );
+    [rule, explanation].into_iter().chain(note).collect()
 }
