@@ -272,6 +272,12 @@ pub struct Compare {
     /// Two reports, the earlier first; or more, or folders of them
     #[arg(value_name = "REPORT", required = true)]
     pub reports: Vec<PathBuf>,
+    /// How far a speed must move, beyond its noise, to count as changed
+    #[arg(long, value_name = "PERCENT", default_value_t)]
+    pub margin: crate::report::difference::Margin,
+    /// List every case by itself, instead of grouping those with one cause
+    #[arg(short, long)]
+    pub verbose: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,

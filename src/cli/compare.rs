@@ -4,31 +4,24 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use serde::Serialize;
 
 use super::{Exit, args, output};
 use crate::present::comparison;
 use crate::present::report::origin;
 use crate::present::styled::{Line, Tone};
-use crate::report::census::Census;
-use crate::report::compare::{self, Difference};
+use crate::report::compare::Comparison;
+use crate::report::fleet::FleetComparison;
 use crate::report::{Outline, reports_in};
-
-#[derive(Serialize)]
-struct Changes {
-    regressions: usize,
-    differences: Vec<Difference>,
-}
 
 pub fn compare(args: &args::Compare) -> Result<Exit> {
     match &args.reports[..] {
         [before, after] if !before.is_dir() && !after.is_dir() => {
-            two(&Outline::read(before)?, &Outline::read(after)?, args.json)
+            two(&Outline::read(before)?, &Outline::read(after)?, args)
         }
         [only] if !only.is_dir() => {
             bail!("name a second report to compare {} with, or a folder of reports", only.display())
         }
-        paths => many(&expand(paths)?, args.json),
+        paths => many(&expand(paths)?, args),
     }
 }
 
@@ -49,24 +42,14 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
-    let differences = compare::compare(before, after);
-    let changes = Changes {
-        regressions: differences.iter().filter(|difference| difference.regression).count(),
-        differences,
-    };
-    if json {
+fn two(before: &Outline, after: &Outline, args: &args::Compare) -> Result<Exit> {
+    let changes = Comparison::new(before, after, args.margin);
+    if args.json {
         output::json(&changes)?;
     } else {
-        let title =
-            |(label, report): (&str, &Outline)| Line::of(Tone::Dim, label).join(origin(report));
-        output::print(
-            [("before  ", before), ("after   ", after)]
-                .map(title)
-                .into_iter()
-                .chain([Line::default()])
-                .chain(comparison::differences(&changes.differences)),
-        )?;
+        let title = |label, report| Line::of(Tone::Dim, label).join(origin(report));
+        let titles = [title("before  ", before), title("after   ", after), Line::default()];
+        output::print(titles.into_iter().chain(comparison::two_runs(&changes, args.verbose)))?;
     }
     let earlier: HashSet<_> = before.results().iter().map(|result| &result.id).collect();
     let is_device_list = earlier.is_empty() && before.problems.is_empty();
@@ -80,15 +63,19 @@ fn two(before: &Outline, after: &Outline, json: bool) -> Result<Exit> {
     })
 }
 
-fn many(files: &[PathBuf], json: bool) -> Result<Exit> {
-    let census = Census::take(files);
-    for problem in &census.unreadable {
+fn many(files: &[PathBuf], args: &args::Compare) -> Result<Exit> {
+    let fleet = FleetComparison::new(files, args.margin);
+    for problem in &fleet.unreadable {
         output::complain("error", &problem.summary);
     }
-    if json { output::json(&census) } else { output::print(comparison::census(&census)) }?;
-    Ok(if !census.unreadable.is_empty() {
+    if args.json {
+        output::json(&fleet)?;
+    } else {
+        output::print(comparison::fleet(&fleet, args.verbose))?;
+    }
+    Ok(if !fleet.unreadable.is_empty() {
         Exit::BadInput
-    } else if census.has_odd_ones() {
+    } else if fleet.first_odd_report().is_some() {
         Exit::Failed
     } else {
         Exit::Fine

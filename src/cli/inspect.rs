@@ -136,6 +136,7 @@ async fn subjects(
                 Ok(_) if args.on.devices.is_empty() => NoDevice {
                     what: "no GPU was found; name a target, as in --arch gfx90a".into(),
                     why: Vec::new(),
+                    diagnosis: Vec::new(),
                 }
                 .into(),
                 Ok(absent) => absent.into(),

@@ -32,7 +32,7 @@ use crate::config::{self, Config};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::document::FileError;
 use crate::engine::{Engine, Settings};
-use crate::present::doctor::why_absent;
+use crate::present::doctor::{diagnosis, why_absent};
 use crate::present::styled::{Line, Tone};
 use crate::report::{History, Problem};
 use crate::scenario::{Catalogue, ExpectedFailures, Selected, Selection};
@@ -65,6 +65,8 @@ impl From<Exit> for ExitCode {
 struct NoDevice {
     what: String,
     why: Vec<Line>,
+    /// A shorter form of `why`, for the report.
+    diagnosis: Vec<String>,
 }
 
 pub fn main() -> ExitCode {
@@ -185,7 +187,7 @@ impl Context {
         let devices = found.iter().flat_map(|found| &found.devices);
         let absent = |what: String, advice: &str| {
             let why = why_absent(&found).into_iter().chain([Line::of(Tone::Dim, advice)]).collect();
-            NoDevice { what, why }
+            NoDevice { what, why, diagnosis: diagnosis(&found) }
         };
         if let Some(missing) =
             wanted.iter().find(|id| !devices.clone().any(|device| device.id == **id))

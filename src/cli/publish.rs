@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{BadFiles, args, destinations, output};
+use super::{BadFiles, NoDevice, args, destinations, output};
 use crate::export::{junit, markdown};
 use crate::report::{History, Journal, Problem, Report};
 
@@ -18,7 +18,11 @@ pub async fn publish_failure(
             destinations::check_not_among(args, bad_files.paths())?;
             bad_files.problems(&args.on.devices)
         }
-        None => vec![Problem::new(format!("{error:#}"))],
+        None => {
+            let diagnosis = error.downcast_ref::<NoDevice>().map(|it| it.diagnosis.clone());
+            let problem = Problem::new(format!("{error:#}"));
+            vec![Problem { diagnosis: diagnosis.unwrap_or_default(), ..problem }]
+        }
     };
     let report = Report {
         only_failed: args.failed,

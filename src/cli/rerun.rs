@@ -13,7 +13,7 @@ use super::{BadFiles, Context, Exit, NoDevice, args, catalogue, output};
 use crate::device::DeviceInfo;
 use crate::document::FileError;
 use crate::engine::CaseResult;
-use crate::present::doctor::why_absent;
+use crate::present::doctor::{diagnosis, why_absent};
 use crate::present::styled::{Line, Tone};
 use crate::report::{History, Report};
 use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
@@ -240,7 +240,8 @@ async fn on_the_same_devices(context: &Context, failures: Work) -> Result<Work> 
         let Some(device) = found.devices.iter().find(|device| device.identity() == old.identity())
         else {
             let what = format!("the {} that was {} last time is not here", old.name, old.id);
-            bail!(NoDevice { what, why: why_absent(&[found]) });
+            let found = [found];
+            bail!(NoDevice { what, why: why_absent(&found), diagnosis: diagnosis(&found) });
         };
         work.push((device.clone(), cases));
     }

@@ -1,4 +1,7 @@
 //! A report as JUnit XML, keeping to the strictest schema in use: Jenkins's `junit-10.xsd`.
+//!
+//! The `quick-junit` crate is not used, because that schema forbids the `skipped` attribute that it
+//! puts on `<testsuites>`.
 
 use std::io;
 
@@ -6,9 +9,9 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::engine::CaseResult;
-use crate::execute::Status;
+use crate::execute::{Metric, Status};
 use crate::present::{finding, result};
-use crate::report::{Policy, Report};
+use crate::report::{Policy, Problem, Report};
 use crate::text::{one_line, printable};
 
 struct Test {
@@ -18,6 +21,7 @@ struct Test {
     /// The element that marks it as anything but a pass, with its type and message.
     mark: Option<(&'static str, String, String)>,
     text: String,
+    metrics: Vec<Metric>,
 }
 
 /// Each device is a suite, and so are the problems of the run as a whole.
@@ -47,16 +51,16 @@ pub fn junit(report: &Report, policy: &Policy) -> io::Result<Vec<u8>> {
 
 /// A failed test for each problem, and for an interruption.
 fn problems(report: &Report) -> Vec<Test> {
-    let interruption = (!report.complete).then_some("the run was interrupted");
-    let messages = report.problems.iter().map(|problem| problem.message.as_str());
-    let failed = |(message, number): (&str, usize)| Test {
+    let interruption = (!report.complete).then(|| Problem::new("the run was interrupted".into()));
+    let failed = |(problem, number): (&Problem, usize)| Test {
         class: "hipscope".into(),
         name: format!("problem {number}"),
         seconds: 0.0,
-        mark: Some(("failure", "run".into(), message.into())),
-        text: message.into(),
+        mark: Some(("failure", "run".into(), problem.message.clone())),
+        text: problem.text(),
+        metrics: Vec::new(),
     };
-    messages.chain(interruption).zip(1..).map(failed).collect()
+    report.problems.iter().chain(&interruption).zip(1..).map(failed).collect()
 }
 
 fn test(result: &CaseResult, policy: &Policy) -> Test {
@@ -86,6 +90,7 @@ fn test(result: &CaseResult, policy: &Policy) -> Test {
         seconds: outcome.time.map_or(0.0, |time| time.median_ns as f64 / 1e9),
         mark,
         text: itertools::join(lines, "\n"),
+        metrics: outcome.metrics.clone(),
     }
 }
 
@@ -121,9 +126,27 @@ fn suite(
     let element = writer
         .create_element("testsuite")
         .with_attributes(attributes.iter().map(|(key, value)| (*key, value.as_str())));
-    element
-        .write_inner_content(|writer| tests.iter().try_for_each(|test| case(writer, test)))
-        .map(drop)
+    let content = |writer: &mut Writer<Vec<u8>>| {
+        if tests.iter().any(|test| !test.metrics.is_empty()) {
+            writer.create_element("properties").write_inner_content(|it| metrics(it, tests))?;
+        }
+        tests.iter().try_for_each(|test| case(writer, test))
+    };
+    element.write_inner_content(content).map(drop)
+}
+
+/// Each median as a property of the suite, since the schema allows a test case none of its own.
+fn metrics(writer: &mut Writer<Vec<u8>>, tests: &[Test]) -> io::Result<()> {
+    for test in tests {
+        for metric in &test.metrics {
+            let unit = serde_json::to_value(metric.unit)?;
+            let unit = unit.as_str().unwrap_or_default();
+            let name = one_line(&format!("{} {} ({unit})", test.name, metric.name));
+            let attributes = [("name", &*name), ("value", &metric.median.to_string())];
+            writer.create_element("property").with_attributes(attributes).write_empty()?;
+        }
+    }
+    Ok(())
 }
 
 fn case(writer: &mut Writer<Vec<u8>>, test: &Test) -> io::Result<()> {

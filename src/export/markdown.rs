@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::privacy::anonymous;
+use crate::engine::CaseResult;
 use crate::execute::Status;
 use crate::present::styled::{Line, Tone, table};
 use crate::present::{self, result};
@@ -20,6 +21,7 @@ pub const MARKDOWN_OPENING: &str = "## hipscope report";
 const SHOWN_GROUPS: usize = 20;
 const SHOWN_CASES: usize = 8;
 const SHOWN_LINES: usize = 80;
+const SHOWN_METRICS: usize = 300;
 
 pub fn markdown(report: &Report) -> String {
     let block = |lines: Vec<Line>| {
@@ -37,6 +39,10 @@ pub fn markdown(report: &Report) -> String {
         let _ = writeln!(page, "### Problems\n\n{}", block(lines));
     }
     let _ = write!(page, "### Environment\n\n{}", block(environment(report)));
+    let measurements = measurements(report);
+    if !measurements.is_empty() {
+        let _ = write!(page, "\n### Measurements\n\n{}", block(measurements));
+    }
 
     let passes = report.results().iter().filter(|result| result.outcome.status == Status::Pass);
     let caveats = passes.flat_map(|result| {
@@ -112,6 +118,29 @@ fn headline(report: &Report) -> String {
     format!("{problems}{}{counts}.{cut}", text::count(tally.total(), "case"))
 }
 
+/// A row for each measured case, with its first metric.
+fn measurements(report: &Report) -> Vec<Line> {
+    let row = |result: &CaseResult| {
+        let metric = result.outcome.metrics.first()?;
+        let [low, high] = [metric.low, metric.high].map(|value| metric.unit.show(value));
+        let spread = format!("{low} to {high}{}", if metric.unsteady { ", unsteady" } else { "" });
+        let cells = [result.device.to_string(), result.id.clone(), metric.to_string(), spread];
+        Some(Vec::from(cells.map(Line::plain)))
+    };
+    let mut rows = report.results().iter().filter_map(|result| row(result)).collect_vec();
+    if rows.len() > SHOWN_METRICS {
+        let more = Line::plain(format!("and {} more", rows.len() - SHOWN_METRICS));
+        rows.splice(SHOWN_METRICS.., [vec![more]]);
+    }
+    if !rows.is_empty() {
+        rows.insert(
+            0,
+            ["", "", "median", "the middle half of the samples"].map(Line::plain).into(),
+        );
+    }
+    table(rows)
+}
+
 fn environment(report: &Report) -> Vec<Line> {
     let mut rows = vec![
         ("hipscope".to_owned(), report.hipscope.clone()),
@@ -119,6 +148,8 @@ fn environment(report: &Report) -> Vec<Line> {
     ];
     for device in &report.devices {
         rows.push((device.id.to_string(), format!("{} ({})", device.name, device.target)));
+        let health = device.health.as_deref().map(|it| present::health::glance(it).to_string());
+        rows.extend(health.filter(|it| !it.is_empty()).map(|health| (String::new(), health)));
     }
     for (backend, runtime) in report
         .devices

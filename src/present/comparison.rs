@@ -1,123 +1,131 @@
-//! Differences between runs.
+//! A comparison of two runs, or of a fleet.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::difference::{Layout, rows, wrapped};
 use super::result;
-use super::styled::{Line, Tone, table};
-use crate::report::census::{Census, Group, Member};
-use crate::report::compare::{Difference, Kind};
+use super::styled::{Line, Tone};
+use crate::report::compare::Comparison;
+use crate::report::difference::{Difference, Kind, Margin};
+use crate::report::fleet::{FleetComparison, Group, Member, OddReport};
 use crate::text;
 
 /// An upgrade can change the registers of every kernel, which nobody reads to the end.
-const SHOWN_KERNEL_CHANGES: usize = 30;
-const SHOWN_FOR_GROUP: usize = 12;
+const SHOWN_KERNEL_ROWS: usize = 30;
+const SHOWN_ROWS_OF_GROUP: usize = 12;
 const SHOWN_MEMBERS: usize = 8;
 
-pub fn differences(differences: &[Difference]) -> Vec<Line> {
-    if differences.is_empty() {
-        return vec![Line::of(Tone::GOOD, "Nothing differs.")];
+pub fn two_runs(comparison: &Comparison, is_verbose: bool) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if comparison.differences.is_empty() {
+        lines.push(Line::of(Tone::GOOD, "Nothing differs."));
     }
-    let section = |section: &[Difference]| {
-        let (tone, title) = match section[0].kind {
-            _ if section[0].regression => (Tone::BAD, "Regressions"),
-            Kind::Problem => (Tone::Strong, "Problems that are gone"),
-            Kind::Device => (Tone::Strong, "Devices"),
-            Kind::Status => (Tone::Strong, "Other changes of status"),
-            Kind::Version => (Tone::Strong, "Versions and environment"),
-            Kind::Property => (Tone::Strong, "Properties"),
-            Kind::Kernel => (Tone::Strong, "Kernel attributes"),
-            Kind::Coverage => (Tone::Strong, "Not compared"),
-        };
-        let limit = if section[0].kind == Kind::Kernel { SHOWN_KERNEL_CHANGES } else { usize::MAX };
-        let title = Line::of(tone, title).and(Tone::Dim, format!("  {}", section.len()));
-        [title]
-            .into_iter()
-            .chain(rows(section, section.len(), limit, true))
-            .chain([Line::default()])
-    };
-    differences
-        .chunk_by(|a, b| a.regression == b.regression && (a.regression || a.kind == b.kind))
-        .flat_map(section)
-        .collect()
-}
-
-fn rows(differences: &[Difference], count: usize, limit: usize, with_device: bool) -> Vec<Line> {
-    let row = |it: &Difference| {
-        let change = Line::plain(&it.before)
-            .and(Tone::Dim, " → ")
-            .and(if it.regression { Tone::BAD } else { Tone::NOTABLE }, &it.after);
-        with_device
-            .then(|| Line::of(Tone::Dim, &it.device))
-            .into_iter()
-            .chain([Line::plain(&it.what), change])
-            .collect()
-    };
-    let more = (count > limit).then(|| Line::of(Tone::Dim, format!("and {} more", count - limit)));
-    table(differences.iter().take(limit).map(row).collect())
-        .into_iter()
-        .chain(more)
-        .map(|line| line.indented(2))
-        .collect()
-}
-
-pub fn census(census: &Census) -> Vec<Line> {
-    let devices = census.groups.iter().map(|group| group.members.len()).sum();
-    let odd: usize =
-        census.groups.iter().filter(|group| group.odd).map(|group| group.members.len()).sum();
-    let verdict = match () {
-        () if odd > 0 => Line::of(Tone::BAD, format!("{odd} odd")),
-        () if census.has_odd_ones() => {
-            Line::of(Tone::BAD, text::count(census.odd_reports.len(), "odd report"))
-        }
-        () => Line::of(Tone::GOOD, "those of one model all behave alike"),
-    };
-    let mut lines = vec![
-        Line::of(
-            Tone::Strong,
-            format!(
-                "{}, {}: ",
-                text::count(census.reports, "report"),
-                text::count(devices, "device")
-            ),
-        )
-        .join(verdict),
-    ];
-    lines.extend(census.odd_reports.iter().map(|odd| {
-        Line::of(Tone::BAD, format!("odd  {}", odd.node))
-            .and(Tone::Plain, format!(" {}", odd.why))
-            .and(Tone::Dim, format!("  {}", odd.report))
-    }));
-    lines.extend(census.groups.iter().flat_map(group));
+    for section in comparison.differences.chunk_by(|a, b| heading(a) == heading(b)) {
+        let tone = if section[0].regression { Tone::BAD } else { Tone::Strong };
+        let max_rows = if section[0].kind == Kind::Kernel { SHOWN_KERNEL_ROWS } else { usize::MAX };
+        let count = format!("  {}", section.len());
+        lines.push(Line::of(tone, heading(&section[0])).and(Tone::Dim, count));
+        lines.extend(rows(
+            section,
+            section.len(),
+            Layout { is_verbose, shows_devices: true, max_rows },
+        ));
+        lines.push(Line::default());
+    }
+    lines.extend(comparison.margin.map(margin_note));
     lines
 }
 
-fn group(group: &Group) -> Vec<Line> {
-    let label =
-        if group.odd { Line::of(Tone::BAD, "odd  ") } else { Line::of(Tone::GOOD, "usual  ") };
-    let title = label
-        .and(Tone::Strong, format!("{} × {}  ", group.members.len(), group.model))
-        .join(result::tally(&group.tally));
-    let more = (group.members.len() > SHOWN_MEMBERS)
-        .then(|| format!("and {} more", group.members.len() - SHOWN_MEMBERS));
-    let members = group.members.iter().take(SHOWN_MEMBERS);
-    let members = if group.odd {
-        let line = |it: &Member| {
-            Line::of(Tone::Accent, format!("{} {}", it.node, it.device)).and(
-                Tone::Dim,
-                format!("  {}  {}", it.pci.as_deref().unwrap_or_default(), it.report),
-            )
+fn heading(difference: &Difference) -> &'static str {
+    match difference.kind {
+        _ if difference.regression => "Regressions",
+        Kind::Problem => "Problems that are gone",
+        Kind::Device => "Devices",
+        Kind::Health => "Health",
+        Kind::Status => "Other changes of status",
+        Kind::Metric => "Faster",
+        Kind::Version => "Versions and environment",
+        Kind::Property => "Properties",
+        Kind::Kernel => "Kernel attributes",
+        Kind::Coverage => "Not compared",
+    }
+}
+
+fn margin_note(margin: Margin) -> Line {
+    Line::of(Tone::Dim, format!("Speeds differ only beyond their noise and a margin of {margin}."))
+}
+
+pub fn fleet(fleet: &FleetComparison, is_verbose: bool) -> Vec<Line> {
+    let mut lines = vec![headline(fleet)];
+    let max_members = if is_verbose { usize::MAX } else { SHOWN_MEMBERS };
+
+    let mut by_cause = IndexMap::<_, Vec<_>>::new();
+    for report in &fleet.odd_reports {
+        by_cause.entry((&report.why, &report.diagnosis)).or_default().push(report);
+    }
+    for ((why, diagnosis), reports) in by_cause {
+        let place = |it: &&OddReport| {
+            Line::of(Tone::Accent, &it.node).and(Tone::Dim, format!("  {}", it.report)).indented(2)
         };
-        members.map(line).chain(more.map(Line::plain)).collect()
-    } else {
-        vec![Line::of(
-            Tone::Dim,
-            members.map(|it| format!("{} {}", it.node, it.device)).chain(more).join(", "),
-        )]
-    };
-    let differences = rows(&group.differences, group.difference_count, SHOWN_FOR_GROUP, false);
-    [Line::default(), title]
+        let subject = match reports.len() {
+            1 => reports[0].node.clone(),
+            count => format!("each of {count} reports"),
+        };
+        lines.push(Line::default());
+        lines.push(Line::of(Tone::BAD, "odd  ").and(Tone::Strong, format!("{subject} {why}")));
+        lines.extend(reports.iter().take(max_members).map(place));
+        lines.extend(more(reports.len(), max_members).map(|more| Line::plain(more).indented(2)));
+        lines.extend(diagnosis.iter().flat_map(|line| wrapped(line)).map(|line| line.indented(6)));
+    }
+
+    for group in &fleet.groups {
+        let layout = Layout { is_verbose, shows_devices: false, max_rows: SHOWN_ROWS_OF_GROUP };
+        let label =
+            if group.odd { Line::of(Tone::BAD, "odd  ") } else { Line::of(Tone::GOOD, "usual  ") };
+        let title = label.and(Tone::Strong, format!("{} × {}  ", group.members.len(), group.model));
+        lines.extend([Line::default(), title.join(result::tally(&group.tally))]);
+        lines.extend(members(group, max_members).into_iter().map(|line| line.indented(2)));
+        lines.extend(rows(&group.differences, group.difference_count, layout));
+    }
+    lines.extend(fleet.margin.into_iter().flat_map(|it| [Line::default(), margin_note(it)]));
+    lines
+}
+
+/// Such as `5 reports, 4 devices: 1 odd device and 1 odd report`.
+fn headline(fleet: &FleetComparison) -> Line {
+    let size = |group: &Group| group.members.len();
+    let devices = text::count(fleet.groups.iter().map(size).sum(), "device");
+    let odd_devices = fleet.groups.iter().filter(|group| group.odd).map(size).sum();
+    let odd = [(odd_devices, "odd device"), (fleet.odd_reports.len(), "odd report")]
         .into_iter()
-        .chain(members.into_iter().map(|line| line.indented(2)))
-        .chain(differences)
-        .collect()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| text::count(count, noun))
+        .join(" and ");
+    let line =
+        Line::of(Tone::Strong, format!("{}, {devices}: ", text::count(fleet.reports, "report")));
+    if odd.is_empty() {
+        line.and(Tone::GOOD, "those of one model all behave alike")
+    } else {
+        line.and(Tone::BAD, odd)
+    }
+}
+
+/// A line for each odd device, or one line for all the usual ones.
+fn members(group: &Group, limit: usize) -> Vec<Line> {
+    let name = |it: &Member| format!("{} {}", it.node, it.device);
+    let shown = group.members.iter().take(limit);
+    let more = more(group.members.len(), limit);
+    if !group.odd {
+        return vec![Line::of(Tone::Dim, shown.map(name).chain(more).join(", "))];
+    }
+    let line = |it: &Member| {
+        let address = it.pci.as_deref().unwrap_or_default();
+        Line::of(Tone::Accent, name(it)).and(Tone::Dim, format!("  {address}  {}", it.report))
+    };
+    shown.map(line).chain(more.map(Line::plain)).collect()
+}
+
+fn more(count: usize, limit: usize) -> Option<String> {
+    (count > limit).then(|| format!("and {} more", count - limit))
 }

@@ -12,6 +12,7 @@ use crate::device::properties::{PROPERTIES, Unit};
 use crate::scenario::expr::{Expr, Scope};
 use crate::scenario::{Catalogue, Variant};
 use crate::vendor::Backend;
+use crate::{Value, text};
 
 pub(super) const HEALTH: &str = "Health";
 const QUIRKS: &str = "Known quirks";
@@ -105,8 +106,7 @@ pub fn known_quirks(device: &DeviceInfo) -> Vec<Row> {
         for quirk in &recipe.quirks {
             if scopes.iter().any(|scope| quirk.applies(scope) == Ok(true)) {
                 let why = &quirk.rule.says;
-                let first_sentence = why.split_inclusive(". ").next().unwrap_or(why).trim_end();
-                rows.push(Row::new(QUIRKS, &scenario.name, first_sentence.into(), why));
+                rows.push(Row::new(QUIRKS, &scenario.name, text::first_sentence(why).into(), why));
             }
         }
     }
@@ -144,7 +144,7 @@ pub fn rows(device: &DeviceInfo, quirks: &[Row]) -> Vec<Row> {
     let identity = identity
         .into_iter()
         .filter_map(|(name, value, about)| Some(Row::new(IDENTITY, name, value?, about)));
-    let free = device.health.as_ref().and_then(|health| health.free_memory).map(crate::Value::from);
+    let free = device.health.as_ref().and_then(|health| health.free_memory).map(Value::from);
     let properties = device.properties.iter().map(|(name, value)| (name.as_str(), value));
     let properties = properties.chain(free.iter().map(|free| ("free_memory", free)));
     let properties = properties.map(|(name, value)| {
@@ -207,7 +207,6 @@ fn note(device: &DeviceInfo, property: &str) -> Option<(String, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Value;
     use crate::compile::Target;
     use crate::device::RuntimeInfo;
 

@@ -29,6 +29,16 @@ fn link(link: &Link) -> impl Iterator<Item = Line> {
     [line].into_iter().chain(fix)
 }
 
+/// Why there are no devices, for a report: what is broken and its fix, or else what is absent.
+pub fn diagnosis(discoveries: &[Arc<Discovery>]) -> Vec<String> {
+    let links: Vec<_> = doctor::explain(discoveries).into_iter().flat_map(|it| it.links).collect();
+    let is_broken = links.iter().any(|link| link.state == State::Broken);
+    let wanted = if is_broken { State::Broken } else { State::Absent };
+    let lines =
+        |link: Link| [link.detail].into_iter().chain(link.fix.map(|it| format!("fix: {it}")));
+    links.into_iter().filter(|link| link.state == wanted).flat_map(lines).collect()
+}
+
 /// Why these backends have no devices.
 pub fn why_absent(discoveries: &[Arc<Discovery>]) -> Vec<Line> {
     chains(&doctor::explain(discoveries))

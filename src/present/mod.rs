@@ -4,6 +4,7 @@
 pub mod comparison;
 pub mod contents;
 pub mod device;
+mod difference;
 pub mod doctor;
 pub mod finding;
 pub mod health;

@@ -26,8 +26,13 @@ pub fn origin<R>(report: &Report<R>) -> Line {
 
 /// What went wrong outside any case, with an empty line after each.
 pub fn problems(report: &Report) -> Vec<Line> {
-    let messages = report.problems.iter().map(|problem| paragraph(Tone::BAD, &problem.message));
-    messages.flat_map(|lines| lines.chain([Line::default()])).collect()
+    let mut lines = Vec::new();
+    for problem in &report.problems {
+        lines.extend(paragraph(Tone::BAD, &problem.message));
+        lines.extend(problem.diagnosis.iter().map(Line::plain));
+        lines.push(Line::default());
+    }
+    lines
 }
 
 /// A run in one line: when and where, what came of it, what ran, and on what.

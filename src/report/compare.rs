@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Brief, Outline, Problem};
+use super::difference::{self, ABSENT, Difference, Kind, Margin, link_width, uncorrected_errors};
+use super::{Brief, Outline};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::execute::Status;
 
@@ -20,43 +21,64 @@ const CIRCUMSTANTIAL: &[&str] = &[
     "multi_gpu_board_group",
     "free_memory",
 ];
-const ABSENT: &str = "–";
 
-/// In the order to show them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Something that went wrong outside any case.
-    Problem,
-    Device,
-    Status,
-    Version,
-    Property,
-    Kernel,
-    /// Cases that only one of the two ran.
-    Coverage,
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub regressions: usize,
+    /// Present if both runs have metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub margin: Option<Margin>,
+    /// Regressions come first.
+    pub differences: Vec<Difference>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Difference {
-    pub regression: bool,
-    pub kind: Kind,
-    pub device: String,
-    pub what: String,
-    pub before: String,
-    pub after: String,
+impl Comparison {
+    pub fn new(before: &Outline, after: &Outline, margin: Margin) -> Self {
+        let mut differences = problems(before, after);
+        let mut lost = before.devices.iter().collect_vec();
+        let mut added = after.devices.iter().collect_vec();
+        // Ids get renumbered, so look for the very same device, then for one like it, then for any.
+        let pairings: [fn(&DeviceInfo, &DeviceInfo) -> bool; 3] =
+            [|a, b| a.identity() == b.identity(), |a, b| a.arch == b.arch, |_, _| true];
+        for is_pair in pairings {
+            added.retain(|device| {
+                let Some(index) = lost.iter().position(|old| is_pair(old, device)) else {
+                    return true;
+                };
+                let old = DeviceRun { report: before, device: lost.remove(index) };
+                let new = DeviceRun { report: after, device };
+                differences.extend(old.behaviour_changes(new));
+                differences.extend(old.health_changes(new));
+                differences.extend(old.speed_changes(new, margin));
+                false
+            });
+        }
+        let unpaired = |device: &DeviceInfo, before, after| {
+            Difference::new(Kind::Device, device.id, &device.name, before, after)
+        };
+        differences
+            .extend(lost.iter().map(|it| unpaired(it, "present", "missing").regression_if(true)));
+        differences.extend(added.iter().map(|it| unpaired(it, "missing", "present")));
+        difference::sort(&mut differences);
+
+        Self {
+            regressions: differences.iter().filter(|difference| difference.regression).count(),
+            margin: (before.has_metrics() && after.has_metrics()).then_some(margin),
+            differences,
+        }
+    }
 }
 
 /// One device in one report.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct DeviceRun<'a> {
     pub report: &'a Outline,
     pub device: &'a DeviceInfo,
 }
 
-impl<'a> Side<'a> {
-    /// All that says how the device behaves, but for its results.
-    pub fn traits(self) -> IndexMap<(Kind, &'a str), String> {
+impl<'a> DeviceRun<'a> {
+    /// The versions, environment variables and properties that can affect how the device behaves.
+    pub fn facts(self) -> IndexMap<(Kind, &'a str), String> {
         let (Self { report, device }, runtime) = (self, self.device.runtime.as_ref());
         let versions = [
             ("hipscope", Some(&report.hipscope)),
@@ -86,85 +108,96 @@ impl<'a> Side<'a> {
         self.report.results().iter().filter(move |result| result.device == self.device.id)
     }
 
-    /// How `after` differs from this, with regressions first.
-    pub fn differences(self, after: Self) -> Vec<Difference> {
-        let device = after.device.id.to_string();
-        let mut found = Vec::new();
-        let mut note =
-            |kind, what: &str, before: &dyn ToString, after: &dyn ToString, regression| {
-                found.push(Difference {
-                    regression,
-                    kind,
-                    device: device.clone(),
-                    what: what.to_owned(),
-                    before: before.to_string(),
-                    after: after.to_string(),
-                });
-            };
-        let (old, new) = (self.traits(), after.traits());
-        // A run that is cut short does not get as far as recording its compiler.
-        let is_known = |key: &&(Kind, &str)| {
-            key.1 != "compiler" || (self.report.complete && after.report.complete)
-        };
-        for key in old
-            .keys()
-            .chain(new.keys())
-            .unique()
-            .filter(is_known)
-            .filter(|key| old.get(*key) != new.get(*key))
-        {
-            note(
-                key.0,
-                key.1,
-                &old.get(key).map_or(ABSENT, String::as_str),
-                &new.get(key).map_or(ABSENT, String::as_str),
-                false,
-            );
-        }
-        let mut old: HashMap<_, _> = self.results().map(|result| (&result.id, result)).collect();
+    fn results_by_id(self) -> HashMap<&'a str, &'a Brief> {
+        self.results().map(|result| (result.id.as_str(), result)).collect()
+    }
+
+    /// How `after` differs from this in what is the same in every run: facts, statuses and kernels.
+    pub fn behaviour_changes(self, after: Self) -> Vec<Difference> {
+        let device = after.device.id;
+        let mut found = self.fact_changes(after);
+        let mut unmatched = self.results_by_id();
         let mut added = 0;
         for new in after.results().sorted_by_key(|result| &result.id) {
-            let Some(old) = old.remove(&new.id) else {
-                added += 1;
-                if new.status.is_failure() {
-                    note(Kind::Status, &new.id, &ABSENT, &new.status, false);
-                }
+            let old = unmatched.remove(new.id.as_str());
+            added += usize::from(old.is_none());
+            found.extend(status_change(old, new));
+            let Some((old_kernel, new_kernel)) =
+                old.and_then(|old| old.kernel.as_ref()).zip(new.kernel.as_ref())
+            else {
                 continue;
             };
-            if old.status != new.status {
-                note(
-                    Kind::Status,
-                    &new.id,
-                    &old.status,
-                    &new.status,
-                    old.status == Status::Pass
-                        || (new.status.is_failure() && !old.status.is_failure()),
-                );
-            }
-            let pairs = old
-                .kernel
-                .iter()
-                .zip(&new.kernel)
-                .flat_map(|(old, new)| attributes(old).into_iter().zip(attributes(new)));
-            for ((name, before), (_, after)) in pairs.filter(|(old, new)| old != new) {
-                note(Kind::Kernel, &format!("{} {name}", new.id), &before, &after, false);
+            for ((name, before), (_, after)) in
+                attributes(old_kernel).into_iter().zip(attributes(new_kernel))
+            {
+                if before != after {
+                    let what = format!("{} {name}", new.id);
+                    found.push(Difference::new(Kind::Kernel, device, what, before, after));
+                }
             }
         }
-        if !after.report.complete && !old.is_empty() {
-            note(
-                Kind::Coverage,
-                "cases left when the run was cut short",
-                &0,
-                &old.drain().count(),
-                true,
-            );
+        if !after.report.complete && !unmatched.is_empty() {
+            let what = "cases left when the run was cut short";
+            let left = unmatched.drain().count();
+            found.push(Difference::new(Kind::Coverage, device, what, 0, left).regression_if(true));
         }
-        if added + old.len() > 0 {
-            note(Kind::Coverage, "cases that only one side ran", &old.len(), &added, false);
+        if added + unmatched.len() > 0 {
+            let what = "cases that only one side ran";
+            found.push(Difference::new(Kind::Coverage, device, what, unmatched.len(), added));
         }
-        found.sort_by_key(|difference| (!difference.regression, difference.kind));
         found
     }
+
+    fn fact_changes(self, after: Self) -> Vec<Difference> {
+        let (old, new) = (self.facts(), after.facts());
+        // A run that is cut short does not get as far as recording its compiler.
+        let both_are_complete = self.report.complete && after.report.complete;
+        let keys = old.keys().chain(new.keys()).unique();
+        keys.filter(|(_, name)| *name != "compiler" || both_are_complete)
+            .filter(|key| old.get(*key) != new.get(*key))
+            .map(|key @ (kind, name)| {
+                let [before, now] =
+                    [&old, &new].map(|it| it.get(key).map_or(ABSENT, String::as_str));
+                Difference::new(*kind, after.device.id, name, before, now)
+            })
+            .collect()
+    }
+
+    /// Temperature, power, clocks and the link's speed change by the second, so they are left out.
+    fn health_changes(self, after: Self) -> impl Iterator<Item = Difference> {
+        let (old, new) = (self.device, after.device);
+        let widths = link_width(old).zip(link_width(new));
+        let link = widths.and_then(|(before, now)| Difference::of_link_width(new.id, before, now));
+        let errors =
+            Difference::of_memory_errors(new.id, uncorrected_errors(old), uncorrected_errors(new));
+        link.into_iter().chain(errors)
+    }
+
+    /// A case's metrics restate each other, so only the first that both runs have is compared.
+    fn speed_changes(self, after: Self, margin: Margin) -> Vec<Difference> {
+        let earlier = self.results_by_id();
+        let change = |new: &Brief| {
+            let old = earlier.get(new.id.as_str())?;
+            let mut pairs = new.metrics.iter().cartesian_product(&old.metrics);
+            let (now, before) = pairs.find(|(now, before)| now.name == before.name)?;
+            Difference::of_metric(new.device, &new.id, before, now, margin)
+        };
+        after.results().filter_map(change).sorted_by(|a, b| a.what.cmp(&b.what)).collect()
+    }
+}
+
+/// Of the cases that only the later run has, just the failures are worth a row.
+fn status_change(old: Option<&Brief>, new: &Brief) -> Option<Difference> {
+    if old.map_or(!new.status.is_failure(), |old| old.status == new.status) {
+        return None;
+    }
+    let before = old.map_or(ABSENT.into(), |old| old.status.to_string());
+    let explained = old.filter(|_| new.status == Status::Pass).unwrap_or(new);
+    let is_regression = old.is_some_and(|old| {
+        old.status == Status::Pass || (new.status.is_failure() && !old.status.is_failure())
+    });
+    let difference = Difference::new(Kind::Status, new.device, &new.id, before, new.status);
+    Some(Difference { reason: explained.reason.clone(), ..difference.regression_if(is_regression) })
 }
 
 fn attributes(kernel: &KernelAttributes) -> [(&'static str, u64); 5] {
@@ -185,56 +218,17 @@ fn problems(before: &Outline, after: &Outline) -> Vec<Difference> {
         let is_there = report.problems.iter().any(|problem| problem.summary() == summary);
         if is_there { "problem" } else { ABSENT }
     };
-    let difference = |summary| Difference {
-        regression: state(after, summary) != ABSENT,
-        kind: Kind::Problem,
-        device: String::new(),
-        what: summary.to_owned(),
-        before: state(before, summary).into(),
-        after: state(after, summary).into(),
-    };
-    let all = after.problems.iter().chain(&before.problems);
-    all.map(Problem::summary).unique().map(difference).collect()
-}
-
-/// Regressions come first: a problem, a case that passed before and does not now, a new failure, a
-/// device that has gone, or cases that the later run was cut short of.
-pub fn compare(before: &Outline, after: &Outline) -> Vec<Difference> {
-    let (mut old, mut new) =
-        (before.devices.iter().collect_vec(), after.devices.iter().collect_vec());
-    let mut found = problems(before, after);
-    // The very same device if it is there, since ids get renumbered; else one like it; else any.
-    let likenesses: [fn(&DeviceInfo, &DeviceInfo) -> bool; 3] =
-        [|a, b| a.identity() == b.identity(), |a, b| a.arch == b.arch, |_, _| true];
-    for alike in likenesses {
-        new.retain(|device| {
-            let twin =
-                old.iter().position(|other| alike(other, device)).map(|place| old.remove(place));
-            found.extend(twin.into_iter().flat_map(|twin| {
-                Side { report: before, device: twin }.differences(Side { report: after, device })
-            }));
-            twin.is_none()
-        });
-    }
-    let unmatched = |device: &DeviceInfo, is_gone: bool| {
-        let [before, after] =
-            if is_gone { ["present", "missing"] } else { ["missing", "present"] }.map(String::from);
+    let all = after.problems.iter().chain(&before.problems).unique_by(|it| it.summary());
+    all.map(|problem| {
+        let summary = problem.summary();
+        let [old, new] = [before, after].map(|report| state(report, summary));
+        let difference = Difference::new(Kind::Problem, "", summary, old, new);
         Difference {
-            regression: is_gone,
-            kind: Kind::Device,
-            device: device.id.to_string(),
-            what: device.name.clone(),
-            before,
-            after,
+            reason: problem.diagnosis.join("\n"),
+            ..difference.regression_if(new != ABSENT)
         }
-    };
-    found.extend(
-        old.into_iter()
-            .map(|device| unmatched(device, true))
-            .chain(new.into_iter().map(|device| unmatched(device, false))),
-    );
-    found.sort_by_key(|difference| (!difference.regression, difference.kind));
-    found
+    })
+    .collect()
 }
 
 #[cfg(test)]
@@ -243,6 +237,10 @@ mod tests {
 
     fn report() -> Outline {
         Outline::parse(include_str!("../../tests/reports/format-1.json")).unwrap()
+    }
+
+    fn changes(after: &Outline) -> Vec<Difference> {
+        Comparison::new(&report(), after, Margin::default()).differences
     }
 
     #[test]
@@ -257,7 +255,7 @@ mod tests {
             .flatten()
             .filter(|result| result.device == id)
             .for_each(|result| result.device.index = 7);
-        assert_eq!(compare(&report(), &after), []);
+        assert_eq!(changes(&after), []);
     }
 
     #[test]
@@ -268,7 +266,7 @@ mod tests {
             result.status =
                 if result.status == Status::Pass { Status::Quirk } else { Status::Pass };
         }
-        let found = compare(&report(), &after);
+        let found = changes(&after);
         assert!(
             found.iter().all(|it| it.regression == (it.before == "pass"))
                 && found.is_sorted_by_key(|it| !it.regression)
@@ -280,7 +278,7 @@ mod tests {
     fn a_run_that_was_cut_short_regresses_by_what_it_missed() {
         let mut after = Outline { complete: false, compilers: Default::default(), ..report() };
         after.results.as_mut().unwrap().pop();
-        let found = compare(&report(), &after);
+        let found = changes(&after);
         assert!(
             matches!(found[..], [Difference { regression: true, kind: Kind::Coverage, .. }]),
             "{found:?}"
@@ -291,7 +289,7 @@ mod tests {
     fn a_lost_device_is_a_regression() {
         let after = Outline { devices: Vec::new(), ..report() };
         assert!(matches!(
-            compare(&report(), &after)[0],
+            changes(&after)[0],
             Difference { regression: true, kind: Kind::Device, .. }
         ));
     }

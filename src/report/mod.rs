@@ -1,9 +1,11 @@
 //! The record of a run: what ran, on what, and what came of it.
 
-pub mod census;
 pub mod compare;
+pub mod difference;
+pub mod fleet;
 mod history;
 mod journal;
+mod outliers;
 mod problem;
 mod read;
 mod tally;

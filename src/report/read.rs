@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::{FORMAT, Report};
 use crate::device::{DeviceId, KernelAttributes};
 use crate::document::FileError;
-use crate::execute::Status;
+use crate::execute::{Metric, Status};
 use crate::text;
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -23,10 +23,20 @@ pub struct Brief {
     pub device: DeviceId,
     pub status: Status,
     #[serde(default)]
+    pub reason: String,
+    #[serde(default)]
     pub kernel: Option<KernelAttributes>,
+    #[serde(default)]
+    pub metrics: Vec<Metric>,
 }
 
 pub type Outline = Report<Brief>;
+
+impl Outline {
+    pub fn has_metrics(&self) -> bool {
+        self.results().iter().any(|result| !result.metrics.is_empty())
+    }
+}
 
 impl<R: DeserializeOwned> Report<R> {
     pub fn read(path: &Path) -> Result<Self, FileError> {

@@ -1,7 +1,7 @@
 //! Carries out the explorer's slow work, and reports back.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{Message, Task};
-use super::state::{InspectRequest, Inspected, KernelList, RunId, archive};
+use super::state::{InspectRequest, Inspected, KernelList, Reading, RunId, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
 use crate::config;
@@ -107,11 +107,11 @@ impl Effects {
             Task::Read(reading) => {
                 in_background(send, move || Message::Read(reading.clone(), reading.lines()))
             }
-            Task::OpenReport(path) => in_background(send, move || {
-                with_report(&path, |report| Message::ReportOpened(Box::new(report)))
+            Task::OpenReport(row) => in_background(send, move || {
+                with_report(&row, |report| Message::ReportOpened(Box::new(report)))
             }),
-            Task::MarkdownOf(path) => in_background(send, move || {
-                with_report(&path, |report| Message::Markdown(markdown(&report)))
+            Task::MarkdownOf(row) => in_background(send, move || {
+                with_report(&row, |report| Message::Markdown(markdown(&report)))
             }),
             Task::Markdown(mut report) => drop(tokio::spawn(async move {
                 report.compilers = report::compilers(&engine, &report.devices).await;
@@ -167,8 +167,9 @@ fn in_background(
     spawn_blocking(move || send(work()));
 }
 
-fn with_report(path: &Path, then: impl FnOnce(Report) -> Message) -> Message {
-    Report::read(path).map_or_else(|problem| Message::Failed(problem.summary), then)
+fn with_report(row: &Reading, then: impl FnOnce(Report) -> Message) -> Message {
+    let Some(path) = row.main_report() else { return Message::Failed("there is no report".into()) };
+    Report::read(&path).map_or_else(|problem| Message::Failed(problem.summary), then)
 }
 
 async fn run(

@@ -61,9 +61,9 @@ pub enum Task {
     ListRuns(Vec<PathBuf>),
     Caption(Vec<PathBuf>),
     Read(Reading),
-    OpenReport(PathBuf),
+    OpenReport(Reading),
     Markdown(Box<Report>),
-    MarkdownOf(PathBuf),
+    MarkdownOf(Reading),
     /// Polls these backends from now on, and no others.
     WatchHealth(Vec<Backend>),
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),

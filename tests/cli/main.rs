@@ -5,6 +5,7 @@ mod arrays;
 mod built;
 mod check;
 mod commands;
+mod compare;
 mod explorer;
 mod faults;
 mod files;

@@ -9,8 +9,9 @@ use super::Scroll;
 use crate::document::FileError;
 use crate::present::styled::{Line, Tone};
 use crate::present::{comparison, report};
-use crate::report::census::Census;
-use crate::report::compare::compare;
+use crate::report::compare::Comparison;
+use crate::report::difference::Margin;
+use crate::report::fleet::FleetComparison;
 use crate::report::{LastStatuses, Outline, Report};
 
 /// Each report's line in the list.
@@ -121,22 +122,27 @@ impl Reading {
         }
     }
 
+    /// The report that stands for this row: of a fleet, the first odd one, or else the first.
+    /// It reads a fleet's files, so it belongs on another thread.
+    pub fn main_report(&self) -> Option<PathBuf> {
+        let Self::All(files) = self else { return self.path().cloned() };
+        let fleet = FleetComparison::new(files, Margin::default());
+        fleet.first_odd_report().map(PathBuf::from).or_else(|| files.first().cloned())
+    }
+
     /// Reads the files, so it belongs on another thread.
     pub fn lines(&self) -> Vec<Line> {
         let complaint = |problem: &FileError| Line::of(Tone::BAD, &problem.summary);
         let lines = match self {
             Self::One(path) => Report::read(path).map(|report| report::summary(&report)),
             Self::Two(before, after) => Outline::read(before).and_then(|before| {
-                Ok(comparison::differences(&compare(&before, &Outline::read(after)?)))
+                let changes = Comparison::new(&before, &Outline::read(after)?, Margin::default());
+                Ok(comparison::two_runs(&changes, false))
             }),
             Self::All(files) => {
-                let census = Census::take(files);
-                Ok(census
-                    .unreadable
-                    .iter()
-                    .map(complaint)
-                    .chain(comparison::census(&census))
-                    .collect())
+                let fleet = FleetComparison::new(files, Margin::default());
+                let unreadable = fleet.unreadable.iter().map(complaint);
+                Ok(unreadable.chain(comparison::fleet(&fleet, false)).collect())
             }
         };
         lines.unwrap_or_else(|problem| vec![complaint(&problem)])

@@ -1,7 +1,6 @@
 //! Reports: opening one beside this machine's results, and copying one as Markdown.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,7 +10,7 @@ use crate::engine::CaseResult;
 use crate::report::{Problem, Report};
 use crate::scenario::{Catalogue, Origin, Scenario, Selected};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, CellId, Sheet, Tab};
+use crate::tui::state::{App, CellId, Reading, Sheet, Tab};
 use crate::{Value, text};
 
 impl App {
@@ -88,8 +87,9 @@ impl App {
     }
 
     /// Starts `task` on the report under the history's cursor, if there is one.
-    pub(super) fn with_kept_run(&self, task: fn(PathBuf) -> Task) -> Vec<Effect> {
-        self.archive.path().map(|path| task(path.clone()).into()).into_iter().collect()
+    pub(super) fn with_kept_run(&self, task: fn(Reading) -> Task) -> Vec<Effect> {
+        let row = self.archive.runs.get(self.archive.cursor);
+        row.map(|row| task(row.clone()).into()).into_iter().collect()
     }
 
     /// The run under the cursor in the history, or else this machine's results that are listed.

@@ -33,7 +33,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     }
     canvas.list(inner, Pane::Runs, &archive.list, archive.cursor, archive.runs.len(), |index| {
         let Some(path) = archive.runs[index].path() else {
-            return Line::of(Tone::Strong, format!("All {count} reports: the odd ones"));
+            return Line::of(Tone::Strong, format!("All {count} reports: the odd ones"))
+                .and(Tone::Dim, "  Enter opens the first");
         };
         let pin = if archive.pinned.as_ref() == Some(path) { "pinned " } else { "" };
         let caption = archive.captions.get(path).cloned();
