@@ -9,14 +9,14 @@ use super::{Exit, args, output};
 use crate::present::comparison;
 use crate::present::report::origin;
 use crate::present::styled::{Line, Tone};
-use crate::report::compare::Comparison;
+use crate::report::compare::RunComparison;
 use crate::report::fleet::FleetComparison;
-use crate::report::{Outline, reports_in};
+use crate::report::{BriefReport, reports_in};
 
 pub fn compare(args: &args::Compare) -> Result<Exit> {
     match &args.reports[..] {
         [before, after] if !before.is_dir() && !after.is_dir() => {
-            two(&Outline::read(before)?, &Outline::read(after)?, args)
+            two(&BriefReport::read(before)?, &BriefReport::read(after)?, args)
         }
         [only] if !only.is_dir() => {
             bail!("name a second report to compare {} with, or a folder of reports", only.display())
@@ -42,8 +42,8 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn two(before: &Outline, after: &Outline, args: &args::Compare) -> Result<Exit> {
-    let changes = Comparison::new(before, after, args.margin);
+fn two(before: &BriefReport, after: &BriefReport, args: &args::Compare) -> Result<Exit> {
+    let changes = RunComparison::new(before, after, args.margin);
     if args.json {
         output::json(&changes)?;
     } else {

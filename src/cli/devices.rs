@@ -48,9 +48,8 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
 }
 
 fn properties(device: &DeviceInfo) -> Vec<Line> {
-    const LONGEST_EXPLAINED_VALUE: usize = 20;
     let cells = |row: &Row| {
-        let has_remark = row.note.is_some() || row.value.len() <= LONGEST_EXPLAINED_VALUE;
+        let has_remark = row.note.is_some() || row.has_room_for_remark();
         let cells = [Line::plain(&row.name).indented(4), Line::plain(&row.value)];
         cells.into_iter().chain(has_remark.then(|| row.remark())).collect()
     };

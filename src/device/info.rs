@@ -181,14 +181,14 @@ impl RuntimeInfo {
     }
 }
 
-/// What one backend has to offer.
+/// The devices that one backend found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Discovery {
     pub backend: Backend,
-    /// `None` for the host, and if the runtime did not live to say.
+    /// `None` for the host, and if the runtime crashed or hung before it answered.
     pub runtime: Option<Result<RuntimeInfo, LoadError>>,
     pub devices: Vec<DeviceInfo>,
-    /// What the runtime said, or did, instead of listing its devices.
+    /// Why the runtime could not list its devices.
     pub failure: Option<String>,
 }
 

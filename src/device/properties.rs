@@ -14,7 +14,7 @@ pub struct Property {
     pub group: String,
     pub about: String,
     #[serde(default)]
-    pub unit: Unit,
+    pub unit: PropertyUnit,
     pub(super) hip: Option<i32>,
     pub(super) field: Option<usize>,
     pub(super) cuda: Option<i32>,
@@ -22,7 +22,7 @@ pub struct Property {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Unit {
+pub enum PropertyUnit {
     #[default]
     Count,
     Flag,
@@ -45,7 +45,7 @@ pub static PROPERTIES: LazyLock<IndexMap<String, Property>> = LazyLock::new(|| {
     groups.into_iter().flat_map(label).collect()
 });
 
-impl Unit {
+impl PropertyUnit {
     pub(super) fn value(self, raw: i32) -> Value {
         match self {
             Self::Flag => Value::Bool(raw != 0),
@@ -90,8 +90,8 @@ mod tests {
 
     #[test]
     fn values_are_shown_in_human_units() {
-        assert_eq!(Unit::Khz.show(&Value::Int(1_700_000)), "1.7 GHz");
-        assert_eq!(Unit::Bytes.show(&Value::Int(65536)), "64 KiB");
-        assert_eq!(Unit::Flag.show(&Unit::Flag.value(1)), "yes");
+        assert_eq!(PropertyUnit::Khz.show(&Value::Int(1_700_000)), "1.7 GHz");
+        assert_eq!(PropertyUnit::Bytes.show(&Value::Int(65536)), "64 KiB");
+        assert_eq!(PropertyUnit::Flag.show(&PropertyUnit::Flag.value(1)), "yes");
     }
 }

@@ -56,7 +56,7 @@ pub fn markdown(report: &Report) -> String {
         let _ = write!(page, "\n### Passes with a caveat\n\n{}", block(caveats));
     }
 
-    // Cases that went wrong in the same way are told of once.
+    // Cases that went wrong in the same way share one section.
     let mut groups = IndexMap::<_, Vec<_>>::new();
     let wrong = report
         .results()

@@ -1,4 +1,4 @@
-//! Taking the user out of text that is meant to be posted in public.
+//! Removing the user's identity from text that is meant to be posted in public.
 
 use std::env;
 

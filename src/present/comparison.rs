@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::difference::{Layout, rows, wrapped};
+use super::difference::{RowOptions, rows, wrapped};
 use super::result;
 use super::styled::{Line, Tone};
-use crate::report::compare::Comparison;
+use crate::report::compare::RunComparison;
 use crate::report::difference::{Difference, Kind, Margin};
-use crate::report::fleet::{FleetComparison, Group, Member, OddReport};
+use crate::report::fleet::{DeviceGroup, FleetComparison, GroupMember, OddReport};
 use crate::text;
 
 /// An upgrade can change the registers of every kernel, which nobody reads to the end.
@@ -16,7 +16,7 @@ const SHOWN_KERNEL_ROWS: usize = 30;
 const SHOWN_ROWS_OF_GROUP: usize = 12;
 const SHOWN_MEMBERS: usize = 8;
 
-pub fn two_runs(comparison: &Comparison, is_verbose: bool) -> Vec<Line> {
+pub fn two_runs(comparison: &RunComparison, is_verbose: bool) -> Vec<Line> {
     let mut lines = Vec::new();
     if comparison.differences.is_empty() {
         lines.push(Line::of(Tone::GOOD, "Nothing differs."));
@@ -29,7 +29,7 @@ pub fn two_runs(comparison: &Comparison, is_verbose: bool) -> Vec<Line> {
         lines.extend(rows(
             section,
             section.len(),
-            Layout { is_verbose, shows_devices: true, max_rows },
+            RowOptions { is_verbose, shows_devices: true, max_rows },
         ));
         lines.push(Line::default());
     }
@@ -80,13 +80,14 @@ pub fn fleet(fleet: &FleetComparison, is_verbose: bool) -> Vec<Line> {
     }
 
     for group in &fleet.groups {
-        let layout = Layout { is_verbose, shows_devices: false, max_rows: SHOWN_ROWS_OF_GROUP };
+        let options =
+            RowOptions { is_verbose, shows_devices: false, max_rows: SHOWN_ROWS_OF_GROUP };
         let label =
             if group.odd { Line::of(Tone::BAD, "odd  ") } else { Line::of(Tone::GOOD, "usual  ") };
         let title = label.and(Tone::Strong, format!("{} × {}  ", group.members.len(), group.model));
         lines.extend([Line::default(), title.join(result::tally(&group.tally))]);
         lines.extend(members(group, max_members).into_iter().map(|line| line.indented(2)));
-        lines.extend(rows(&group.differences, group.difference_count, layout));
+        lines.extend(rows(&group.differences, group.difference_count, options));
     }
     lines.extend(fleet.margin.into_iter().flat_map(|it| [Line::default(), margin_note(it)]));
     lines
@@ -94,7 +95,7 @@ pub fn fleet(fleet: &FleetComparison, is_verbose: bool) -> Vec<Line> {
 
 /// Such as `5 reports, 4 devices: 1 odd device and 1 odd report`.
 fn headline(fleet: &FleetComparison) -> Line {
-    let size = |group: &Group| group.members.len();
+    let size = |group: &DeviceGroup| group.members.len();
     let devices = text::count(fleet.groups.iter().map(size).sum(), "device");
     let odd_devices = fleet.groups.iter().filter(|group| group.odd).map(size).sum();
     let odd = [(odd_devices, "odd device"), (fleet.odd_reports.len(), "odd report")]
@@ -112,14 +113,14 @@ fn headline(fleet: &FleetComparison) -> Line {
 }
 
 /// A line for each odd device, or one line for all the usual ones.
-fn members(group: &Group, limit: usize) -> Vec<Line> {
-    let name = |it: &Member| format!("{} {}", it.node, it.device);
+fn members(group: &DeviceGroup, limit: usize) -> Vec<Line> {
+    let name = |it: &GroupMember| format!("{} {}", it.node, it.device);
     let shown = group.members.iter().take(limit);
     let more = more(group.members.len(), limit);
     if !group.odd {
         return vec![Line::of(Tone::Dim, shown.map(name).chain(more).join(", "))];
     }
-    let line = |it: &Member| {
+    let line = |it: &GroupMember| {
         let address = it.pci.as_deref().unwrap_or_default();
         Line::of(Tone::Accent, name(it)).and(Tone::Dim, format!("  {address}  {}", it.report))
     };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::health;
 use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
-use crate::device::properties::{PROPERTIES, Unit};
+use crate::device::properties::{PROPERTIES, PropertyUnit};
 use crate::scenario::expr::{Expr, Scope};
 use crate::scenario::{Catalogue, Variant};
 use crate::vendor::Backend;
@@ -66,6 +66,11 @@ impl Row {
         self.group == QUIRKS
     }
 
+    /// A long value, such as a path, would push the remarks of its whole group aside.
+    pub fn has_room_for_remark(&self) -> bool {
+        self.value.len() <= 28
+    }
+
     fn order(&self) -> (usize, Option<usize>) {
         let group = FIRST_GROUPS.iter().position(|group| *group == self.group);
         let place = PROPERTIES.get_index_of(&self.name);
@@ -76,7 +81,7 @@ impl Row {
         }
     }
 
-    /// The note if there is one, since that matters more.
+    /// The warning if there is one, and otherwise the explanation.
     pub fn remark(&self) -> Line {
         self.note.as_ref().map_or_else(
             || Line::of(Tone::Dim, self.about),
@@ -150,7 +155,7 @@ pub fn rows(device: &DeviceInfo, quirks: &[Row]) -> Vec<Row> {
     let properties = properties.map(|(name, value)| {
         let (group, unit, about) = PROPERTIES
             .get(name)
-            .map_or(("Other", Unit::Count, ""), |it| (&it.group, it.unit, &it.about));
+            .map_or(("Other", PropertyUnit::Count, ""), |it| (&it.group, it.unit, &it.about));
         Row {
             group,
             name: name.into(),

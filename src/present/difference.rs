@@ -18,14 +18,14 @@ const SHOWN_METRICS: usize = 5;
 const SHOWN_DEVICES: usize = 4;
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct RowOptions {
     /// Whether each difference has a row of its own, with no limit on their number.
     pub is_verbose: bool,
     pub shows_devices: bool,
     pub max_rows: usize,
 }
 
-struct Row<'a> {
+struct DifferenceRow<'a> {
     kind: Kind,
     devices: Vec<&'a str>,
     /// The cells before and after the devices.
@@ -37,29 +37,32 @@ struct Row<'a> {
 }
 
 /// `total` also counts the differences that the caller has left out.
-pub fn rows(differences: &[Difference], total: usize, layout: Layout) -> Vec<Line> {
+pub fn rows(differences: &[Difference], total: usize, options: RowOptions) -> Vec<Line> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for (index, it) in differences.iter().enumerate() {
-        let key = cause(it).filter(|_| !layout.is_verbose).ok_or(index);
+        let key = cause(it).filter(|_| !options.is_verbose).ok_or(index);
         groups.entry((it.kind, it.regression, &it.device, key)).or_default().push(it);
     }
     // What happened alike on several devices is told once.
-    let mut merged = IndexMap::<_, Row<'_>>::new();
+    let mut merged = IndexMap::<_, DifferenceRow<'_>>::new();
     for group in groups.values() {
-        let row = row(group, layout);
+        let row = row(group, options);
         let cases = group.iter().map(|it| &it.what).collect_vec();
         let text = [&row.first, &row.last].into_iter().chain(&row.details).join("\n");
-        let same =
-            merged.entry((cases, text)).or_insert(Row { devices: Vec::new(), count: 0, ..row });
+        let same = merged.entry((cases, text)).or_insert(DifferenceRow {
+            devices: Vec::new(),
+            count: 0,
+            ..row
+        });
         same.devices.push(&group[0].device);
         same.count += group.len();
     }
-    let limit = if layout.is_verbose { usize::MAX } else { layout.max_rows };
+    let limit = if options.is_verbose { usize::MAX } else { options.max_rows };
     let shown = merged.into_values().take(limit).collect_vec();
 
     let mut lines = Vec::new();
     for rows in shown.chunk_by(|a, b| a.kind == b.kind) {
-        let cells = table(rows.iter().map(|row| row.cells(layout)).collect());
+        let cells = table(rows.iter().map(|row| row.cells(options)).collect());
         for (line, row) in cells.into_iter().zip(rows) {
             lines.push(line.indented(2));
             lines.extend(row.details.iter().map(|line| line.clone().indented(6)));
@@ -72,13 +75,13 @@ pub fn rows(differences: &[Difference], total: usize, layout: Layout) -> Vec<Lin
     lines
 }
 
-impl Row<'_> {
-    fn cells(&self, layout: Layout) -> Vec<Line> {
+impl DifferenceRow<'_> {
+    fn cells(&self, options: RowOptions) -> Vec<Line> {
         let devices = match self.devices.len() {
-            count if count > SHOWN_DEVICES && !layout.is_verbose => text::count(count, "device"),
+            count if count > SHOWN_DEVICES && !options.is_verbose => text::count(count, "device"),
             _ => self.devices.join(" "),
         };
-        let has_devices = layout.shows_devices && !devices.is_empty();
+        let has_devices = options.shows_devices && !devices.is_empty();
         let devices = has_devices.then(|| Line::of(Tone::Dim, devices));
         [self.first.clone()].into_iter().chain(devices).chain([self.last.clone()]).collect()
     }
@@ -115,13 +118,13 @@ fn number(text: &str) -> u64 {
     text.parse().unwrap_or(0)
 }
 
-fn row<'a>(group: &[&'a Difference], layout: Layout) -> Row<'a> {
+fn row<'a>(group: &[&'a Difference], options: RowOptions) -> DifferenceRow<'a> {
     let it = group[0];
     let tone = if it.regression { Tone::BAD } else { Tone::NOTABLE };
     let arrow =
         |before: &str, after: &str| Line::plain(before).and(Tone::Dim, " → ").and(tone, after);
     let (first, last, details) = match it.kind {
-        Kind::Status => (arrow(&it.before, &it.after), cases(group), reason(it, layout)),
+        Kind::Status => (arrow(&it.before, &it.after), cases(group), reason(it, options)),
         Kind::Metric => {
             let (title, details) = speed(group);
             (Line::of(if it.regression { tone } else { Tone::GOOD }, title), cases(group), details)
@@ -138,7 +141,7 @@ fn row<'a>(group: &[&'a Difference], layout: Layout) -> Row<'a> {
         }
         _ => (Line::plain(&it.what), arrow(&it.before, &it.after), Vec::new()),
     };
-    Row { kind: it.kind, devices: Vec::new(), first, last, details, count: group.len() }
+    DifferenceRow { kind: it.kind, devices: Vec::new(), first, last, details, count: group.len() }
 }
 
 /// `7`, or `7–14`.
@@ -169,7 +172,7 @@ fn cases(group: &[&Difference]) -> Line {
         .and(Tone::Dim, format!("  {}", axes.format(" ")))
 }
 
-fn reason(difference: &Difference, layout: Layout) -> Vec<Line> {
+fn reason(difference: &Difference, options: RowOptions) -> Vec<Line> {
     let reason = difference.reason.lines().next().unwrap_or_default();
     if reason.is_empty() {
         return Vec::new();
@@ -182,12 +185,16 @@ fn reason(difference: &Difference, layout: Layout) -> Vec<Line> {
     };
     lines
         .into_iter()
-        .take(if layout.is_verbose { usize::MAX } else { SHOWN_REASON_LINES })
+        .take(if options.is_verbose { usize::MAX } else { SHOWN_REASON_LINES })
         .collect()
 }
 
 pub fn wrapped(text: &str) -> Vec<Line> {
-    textwrap::wrap(text, DETAIL_WIDTH).iter().map(|line| Line::of(Tone::Dim, line)).collect()
+    // An option or a path must stay in one piece, so that it can be copied.
+    let options = textwrap::Options::new(DETAIL_WIDTH)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    textwrap::wrap(text, options).iter().map(|line| Line::of(Tone::Dim, line)).collect()
 }
 
 /// Such as `1.2–13 × slower`, and the figures of the cases that moved most.
@@ -214,8 +221,8 @@ mod tests {
     use super::*;
 
     fn shown(differences: &[Difference], is_verbose: bool) -> Vec<String> {
-        let layout = Layout { is_verbose, shows_devices: true, max_rows: 3 };
-        rows(differences, differences.len(), layout).iter().map(Line::to_string).collect()
+        let options = RowOptions { is_verbose, shows_devices: true, max_rows: 3 };
+        rows(differences, differences.len(), options).iter().map(Line::to_string).collect()
     }
 
     #[test]

@@ -25,7 +25,7 @@ fn ecc_warning(health: &Health) -> Option<String> {
 /// A few words for a list of devices, such as `41 °C  62 W  PCIe 4.0 x16`.
 pub fn glance(health: &Health) -> Line {
     let sensors = [(health.temperature_celsius, "°C"), (health.power_watts, "W")];
-    let mut line = Line::default();
+    let mut line = Line::of(Tone::BAD, ecc_warning(health).map(|it| it + "  ").unwrap_or_default());
     for (value, unit) in sensors {
         if let Some(value) = value {
             line = line.and(Tone::Plain, format!("{value} {unit}  "));
@@ -35,7 +35,7 @@ pub fn glance(health: &Health) -> Line {
         let tone = if link_warning(link).is_some() { Tone::NOTABLE } else { Tone::Plain };
         line = line.and(tone, link_name(link.generation, link.width) + "  ");
     }
-    line.and(Tone::BAD, ecc_warning(health).unwrap_or_default())
+    line
 }
 
 pub fn rows(device: &DeviceInfo, health: &Health) -> Vec<Row> {

@@ -1,11 +1,11 @@
-//! One run that is over.
+//! A finished run's report, as lines of text.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::styled::{Line, Tone, paragraph, table};
 use super::{device, result};
-use crate::report::{Outline, Report, Tally};
+use crate::report::{BriefReport, Report, Tally};
 use crate::text;
 
 /// When and where a report was made.
@@ -36,7 +36,7 @@ pub fn problems(report: &Report) -> Vec<Line> {
 }
 
 /// A run in one line: when and where, what came of it, what ran, and on what.
-pub fn caption(report: &Outline) -> Line {
+pub fn caption(report: &BriefReport) -> Line {
     const COUNTS_WIDTH: usize = 15;
     let results = report.results();
     let tally = results.iter().map(|result| result.status).collect();

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::difference::{self, ABSENT, Difference, Kind, Margin, link_width, uncorrected_errors};
-use super::{Brief, Outline};
+use super::{BriefReport, BriefResult};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::execute::Status;
 
@@ -23,7 +23,7 @@ const CIRCUMSTANTIAL: &[&str] = &[
 ];
 
 #[derive(Debug, Serialize)]
-pub struct Comparison {
+pub struct RunComparison {
     pub regressions: usize,
     /// Present if both runs have metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,8 +32,8 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
 }
 
-impl Comparison {
-    pub fn new(before: &Outline, after: &Outline, margin: Margin) -> Self {
+impl RunComparison {
+    pub fn new(before: &BriefReport, after: &BriefReport, margin: Margin) -> Self {
         let mut differences = problems(before, after);
         let mut lost = before.devices.iter().collect_vec();
         let mut added = after.devices.iter().collect_vec();
@@ -72,7 +72,7 @@ impl Comparison {
 /// One device in one report.
 #[derive(Clone, Copy)]
 pub struct DeviceRun<'a> {
-    pub report: &'a Outline,
+    pub report: &'a BriefReport,
     pub device: &'a DeviceInfo,
 }
 
@@ -104,11 +104,11 @@ impl<'a> DeviceRun<'a> {
         versions.chain(properties.map(|(name, value)| ((Kind::Property, name), value))).collect()
     }
 
-    pub fn results(self) -> impl Iterator<Item = &'a Brief> + Clone {
+    pub fn results(self) -> impl Iterator<Item = &'a BriefResult> + Clone {
         self.report.results().iter().filter(move |result| result.device == self.device.id)
     }
 
-    fn results_by_id(self) -> HashMap<&'a str, &'a Brief> {
+    fn results_by_id(self) -> HashMap<&'a str, &'a BriefResult> {
         self.results().map(|result| (result.id.as_str(), result)).collect()
     }
 
@@ -176,7 +176,7 @@ impl<'a> DeviceRun<'a> {
     /// A case's metrics restate each other, so only the first that both runs have is compared.
     fn speed_changes(self, after: Self, margin: Margin) -> Vec<Difference> {
         let earlier = self.results_by_id();
-        let change = |new: &Brief| {
+        let change = |new: &BriefResult| {
             let old = earlier.get(new.id.as_str())?;
             let mut pairs = new.metrics.iter().cartesian_product(&old.metrics);
             let (now, before) = pairs.find(|(now, before)| now.name == before.name)?;
@@ -187,7 +187,7 @@ impl<'a> DeviceRun<'a> {
 }
 
 /// Of the cases that only the later run has, just the failures are worth a row.
-fn status_change(old: Option<&Brief>, new: &Brief) -> Option<Difference> {
+fn status_change(old: Option<&BriefResult>, new: &BriefResult) -> Option<Difference> {
     if old.map_or(!new.status.is_failure(), |old| old.status == new.status) {
         return None;
     }
@@ -213,8 +213,8 @@ fn attributes(kernel: &KernelAttributes) -> [(&'static str, u64); 5] {
 }
 
 /// Every problem of the later run is a regression, even an old one: it hides cases from both.
-fn problems(before: &Outline, after: &Outline) -> Vec<Difference> {
-    let state = |report: &Outline, summary: &str| {
+fn problems(before: &BriefReport, after: &BriefReport) -> Vec<Difference> {
+    let state = |report: &BriefReport, summary: &str| {
         let is_there = report.problems.iter().any(|problem| problem.summary() == summary);
         if is_there { "problem" } else { ABSENT }
     };
@@ -235,12 +235,12 @@ fn problems(before: &Outline, after: &Outline) -> Vec<Difference> {
 mod tests {
     use super::*;
 
-    fn report() -> Outline {
-        Outline::parse(include_str!("../../tests/reports/format-1.json")).unwrap()
+    fn report() -> BriefReport {
+        BriefReport::parse(include_str!("../../tests/reports/format-1.json")).unwrap()
     }
 
-    fn changes(after: &Outline) -> Vec<Difference> {
-        Comparison::new(&report(), after, Margin::default()).differences
+    fn changes(after: &BriefReport) -> Vec<Difference> {
+        RunComparison::new(&report(), after, Margin::default()).differences
     }
 
     #[test]
@@ -276,7 +276,7 @@ mod tests {
 
     #[test]
     fn a_run_that_was_cut_short_regresses_by_what_it_missed() {
-        let mut after = Outline { complete: false, compilers: Default::default(), ..report() };
+        let mut after = BriefReport { complete: false, compilers: Default::default(), ..report() };
         after.results.as_mut().unwrap().pop();
         let found = changes(&after);
         assert!(
@@ -287,7 +287,7 @@ mod tests {
 
     #[test]
     fn a_lost_device_is_a_regression() {
-        let after = Outline { devices: Vec::new(), ..report() };
+        let after = BriefReport { devices: Vec::new(), ..report() };
         assert!(matches!(
             changes(&after)[0],
             Difference { regression: true, kind: Kind::Device, .. }

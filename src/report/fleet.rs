@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::compare::DeviceRun;
 use super::difference::{self, Difference, Margin};
 use super::outliers::{Peers, Readings};
-use super::{Outline, Problem, Tally};
+use super::{BriefReport, Problem, Tally};
 use crate::device::DeviceId;
 use crate::document::FileError;
 
@@ -32,7 +32,7 @@ pub struct FleetComparison {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub margin: Option<Margin>,
     /// The odd ones first.
-    pub groups: Vec<Group>,
+    pub groups: Vec<DeviceGroup>,
     /// Reports that have a problem, are incomplete, or list other devices than most do.
     pub odd_reports: Vec<OddReport>,
     #[serde(skip)]
@@ -40,11 +40,11 @@ pub struct FleetComparison {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Group {
+pub struct DeviceGroup {
     pub model: String,
     /// Whether it behaves unlike most devices of its model, or is slower or less healthy.
     pub odd: bool,
-    pub members: Vec<Member>,
+    pub members: Vec<GroupMember>,
     #[serde(skip)]
     pub tally: Tally,
     /// How its first member differs from what is usual for the model.
@@ -54,7 +54,7 @@ pub struct Group {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Member {
+pub struct GroupMember {
     /// The host, and the scheduler's task if there was one.
     pub node: String,
     pub device: DeviceId,
@@ -88,7 +88,7 @@ struct NodeSummary {
 }
 
 struct DeviceSummary {
-    member: Member,
+    member: GroupMember,
     /// A hash of its facts, statuses and kernel attributes.
     behaviour: u64,
     tally: Tally,
@@ -137,7 +137,7 @@ impl FleetComparison {
 }
 
 impl Model {
-    fn groups(self, name: &str, margin: Margin) -> Vec<Group> {
+    fn groups(self, name: &str, margin: Margin) -> Vec<DeviceGroup> {
         let counts = self.devices.iter().counts_by(|device| device.behaviour);
         // Between behaviours that are equally common, the healthier is taken for the usual one.
         let rank = |device: &DeviceSummary| {
@@ -155,7 +155,7 @@ impl Model {
             // No two devices have the same figures, so those that are slow in the same scenarios go together.
             let subjects = shortfalls.iter().map(|it| it.what.split('/').next()).dedup();
             let key = (device.behaviour, hash(subjects.collect_vec()));
-            let group = groups.entry(key).or_insert_with(|| Group {
+            let group = groups.entry(key).or_insert_with(|| DeviceGroup {
                 model: name.to_owned(),
                 odd: device.behaviour != usual.behaviour || !shortfalls.is_empty(),
                 members: Vec::new(),
@@ -168,8 +168,8 @@ impl Model {
 
         let kept = (KEPT_DIFFERENCES / groups.len()).max(LEAST_KEPT_FOR_GROUP);
         let usual_report =
-            (counts.len() > 1).then(|| Outline::read(&usual.member.path).ok()).flatten();
-        let explain = |((behaviour, _), mut group): ((u64, u64), Group)| {
+            (counts.len() > 1).then(|| BriefReport::read(&usual.member.path).ok()).flatten();
+        let explain = |((behaviour, _), mut group): ((u64, u64), DeviceGroup)| {
             if let Some(report) = usual_report.as_ref().filter(|_| behaviour != usual.behaviour) {
                 let changes = behaviour_changes(report, usual.member.device, &group.members[0]);
                 group.differences.extend(changes.unwrap_or_default());
@@ -186,24 +186,24 @@ impl Model {
 
 /// `None` if a report has changed on disk since it was first read.
 fn behaviour_changes(
-    usual: &Outline,
+    usual: &BriefReport,
     usual_id: DeviceId,
-    member: &Member,
+    member: &GroupMember,
 ) -> Option<Vec<Difference>> {
-    fn run(report: &Outline, id: DeviceId) -> Option<DeviceRun<'_>> {
+    fn run(report: &BriefReport, id: DeviceId) -> Option<DeviceRun<'_>> {
         Some(DeviceRun { report, device: report.devices.iter().find(|device| device.id == id)? })
     }
-    let own = Outline::read(&member.path).ok()?;
+    let own = BriefReport::read(&member.path).ok()?;
     Some(run(usual, usual_id)?.behaviour_changes(run(&own, member.device)?))
 }
 
 fn summarise(path: &Path) -> Result<(NodeSummary, Vec<(DeviceSummary, Readings)>), FileError> {
-    let report = Outline::read(path)?;
+    let report = BriefReport::read(path)?;
     let describe = |device| {
         let run = DeviceRun { report: &report, device };
         let results = run.results().map(|result| hash((&result.id, result.status, &result.kernel)));
         let summary = DeviceSummary {
-            member: Member {
+            member: GroupMember {
                 node: report.node(),
                 device: device.id,
                 pci: device.pci.clone(),

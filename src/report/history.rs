@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{Journal, Outline, Report, file_safe, host_name, is_run_name, reports_in};
+use super::{BriefReport, Journal, Report, file_safe, host_name, is_run_name, reports_in};
 use crate::config::{self, Config};
 use crate::device::DeviceInfo;
 use crate::execute::Status;
@@ -43,14 +43,14 @@ impl History {
         const TRIM_EVERY: usize = 256;
         static RUNS: AtomicUsize = AtomicUsize::new(0);
         if RUNS.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY) {
-            // Now rather than at the end, while there is a runtime's start to wait for anyway.
+            // Trimming now costs no time, since the run is waiting for its runtime to start.
             let history = self.clone();
             tokio::task::spawn_blocking(move || history.trim());
         }
         Journal::start(self.folder.clone(), report.clone())
     }
 
-    /// Newest first, which the names' order gives.
+    /// Newest first. A file's name starts with the time of its run.
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files = reports_in(&self.folder).unwrap_or_default();
         files.reverse();
@@ -74,7 +74,7 @@ impl History {
                 break;
             }
             searched += path.metadata().map_or(0, |file| file.len());
-            let Ok(report) = Outline::read(&path) else { continue };
+            let Ok(report) = BriefReport::read(&path) else { continue };
             for device in &report.devices {
                 let known = statuses.0.entry(device.identity()).or_default();
                 for result in report.results().iter().filter(|result| result.device == device.id) {
@@ -106,8 +106,8 @@ impl History {
     }
 }
 
-/// The names of the runs that do not fit in `limit` after those that are newer, but never the
-/// newest. One that would not fit even alone pushes no other out.
+/// The names of the runs to remove, so that the newer ones fit in `limit` bytes. The newest is always
+/// kept. A run that is larger than `limit` by itself does not count against the others.
 ///
 /// A full history has tens of thousands of runs, so they are listed twice rather than held: the
 /// first time tells how many of the oldest to look out for.

@@ -43,7 +43,7 @@ impl Journal {
         let _ = self.entries.send(Entry::Result(Arc::clone(result)));
     }
 
-    /// `compilers` is there only if the run reached its end.
+    /// Pass `compilers` only if the run reached its end: that marks the report as complete.
     pub async fn close(self, compilers: Option<Compilers>) -> io::Result<()> {
         let Self { entries, writer } = self;
         compilers.into_iter().for_each(|compilers| drop(entries.send(Entry::Complete(compilers))));
@@ -108,7 +108,7 @@ impl Document {
 
     fn append(&mut self, text: &[u8], closing: &str) -> io::Result<()> {
         if let Err(error) = self.file.write_all_at(&[text, closing.as_bytes()].concat(), self.end) {
-            // A full disk still has the room that the old closing had.
+            // Even on a full disk, the old closing lines fit back where they were.
             let old = self::closing(None);
             self.file
                 .set_len(self.end + old.len() as u64)

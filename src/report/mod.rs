@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use history::{History, LastStatuses};
 pub use journal::Journal;
 pub use problem::Problem;
-pub use read::{Brief, Outline, is_report, reports_in};
+pub use read::{BriefReport, BriefResult, is_report, reports_in};
 pub use tally::Tally;
 
 use crate::compile::INFLUENTIAL_VARIABLES;
@@ -168,7 +168,7 @@ pub async fn compilers(engine: &Engine, devices: &[DeviceInfo]) -> Compilers {
 /// Which results fail a run.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    /// Statuses that do, besides the failures.
+    /// The statuses that `--fail-on` adds to the usual failures.
     pub also: Vec<Status>,
 }
 

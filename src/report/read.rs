@@ -16,9 +16,9 @@ use crate::text;
 
 const MAX_BYTES: u64 = 1 << 30;
 
-/// The little of a result that lists and comparisons need, which is several times quicker to read.
+/// The parts of a result that lists and comparisons need. It is several times quicker to read.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Brief {
+pub struct BriefResult {
     pub id: String,
     pub device: DeviceId,
     pub status: Status,
@@ -30,9 +30,9 @@ pub struct Brief {
     pub metrics: Vec<Metric>,
 }
 
-pub type Outline = Report<Brief>;
+pub type BriefReport = Report<BriefResult>;
 
-impl Outline {
+impl BriefReport {
     pub fn has_metrics(&self) -> bool {
         self.results().iter().any(|result| !result.metrics.is_empty())
     }
@@ -65,7 +65,7 @@ impl<R: DeserializeOwned> Report<R> {
 }
 
 impl Report<IgnoredAny> {
-    /// All but the results, in constant memory and so of any size. `None` if it is damaged or newer.
+    /// Reads all but the results, in constant memory, so any size works. `None` if it is damaged or newer.
     pub(super) fn skim(path: &Path) -> Option<Self> {
         let report: Self = serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()?;
         (report.format <= FORMAT).then_some(report)
@@ -99,13 +99,13 @@ mod tests {
             serde_json::to_value(&report).unwrap(),
             serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
         );
-        assert_eq!(Outline::parse(FORMAT_1).unwrap().results().len(), report.results().len());
+        assert_eq!(BriefReport::parse(FORMAT_1).unwrap().results().len(), report.results().len());
     }
 
     #[test]
     fn a_newer_format_is_named_as_such() {
         assert!(
-            Outline::parse(r#"{"format": 2, "devices": 7}"#)
+            BriefReport::parse(r#"{"format": 2, "devices": 7}"#)
                 .unwrap_err()
                 .starts_with("this report has format 2")
         );

@@ -9,7 +9,7 @@ use super::bind::Binder;
 use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
 use super::{EvalError, Expr, Formula, Frame, Node, Point};
 use crate::Value;
-use crate::device::properties::{PROPERTIES, Unit};
+use crate::device::properties::{PROPERTIES, PropertyUnit};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::scenario::npy::Shape;
 use crate::scenario::{Scalar, Type, Variant};
@@ -254,7 +254,7 @@ fn device_value(device: &DeviceInfo, name: &str) -> Option<Constant> {
         // A runtime that does not know of an ability does not offer it.
         _ => {
             let unreported =
-                || (PROPERTIES.get(name)?.unit == Unit::Flag).then_some(Constant::Int(0));
+                || (PROPERTIES.get(name)?.unit == PropertyUnit::Flag).then_some(Constant::Int(0));
             return device.properties.get(name).map(Constant::from).or_else(unreported);
         }
     };

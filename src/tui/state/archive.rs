@@ -1,4 +1,4 @@
-//! Runs that are over: the history, or reports that the user named.
+//! Finished runs: the history, or reports that the user named.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -9,10 +9,10 @@ use super::Scroll;
 use crate::document::FileError;
 use crate::present::styled::{Line, Tone};
 use crate::present::{comparison, report};
-use crate::report::compare::Comparison;
+use crate::report::compare::RunComparison;
 use crate::report::difference::Margin;
 use crate::report::fleet::FleetComparison;
-use crate::report::{LastStatuses, Outline, Report};
+use crate::report::{BriefReport, LastStatuses, Report};
 
 /// Each report's line in the list.
 pub type Captions = HashMap<PathBuf, Line>;
@@ -71,7 +71,7 @@ impl Archive {
         }
     }
 
-    /// The reports that may be in view and have not been read. No others are, however long the list.
+    /// The unread reports that may be in view. Only these are read, so a long list stays fast.
     pub fn uncaptioned(&self) -> Vec<PathBuf> {
         const LEAST_REACH: usize = 24;
         let reach = self.list.height().max(LEAST_REACH);
@@ -104,7 +104,7 @@ pub fn list(files: Vec<PathBuf>, together: bool) -> Vec<Reading> {
 /// Reads the files, so it belongs on another thread.
 pub fn captions(files: Vec<PathBuf>) -> Captions {
     let describe = |path: PathBuf| {
-        let caption = match Outline::read(&path) {
+        let caption = match BriefReport::read(&path) {
             Ok(report) => report::caption(&report),
             Err(_) => Line::of(Tone::BAD, "unreadable  ")
                 .and(Tone::Plain, path.file_name().unwrap_or_default().display()),
@@ -135,8 +135,9 @@ impl Reading {
         let complaint = |problem: &FileError| Line::of(Tone::BAD, &problem.summary);
         let lines = match self {
             Self::One(path) => Report::read(path).map(|report| report::summary(&report)),
-            Self::Two(before, after) => Outline::read(before).and_then(|before| {
-                let changes = Comparison::new(&before, &Outline::read(after)?, Margin::default());
+            Self::Two(before, after) => BriefReport::read(before).and_then(|before| {
+                let changes =
+                    RunComparison::new(&before, &BriefReport::read(after)?, Margin::default());
                 Ok(comparison::two_runs(&changes, false))
             }),
             Self::All(files) => {

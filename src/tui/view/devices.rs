@@ -11,7 +11,6 @@ use crate::text;
 use crate::tui::state::{Fleet, MouseTarget, Pane, Scroll};
 
 const MAX_NAME_WIDTH: usize = 38;
-const VALUE_WIDTH: usize = 16;
 /// From this width on, each property has its explanation beside it.
 const ROOMY: u16 = 100;
 /// From this width on, the list of devices shows their sensors and links.
@@ -159,12 +158,8 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
             canvas.line(area, Line::of(Tone::Accent, row.group));
             continue;
         }
-        let group = fleet.rows.iter().filter(|(it, _)| it.group == row.group);
-        let name_width = match other {
-            Some(_) => MAX_NAME_WIDTH,
-            None => group.map(|(it, _)| it.name.len() + 4).max().unwrap_or(0).min(MAX_NAME_WIDTH),
-        };
-        canvas.line(area, property_line(row, other.as_deref(), name_width, area.width));
+        let group = fleet.rows.iter().map(|(it, _)| it).filter(|it| it.group == row.group);
+        canvas.line(area, property_line(row, other.as_deref(), group, area.width));
         canvas.hit(area, MouseTarget::Item(Pane::Properties, index));
         if index == fleet.row {
             canvas.cursor(area, Pane::Properties, Tone::Accent);
@@ -173,20 +168,29 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
     canvas.text(about, &explanation, &Scroll::default());
 }
 
-/// `other` is the value of the pinned device, if there is a comparison.
-fn property_line(row: &Row, other: Option<&str>, name_width: usize, width: u16) -> Line {
-    let name = Line::plain(&row.name).indented(2).fitted(name_width - 1).padded(name_width);
+/// `other` is the value of the pinned device, if there is a comparison. The columns are as wide as
+/// the row's group needs.
+fn property_line<'a>(
+    row: &Row,
+    other: Option<&str>,
+    group: impl Iterator<Item = &'a Row> + Clone,
+    width: u16,
+) -> Line {
+    let name = |width: usize| Line::plain(&row.name).indented(2).fitted(width - 1).padded(width);
     let value = Line::of(if row.is_quirk() { Tone::Plain } else { Tone::Strong }, &row.value);
-    name.join(match other {
-        Some(other) => {
-            let half = (usize::from(width).saturating_sub(name_width) / 2).min(40);
-            value.fitted(half.saturating_sub(1)).and(Tone::NOTABLE, format!(" {other}"))
-        }
-        None if (width >= ROOMY && value.width() < VALUE_WIDTH) || row.note.is_some() => {
-            value.and(Tone::Plain, "  ").padded(VALUE_WIDTH).join(row.remark())
-        }
-        None => value,
-    })
+    if let Some(other) = other {
+        let half = (usize::from(width).saturating_sub(MAX_NAME_WIDTH) / 2).min(40);
+        let values = value.fitted(half.saturating_sub(1)).and(Tone::NOTABLE, format!(" {other}"));
+        return name(MAX_NAME_WIDTH).join(values);
+    }
+    let longest_name = group.clone().map(|it| it.name.len()).max().unwrap_or(0);
+    let name = name((longest_name + 4).min(MAX_NAME_WIDTH));
+    if row.note.is_none() && (width < ROOMY || !row.has_room_for_remark()) {
+        return name.join(value);
+    }
+    let values = group.filter(|it| it.has_room_for_remark() && width >= ROOMY);
+    let value_width = values.map(|it| it.value.chars().count()).max().unwrap_or(0);
+    name.join(value.padded(value_width)).and(Tone::Plain, "  ").join(row.remark())
 }
 
 fn explanation(current: &Row, width: u16) -> Vec<Line> {
