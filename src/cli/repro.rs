@@ -8,14 +8,13 @@ use itertools::Itertools;
 
 use super::{Context, Exit, args, join_unless_bad, output, select};
 use crate::engine::Event;
-use crate::export::reproducer_header;
-use crate::report::{self, Report};
+use crate::export::reproducer;
 use crate::scenario::Selected;
 
 pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
     let ((selected, _), devices) =
         join_unless_bad(select(args.selection), context.devices(args.device.as_slice())).await?;
-    let mut devices = devices?;
+    let devices = devices?;
     let case = selected.iter().flat_map(Selected::cases).exactly_one().map_err(|mut cases| {
         let example = cases
             .next()
@@ -26,7 +25,6 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
             cases.count() + 1
         )
     })?;
-    devices.truncate(1);
     let engine = &context.engine;
     let device = devices[0].clone();
 
@@ -38,14 +36,7 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
     };
     engine.run(&device, vec![case.clone()], args.limits.options(&context.config), &keep).await;
     let result = finished.get().context("the case gave no result")?;
-    let program = engine
-        .reproduce(&device, &case, &result.outcome)
-        .await
-        .map_err(|why| anyhow!("{} cannot be reproduced on {}: {why}", case.id(), device.id))?;
-
-    let report =
-        Report { compilers: report::compilers(engine, &devices).await, ..Report::new(devices) };
-    let text = format!("{}\n{program}", reproducer_header(&report, &device, result));
+    let text = reproducer(engine, &device, &case, result).await.map_err(|why| anyhow!(why))?;
     match &args.output {
         Some(path) => output::new_file(path, text.as_bytes())?,
         None => io::stdout().write_all(text.as_bytes())?,

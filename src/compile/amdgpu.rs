@@ -105,7 +105,7 @@ pub fn kernels(elf: &Elf<'_>) -> Option<Vec<Kernel>> {
         metadata: note.metadata(Modes::read(&symbols, &note.name).filter(|_| is_rdna)),
         name: note.name.clone(),
         symbol: note.name,
-        listing: String::new(),
+        ..Kernel::default()
     };
     Some(kernels.into_iter().map(describe).collect())
 }

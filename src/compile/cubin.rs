@@ -72,7 +72,7 @@ pub fn kernels(elf: &Elf<'_>) -> Option<Vec<Kernel>> {
             symbol: name.to_owned(),
             parameters: Some(parameters(&own)),
             metadata,
-            listing: String::new(),
+            ..Kernel::default()
         })
     };
     Some(entries.filter_map(describe).collect())

@@ -65,6 +65,18 @@ pub struct Kernel {
     pub metadata: Metadata,
     /// Machine instructions on AMD and PTX on NVIDIA, one to a line.
     pub listing: String,
+    /// For each line of the listing, if the kernel was compiled with line tables.
+    #[serde(default)]
+    pub source_lines: Vec<Option<SourceLine>>,
+}
+
+/// A line in one of the user's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// An index into [`super::Source::named_texts`].
+    pub file: usize,
+    /// From 1.
+    pub line: u32,
 }
 
 /// What a code object says of a kernel. Each target leaves some of it out.

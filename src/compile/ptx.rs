@@ -36,7 +36,7 @@ pub fn kernels(ptx: &str) -> Vec<Kernel> {
             max_threads: max_threads(entry.directives),
             ..Metadata::default()
         },
-        listing: String::new(),
+        ..Kernel::default()
     };
     entries(ptx).map(describe).collect()
 }
@@ -46,16 +46,30 @@ pub fn add_listings(ptx: &str, kernels: &mut [Kernel]) {
     let bodies: HashMap<_, _> = entries(ptx).map(|entry| (entry.symbol, entry.rest)).collect();
     for kernel in kernels {
         let body = bodies.get(kernel.symbol.as_str()).copied().unwrap_or_default();
-        let mut depth = 1;
-        let lines = body.lines().map(str::trim).take_while(|line| {
-            depth += line.matches('{').count();
-            depth = depth.saturating_sub(line.matches('}').count());
-            depth > 0
-        });
-        let code = lines.filter(|line| !line.is_empty() && !line.starts_with(['.', '/']));
+        let code = lines_of(body).filter(|line| is_listed(line));
         kernel.listing =
             code.map(|line| itertools::join(line.split_whitespace(), " ") + "\n").collect();
     }
+}
+
+/// The lines of one kernel's body, with its directives.
+pub fn body_of<'a>(ptx: &'a str, symbol: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    lines_of(entries(ptx).find(|entry| entry.symbol == symbol).map_or("", |entry| entry.rest))
+}
+
+/// The trimmed lines up to the brace that closes a body.
+fn lines_of(body: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 1;
+    body.lines().map(str::trim).take_while(move |line| {
+        depth += line.matches('{').count();
+        depth = depth.saturating_sub(line.matches('}').count());
+        depth > 0
+    })
+}
+
+/// Whether a line is an instruction or a label, and not a directive or a comment.
+pub fn is_listed(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with(['.', '/'])
 }
 
 fn entries(ptx: &str) -> impl Iterator<Item = Entry<'_>> {

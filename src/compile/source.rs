@@ -168,6 +168,16 @@ impl Source {
         bounds.chain([self.text.len()]).tuple_windows().map(|(start, end)| start..end)
     }
 
+    /// The name and the text of the main file, and then of each header.
+    pub fn named_texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.places().map(|place| {
+            let is_main = place.start == 0;
+            let (directive, text) = self.text[place].split_once('\n').unwrap_or_default();
+            let name = directive.split('"').nth(1).unwrap_or_default();
+            (name, if is_main { self.main.as_str() } else { text })
+        })
+    }
+
     /// The file and the line, as the user knows them, of a place in `text`.
     pub(super) fn line_at(&self, offset: usize) -> String {
         let start = self.places().map(|file| file.start).take_while(|it| *it < offset).last();

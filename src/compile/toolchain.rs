@@ -11,7 +11,7 @@ use super::rtc::{Compiled, Rtc};
 use super::vendor_headers::VendorHeaders;
 use super::{
     BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin,
-    prelude, ptx,
+    line_table, prelude, ptx,
 };
 use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
@@ -153,7 +153,7 @@ impl Toolchain {
                 let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
                 let mut headers = source.headers.clone();
                 headers.extend(self.headers.stand_in());
-                self.describe(rtc.compile(&source.text, &headers, &options, names)?, &unit.kernels)
+                self.describe(rtc.compile(&source.text, &headers, &options, names)?, unit)
             }
         }
     }
@@ -177,7 +177,7 @@ impl Toolchain {
         if known { Ok(()) } else { Err(BuildError::Toolchain(refusal())) }
     }
 
-    fn describe(&self, compiled: Compiled, names: &[String]) -> Result<Program, BuildError> {
+    fn describe(&self, compiled: Compiled, unit: &Unit) -> Result<Program, BuildError> {
         let Compiled { code, log, ptx, symbols } = compiled;
         let rejected = |why: &str| BuildError::Rejected {
             log: format!("{log}\nerror: {why}").trim_start().to_owned(),
@@ -201,10 +201,22 @@ impl Toolchain {
             })
         };
         let mut kernels =
-            names.iter().enumerate().map(pick).collect::<Result<Vec<_>, BuildError>>()?;
+            unit.kernels.iter().enumerate().map(pick).collect::<Result<Vec<_>, BuildError>>()?;
         match self.comgr() {
             Some(comgr) => amdgpu::add_listings(&elf, comgr, &mut kernels),
             None => ptx::add_listings(&ptx, &mut kernels),
+        }
+        let has_lines = |option: &String| Some(&**option) == line_table::option(self.backend);
+        if let Some(source) = unit.input.source().filter(|_| unit.options.iter().any(has_lines)) {
+            let files: Vec<_> = source.named_texts().map(|(name, _)| name).collect();
+            for kernel in &mut kernels {
+                kernel.source_lines = match self.comgr() {
+                    Some(comgr) => {
+                        line_table::of_amd(&elf, comgr, kernel, &files).unwrap_or_default()
+                    }
+                    None => line_table::of_ptx(&ptx, kernel, &files),
+                };
+            }
         }
         Ok(Program::with_ptx(code, &ptx, log, kernels))
     }
@@ -340,6 +352,30 @@ mod tests {
             assert!(build("-DA=617").unwrap().kernels[0].listing.contains(", 1234;"));
             let error = build("-DB").unwrap_err().to_string();
             assert!(error.contains("once.h(2): error"), "{error}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_gives_each_instruction_its_source_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let main = folder.path().join("k.hip");
+        std::fs::write(
+            &main,
+            "__global__ void k(int* out) {\n*out = 7;\natomicAdd(out + 1, 2);\n}",
+        )
+        .unwrap();
+        let input = Input::new(Code::Source(Source::load(Files::Disk, &main, &[], true).unwrap()));
+        let options = line_table::option(Backend::Cuda).into_iter().map(String::from).collect();
+        let unit = Unit { input, options, ..unit(String::new()) };
+        for toolchain in both_nvrtc_releases() {
+            let program = toolchain.build(&Target::named("sm_90"), &unit).unwrap();
+            let Kernel { listing, source_lines, .. } = &program.kernels[0];
+            let line_of = |start| {
+                let index = listing.lines().position(|line| line.starts_with(start))?;
+                Some(source_lines[index]?.line)
+            };
+            assert_eq!(["st.", "red."].map(line_of), [Some(2), Some(3)], "{listing}");
         }
     }
 

@@ -113,6 +113,7 @@ pub struct Finish {
 pub struct Details {
     pub measured: IndexMap<String, Value>,
     pub kernel: Option<KernelAttributes>,
+    pub kernels: IndexMap<String, KernelAttributes>,
     pub launch: Option<Launch>,
     pub shared: Option<SharedUse>,
     pub time: Option<Timing>,
@@ -139,14 +140,24 @@ impl Finish {
 
     pub fn outcome(self) -> Outcome {
         let verdict = judge(&self.rules, &self.observations);
-        let Details { measured, kernel, launch, shared, time, steps, second_run, coverage } =
-            self.details;
+        let Details {
+            measured,
+            kernel,
+            kernels,
+            launch,
+            shared,
+            time,
+            steps,
+            second_run,
+            coverage,
+        } = self.details;
         let checks =
             self.observations.checks.into_iter().map(|observation| observation.check).collect();
         Outcome {
             checks,
             measured,
             kernel,
+            kernels,
             launch,
             shared,
             time,

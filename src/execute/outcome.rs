@@ -96,6 +96,9 @@ pub struct Outcome {
     pub second_run: bool,
     pub measured: IndexMap<String, Value>,
     pub kernel: Option<KernelAttributes>,
+    /// Every kernel by its name, if the case has more than one.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub kernels: IndexMap<String, KernelAttributes>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launch: Option<Launch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -135,6 +138,7 @@ impl Outcome {
             second_run: false,
             measured: IndexMap::new(),
             kernel: None,
+            kernels: IndexMap::new(),
             launch: None,
             shared: None,
             steps: Vec::new(),

@@ -43,6 +43,7 @@ static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         when: Expr::parse(&when, 0).expect("the hazards are valid"),
         says: why,
         source: Some(source),
+        line: 0,
     };
     file.hazard.into_iter().map(rule).collect()
 });
@@ -84,6 +85,12 @@ impl<'a> Runner<'a> {
             if let Some(name) = job.kernels.first() {
                 let id = kernel_id(program, name)?;
                 first_kernel = Some((device.attributes(id)?, &program.kernels[id.0].listing));
+            }
+            if job.kernels.len() > 1 {
+                let describe = |name: &String| {
+                    Some((name.clone(), device.attributes(kernel_id(program, name).ok()?).ok()?))
+                };
+                finish.details.kernels = job.kernels.iter().filter_map(describe).collect();
             }
         }
         let mut scope = Scope::new(&job.variant, Some(info));

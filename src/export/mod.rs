@@ -7,4 +7,4 @@ mod repro;
 
 pub use junit::junit;
 pub use markdown::{MARKDOWN_OPENING, markdown};
-pub use repro::reproducer_header;
+pub use repro::reproducer;

@@ -1,12 +1,30 @@
-//! The comment at the top of a reproducer: where the case ran, what came of it, and how to build it.
+//! A reproducer's file: the program, under a comment that describes the case.
 
 use super::privacy::anonymous;
 use crate::device::DeviceInfo;
-use crate::engine::CaseResult;
-use crate::report::Report;
+use crate::engine::{CaseResult, Engine};
+use crate::report::{self, Report};
 use crate::reproducer::comment;
+use crate::scenario::Case;
 
-pub fn reproducer_header(report: &Report, device: &DeviceInfo, result: &CaseResult) -> String {
+/// A plain HIP program that does what `case` did when it gave `result`, or why there can be none.
+pub async fn reproducer(
+    engine: &Engine,
+    device: &DeviceInfo,
+    case: &Case,
+    result: &CaseResult,
+) -> Result<String, String> {
+    let program = engine
+        .reproduce(device, case, &result.outcome)
+        .await
+        .map_err(|why| format!("{} cannot be reproduced on {}: {why}", case.id(), device.id))?;
+    let mut report = Report::new(vec![device.clone()]);
+    report.compilers = report::compilers(engine, &report.devices).await;
+    Ok(format!("{}\n{program}", header(&report, device, result)))
+}
+
+/// Where the case ran, what came of it, and how to build the program.
+fn header(report: &Report, device: &DeviceInfo, result: &CaseResult) -> String {
     let outcome = &result.outcome;
     let mut lines = vec![
         result.id.clone(),

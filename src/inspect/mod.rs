@@ -5,6 +5,7 @@ mod contents;
 mod diff;
 mod findings;
 mod occupancy;
+mod source_links;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 pub use contents::{Contents, Coverage};
 pub use diff::{Change, diff};
 pub use occupancy::Occupancy;
+pub use source_links::source_links;
 
 use self::architecture::Architecture;
 use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit, demangle};

@@ -24,7 +24,7 @@ pub fn coverage(label: &str, gpu: &Target, coverage: &Coverage) -> Vec<Line> {
         Line::of(Tone::BAD, format!("✗ {label}")).and(Tone::Plain, " has no code in this file")
     } else if *missing_kernels > 0 {
         let missing = text::count(*missing_kernels, "kernel");
-        Line::of(Tone::NOTABLE, format!("▲ {label}"))
+        Line::of(Tone::NOTABLE, format!("◐ {label}"))
             .and(Tone::Plain, format!(" has no code for {missing}"))
     } else {
         Line::of(Tone::GOOD, format!("✓ {label}"))

@@ -139,7 +139,7 @@ pub fn occupancy(occupancy: &Occupancy) -> Vec<Line> {
     lines.extend(fit.runtime_blocks.map(|blocks| {
         Line::of(Tone::Dim, format!("the runtime says {}", text::count(blocks as usize, "block")))
     }));
-    lines.extend(difference.iter().map(|why| Line::of(Tone::NOTABLE, format!("▲ {why}"))));
+    lines.extend(difference.iter().map(|why| Line::of(Tone::NOTABLE, format!("note: {why}"))));
     lines
 }
 
@@ -173,7 +173,7 @@ pub fn chart(occupancy: &Occupancy, width: usize, height: u64) -> Vec<Line> {
         )
     };
     let marker =
-        Line::of(Tone::Accent, own.map_or(String::new(), |own| format!("{:1$}▲", "", own * bar)))
+        Line::of(Tone::Accent, own.map_or(String::new(), |own| format!("{:1$}↑", "", own * bar)))
             .indented(GUTTER);
     let room = (fits.len() * bar).saturating_sub(8);
     let scale = Line::of(

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -21,11 +22,18 @@ pub struct History {
 
 /// The last status of each case on each of this machine's devices.
 #[derive(Debug, Default)]
-pub struct LastStatuses(HashMap<String, HashMap<String, Status>>);
+pub struct LastStatuses(HashMap<String, HashMap<String, LastStatus>>);
+
+#[derive(Clone, Debug)]
+pub struct LastStatus {
+    pub status: Status,
+    /// The version of the runtime that gave it, unless that was the host.
+    pub runtime: Option<Arc<str>>,
+}
 
 impl LastStatuses {
-    pub fn get(&self, device: &DeviceInfo, case: &str) -> Option<Status> {
-        self.0.get(&device.identity())?.get(case).copied()
+    pub fn get(&self, device: &DeviceInfo, case: &str) -> Option<&LastStatus> {
+        self.0.get(&device.identity())?.get(case)
     }
 }
 
@@ -77,8 +85,10 @@ impl History {
             let Ok(report) = BriefReport::read(&path) else { continue };
             for device in &report.devices {
                 let known = statuses.0.entry(device.identity()).or_default();
+                let runtime = device.runtime.as_ref().map(|runtime| Arc::from(&*runtime.version));
                 for result in report.results().iter().filter(|result| result.device == device.id) {
-                    known.entry(result.id.clone()).or_insert(result.status);
+                    let last = || LastStatus { status: result.status, runtime: runtime.clone() };
+                    known.entry(result.id.clone()).or_insert_with(last);
                 }
             }
         }

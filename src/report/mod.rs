@@ -20,7 +20,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use history::{History, LastStatuses};
+pub use history::{History, LastStatus, LastStatuses};
 pub use journal::Journal;
 pub use problem::Problem;
 pub use read::{BriefReport, BriefResult, is_report, reports_in};

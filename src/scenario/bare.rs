@@ -167,8 +167,12 @@ impl Scenario {
     }
 
     fn unrunnable(path: &Path, origin: Origin, why: &str) -> Self {
-        let skip =
-            Rule { when: Expr::constant(Constant::Int(1), 0..0), says: why.into(), source: None };
+        let skip = Rule {
+            when: Expr::constant(Constant::Int(1), 0..0),
+            says: why.into(),
+            source: None,
+            line: 0,
+        };
         Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             summary: String::new(),

@@ -8,6 +8,7 @@ tests! {
     Nothing a_failure_names_its_step_and_its_round,
     Nothing arguments_are_held_to_the_signature_before_anything_runs,
     Nothing a_refused_call_is_an_error_unless_expected_or_known,
+    Nothing a_condition_has_a_row_and_each_kernel_its_attributes,
     Nothing steps_can_be_compared_with_the_host,
     Gpu a_gpu_is_never_handed_freed_memory,
     Gpu a_hang_names_the_step_that_waited,
@@ -133,6 +134,25 @@ fn a_refused_call_is_an_error_unless_expected_or_known(on: &On) {
     assert_eq!(result["reason"], "known bug, fixed in v9: w");
     on.home.edit("k.toml", "'InvalidValue'", "'OutOfMemory'");
     assert_eq!(on.run("k.toml").statuses(), ["error"]);
+}
+
+fn a_condition_has_a_row_and_each_kernel_its_attributes(on: &On) {
+    on.home.write(
+        "k.hip",
+        "__global__ void a(int* x) { *x = 1; }\n\
+         __global__ void b(int* x) { __shared__ volatile int s[64]; s[*x] = 2; *x = s[*x]; }",
+    );
+    on.home.write(
+        "k.toml",
+        "buffer = [{ name = 'x', type = 'int', len = 1 }]\n\
+         step = [{ launch = 'a', args = ['x'] }, { launch = 'b', args = ['x'] }]\n\
+         [[check]]\nthat = 'result.x[0] == 3'\nname = 'x is three'",
+    );
+    let result = &on.run("k.toml").exits(1).results()[0];
+    let row = result["steps"].as_array().unwrap().last().unwrap();
+    assert_eq!([&row["subject"], &row["status"]], ["x is three, at the end", "failed"]);
+    assert_eq!((&row["line"], &row["reason"]), (&4.into(), &result["reason"]));
+    assert_eq!(["a", "b"].map(|name| &result["kernels"][name]["static_shared"]), [0, 256]);
 }
 
 fn steps_can_be_compared_with_the_host(on: &On) {

@@ -119,7 +119,7 @@ impl Cxx {
                 symbol,
                 parameters: elf::parameters(&object, index),
                 metadata,
-                listing: String::new(),
+                ..Kernel::default()
             }
         };
         Ok(Program::new(

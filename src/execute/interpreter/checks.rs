@@ -80,7 +80,11 @@ impl Interpreter<'_, '_> {
             }
             self.list_final_checks(*id, first);
         }
-        check_conditions(&recipe.checks, &self.plan.scope, &mut self.observed)?;
+        for rule in &recipe.checks {
+            let first = self.observed.checks.len();
+            check_conditions(std::slice::from_ref(rule), &self.plan.scope, &mut self.observed)?;
+            self.list_checks_at(rule.line, first);
+        }
         if self.observed.checks.is_empty()
             && recipe.expect_output.is_empty()
             && recipe.compares_with_host()
@@ -96,9 +100,12 @@ impl Interpreter<'_, '_> {
 
     /// Gives the trace a row for a buffer's checks, which are the observations from `first` on.
     fn list_final_checks(&mut self, id: BufferId, first: usize) {
+        self.list_checks_at(self.plan.buffers[id.0].recipe.map_or(0, |recipe| recipe.line), first);
+    }
+
+    fn list_checks_at(&mut self, line: u32, first: usize) {
         let checks = self.observed.checks[first..].iter().map(|observation| &observation.check);
         let Some(worst) = checks.min_by_key(|check| check.passed) else { return };
-        let line = self.plan.buffers[id.0].recipe.map_or(0, |recipe| recipe.line);
         let row = self.trace.add_final_check(line, &worst.name);
         if !worst.passed {
             self.trace.rows[row].stop(StepStatus::Failed, worst.complaint());

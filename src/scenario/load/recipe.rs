@@ -121,6 +121,7 @@ impl Loader<'_> {
             when: self.expr(when, &when.span())?,
             says: says.split_whitespace().join(" "),
             source: source.cloned(),
+            line: self.line(&when.span()),
         })
     }
 

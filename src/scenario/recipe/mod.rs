@@ -177,6 +177,8 @@ pub struct Rule {
     pub when: Expr,
     pub says: String,
     pub source: Option<String>,
+    /// Of the condition in the scenario's file, or 0 if it is not from there.
+    pub line: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -37,8 +37,8 @@ use crate::compile::Target;
 use crate::device::DeviceId;
 use crate::document::FileError;
 use crate::engine::RunOptions;
-use crate::execute::Status;
 use crate::present::styled::Line;
+use crate::report::LastStatus;
 use crate::scenario::{Case, Scenario, Selected};
 
 /// What the command line asked the explorer to show.
@@ -176,16 +176,19 @@ impl App {
             .collect()
     }
 
-    /// The status of a cell's last run before this one, if that was another.
-    pub(super) fn changed_from(&self, sheet: &Sheet, cell_id: CellId) -> Option<Status> {
-        let (cell, member) = (
-            sheet.cell(cell_id),
-            self.fleet.members.get(cell_id.device).filter(|member| member.is_here())?,
-        );
+    /// What a cell's run before this one gave, if that was another status.
+    /// The runtime is named only if it differs from the present one.
+    pub(super) fn changed_from(&self, sheet: &Sheet, cell_id: CellId) -> Option<LastStatus> {
+        let cell = sheet.cell(cell_id);
+        let device = &self.fleet.members.get(cell_id.device).filter(|it| it.is_here())?.info;
         let result = cell.result.as_ref()?;
-        cell.earlier
-            .or_else(|| self.archive.last_statuses.get(&member.info, &result.id))
-            .filter(|status| *status != result.outcome.status)
+        let mut last = match cell.earlier {
+            Some(status) => LastStatus { status, runtime: None },
+            None => self.archive.last_statuses.get(device, &result.id)?.clone(),
+        };
+        last.runtime
+            .take_if(|then| device.runtime.as_ref().is_some_and(|now| now.version == **then));
+        (last.status != result.outcome.status).then_some(last)
     }
 
     pub fn is_running(&self) -> bool {

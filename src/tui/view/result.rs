@@ -7,6 +7,7 @@ use crate::engine::Stage;
 use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
 use crate::present::{result, steps};
+use crate::report::LastStatus;
 use crate::tui::state::{Activity, Cell, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;
@@ -88,7 +89,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     canvas.text(inner, &lines, &scenarios.detail);
 }
 
-fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {
+fn verdict(cell: &Cell, summary: &str, earlier: Option<LastStatus>) -> Vec<Line> {
     let busy = |what: String| Line::of(Tone::Accent, format!("{} {what}", spinner()));
     let activity = match cell.activity {
         Activity::Idle => None,
@@ -123,8 +124,13 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<Status>) -> Vec<Line> {
     let reason =
         (!outcome.reason.is_empty() && !is_under_step && !result::is_reason_a_finding(outcome))
             .then(|| Line::plain(&outcome.reason));
-    let change =
-        earlier.map(|status| Line::of(Tone::Accent, "Δ last time: ").join(result::status(status)));
+    let change = earlier.map(|LastStatus { status, runtime }| {
+        let release =
+            runtime.map(|version| format!(", on another release of the runtime ({version})"));
+        Line::of(Tone::Accent, "Δ last time: ")
+            .join(result::status(status))
+            .and(Tone::Plain, release.unwrap_or_default())
+    });
     let expectation = cell.result.as_deref().and_then(result::expectation);
     [status]
         .into_iter()
