@@ -69,6 +69,11 @@ pub fn first_sentence(text: &str) -> &str {
     text.split_inclusive(". ").next().unwrap_or(text).trim_end()
 }
 
+/// The text without its numbers. Failures with one cause still differ in their indices and values.
+pub fn without_numbers(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit() || "-.".contains(c), "")
+}
+
 /// `1 case`, `2 cases`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -42,6 +42,9 @@ pub fn cases(bench: &Bench) {
     for (what, keys, markers) in [
         ("moving", ["G", "g"], ["a=9999 b=0", "a=0 b=0"]),
         ("narrowing to failures", ["f", "f"], ["Nothing listed", "a=0 b=0"]),
+        ("the map", ["v", "v"], ["v table", "v map"]),
+        ("the causes", ["w", "w"], ["0 causes", "v map"]),
+        ("filtering by status", ["/pass", "\x15\r"], ["/pass", "a run all"]),
         ("filtering", ["/7", "\x7f\r"], ["/7", "/100000"]),
     ] {
         let press = |turn: usize| {

@@ -12,7 +12,7 @@ use crate::device::DeviceId;
 use crate::engine::{CaseResult, Event};
 use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
-use crate::present::{finding, report, result};
+use crate::present::{finding, report, resources, result};
 use crate::report::{Report, Tally};
 use crate::text;
 
@@ -139,7 +139,7 @@ impl Printer {
         let is_told = !self.verbose && details.len() > 1 && result::is_reason_a_finding(outcome);
         let reason = (!outcome.reason.is_empty() && !is_told)
             .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
-        let kernel = if self.verbose { result::kernel(outcome, 40) } else { Vec::new() };
+        let kernel = if self.verbose { resources::of_case(outcome, 40) } else { Vec::new() };
         let rerun = result
             .rerun
             .iter()

@@ -102,9 +102,8 @@ fn scenario(case: &str) -> &str {
 fn cause(it: &Difference) -> Option<(&str, String)> {
     let (case, attribute) = case_and_attribute(it);
     let cause = match it.kind {
-        // Failures with one cause still differ in their indices and values.
         Kind::Status => {
-            let words = it.reason.replace(|c: char| c.is_ascii_digit() || "-.".contains(c), "");
+            let words = text::without_numbers(&it.reason);
             format!("{} {} {words}", it.before, it.after)
         }
         Kind::Kernel => format!("{attribute} {}", number(&it.after) > number(&it.before)),

@@ -77,23 +77,19 @@ pub fn instruction(text: &str) -> Line {
     let (predicate, rest) = text.split_at(start);
     let (name, operands) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    let tone = match () {
-        () if starts(&["s_waitcnt", "s_wait_", "s_nop", "s_delay", "s_clause"]) => {
-            return Line::of(Tone::Dim, text);
-        }
-        () if name.contains("atomic") || starts(&["atom.", "red."]) => Tone::NOTABLE,
-        () if starts(&[
-            "global_", "flat_", "buffer_", "scratch_", "ds_", "s_load", "ld.", "st.",
-        ]) =>
-        {
-            Tone::Accent
-        }
-        () if name.ends_with(':')
-            || starts(&["s_cbranch", "s_branch", "s_barrier", "s_endpgm", "bra", "bar", "ret"]) =>
-        {
-            Tone::Keyword
-        }
-        () => Tone::Strong,
+    if starts(&["s_waitcnt", "s_wait_", "s_nop", "s_delay", "s_clause"]) {
+        return Line::of(Tone::Dim, text);
+    }
+    let tone = if name.contains("atomic") || starts(&["atom.", "red."]) {
+        Tone::NOTABLE
+    } else if starts(&["global_", "flat_", "buffer_", "scratch_", "ds_", "s_load", "ld.", "st."]) {
+        Tone::Accent
+    } else if name.ends_with(':')
+        || starts(&["s_cbranch", "s_branch", "s_barrier", "s_endpgm", "bra", "bar", "ret"])
+    {
+        Tone::Keyword
+    } else {
+        Tone::Strong
     };
     let operand = |line: Line, word: &str| {
         line.and(

@@ -56,7 +56,7 @@ const FACTS: &[Fact] = &[
         is_size: true,
     },
     Fact {
-        name: "max dynamic",
+        name: "max dynamic shared",
         compiled: |_| None,
         reported: |it| Some(it.max_dynamic_shared),
         is_size: true,
@@ -70,7 +70,7 @@ const FACTS: &[Fact] = &[
     Fact { name: "wave size", compiled: |it| it.wave_size, reported: |_| None, is_size: false },
 ];
 
-/// A column for each kernel's code object, and one more where a runtime has had its say.
+/// A column for each kernel's code object, and another for what the runtime reports, if there is one.
 pub fn facts(kernels: &[&Inspection]) -> Vec<Line> {
     let heading = |kernel: &&Inspection| {
         let own = match kernels {
@@ -146,6 +146,7 @@ pub fn occupancy(occupancy: &Occupancy) -> Vec<Line> {
 /// Resident waves against block size, with the launch's own size picked out.
 pub fn chart(occupancy: &Occupancy, width: usize, height: u64) -> Vec<Line> {
     const GUTTER: usize = 4;
+    const LABEL: &str = "this case";
     const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
     let fits = &occupancy.by_block_size;
     let Some((first, last)) = fits.first().zip(fits.last()) else { return Vec::new() };
@@ -172,9 +173,13 @@ pub fn chart(occupancy: &Occupancy, width: usize, height: u64) -> Vec<Line> {
             },
         )
     };
-    let marker =
-        Line::of(Tone::Accent, own.map_or(String::new(), |own| format!("{:1$}↑", "", own * bar)))
-            .indented(GUTTER);
+    let marker = match own.map(|own| GUTTER + own * bar) {
+        Some(x) if x > LABEL.len() => {
+            Line::of(Tone::Accent, format!("{LABEL} ↑")).indented(x - LABEL.len() - 1)
+        }
+        Some(x) => Line::of(Tone::Accent, format!("↑ {LABEL}")).indented(x),
+        None => Line::default(),
+    };
     let room = (fits.len() * bar).saturating_sub(8);
     let scale = Line::of(
         Tone::Dim,
@@ -210,4 +215,38 @@ pub fn change(change: Change, old: &[String], new: &[String], width: usize) -> L
         }
     };
     left.fitted(width).join(sign).join(right)
+}
+
+/// The target, and the parts of the case's id that tell it from the `other` in a comparison.
+pub fn heading(kernel: &Inspection, other: Option<&Inspection>) -> Line {
+    let own = kernel.case.split('/');
+    let parts = match other {
+        Some(other) => own.filter(|part| !other.case.split('/').contains(part)).join(" "),
+        None => own.skip(1).join(" "),
+    };
+    Line::of(Tone::Accent, &kernel.label).and(Tone::Dim, format!("  {parts}"))
+}
+
+/// Two lines: the main figures and the findings of one kernel, or the main figures of each of two.
+pub fn in_brief(kernels: &[&Inspection]) -> Vec<Line> {
+    let figures = |kernel: &Inspection| {
+        let Metadata { registers, static_shared, .. } = kernel.metadata;
+        let parts = [
+            registers.map(|count| text::count(count as usize, "register")),
+            static_shared.map(|bytes| format!("{} shared", text::exact_size(bytes))),
+            (kernel.occupancy.as_ref())
+                .map(|it| format!("occupancy {} of {} waves", it.fit.waves, it.max_waves)),
+        ];
+        Line::separated(parts.into_iter().flatten().map(Line::plain), " · ")
+    };
+    match kernels {
+        [old, new] => table(vec![
+            vec![heading(old, Some(new)), figures(old)],
+            vec![heading(new, Some(old)), figures(new)],
+        ]),
+        _ => kernels
+            .iter()
+            .flat_map(|it| [figures(it), Line::separated(findings(it), "  ")])
+            .collect(),
+    }
 }

@@ -11,6 +11,7 @@ pub mod health;
 pub mod highlight;
 pub mod kernel;
 pub mod report;
+pub mod resources;
 pub mod result;
 pub mod steps;
 pub mod styled;

@@ -9,7 +9,7 @@ use super::steps::{self, MOST_STEPS};
 use super::styled::{Line, Tone, paragraph, table};
 use crate::engine::CaseResult;
 use crate::execute::{
-    Check, LargestError, Mismatch, Mismatches, Outcome, SharedUse, Status, Timing, ValueSource,
+    Check, LargestError, Mismatch, Mismatches, Outcome, Status, Timing, ValueSource,
 };
 use crate::report::Tally;
 use crate::text;
@@ -38,10 +38,30 @@ pub fn tally(tally: &Tally) -> Line {
     let parts = tally
         .counts()
         .map(|(status, count)| Line::of(Tone::Status(status), format!("{count} {status}")));
-    parts.reduce(|line, part| line.and(Tone::Dim, ", ").join(part)).unwrap_or_default()
+    Line::separated(parts, ", ")
 }
 
-/// `18✓ 2✗`, with as many counts as fit in `room`. Skips go first, and the worst last.
+/// `✓ 18 pass  ✗ 2 fail`, which also says what each symbol means.
+pub fn legend(tally: &Tally) -> Line {
+    let part = |(status, count): (Status, usize)| {
+        Line::of(Tone::Status(status), format!("{} {count} {status}", status.symbol()))
+    };
+    Line::separated(tally.counts().map(part), "  ")
+}
+
+/// `✓ pass  ✗ fail`: the meaning of each symbol in some [`counts`], in lines of at most `width`.
+pub fn symbols(tally: &Tally, width: usize) -> Vec<Line> {
+    let mut lines: Vec<Line> = Vec::new();
+    for part in tally.counts().map(|(it, _)| status(it)) {
+        match lines.pop_if(|last| last.width() + 2 + part.width() <= width) {
+            Some(last) => lines.push(Line::separated([last, part], "  ")),
+            None => lines.push(part),
+        }
+    }
+    lines
+}
+
+/// `18✓ 2✗`, with as many counts as fit in `room`. Skips are dropped first, and the worst status last.
 pub fn counts(tally: &Tally, room: usize) -> Line {
     let mut parts = tally
         .counts()
@@ -80,7 +100,7 @@ pub fn measures(outcome: &Outcome) -> Line {
     )
 }
 
-/// What the user's list of expected failures has to say.
+/// Whether the user's list of expected failures names this case, and the reason that it gives.
 pub fn expectation(result: &CaseResult) -> Option<Line> {
     let label = match result.outcome.status {
         Status::Pass | Status::Quirk => "no longer fails, but is listed as expected to: ",
@@ -90,7 +110,7 @@ pub fn expectation(result: &CaseResult) -> Option<Line> {
     Some(Line::of(Tone::NOTABLE, label).and(Tone::Plain, result.expected_failure.as_ref()?))
 }
 
-/// If so, the details begin by saying the same at more length.
+/// Whether the reason only sums up the first finding, which the details give in full.
 pub fn is_reason_a_finding(outcome: &Outcome) -> bool {
     outcome.findings.first().is_some_and(|finding| finding.summary() == outcome.reason)
 }
@@ -112,7 +132,7 @@ pub fn largest_errors(outcome: &Outcome) -> impl Iterator<Item = Line> {
     })
 }
 
-/// What there is to say after the status and the reason. Of many steps, it has those near the failing one.
+/// All that follows the status and the reason. If there are many steps, only those near the failing one are listed.
 pub fn details(outcome: &Outcome, width: usize) -> Vec<Line> {
     const STEPS_HEIGHT: usize = 24;
     details_around(steps::listing(outcome, width, STEPS_HEIGHT).lines, outcome, width)
@@ -221,7 +241,7 @@ fn origin_in_a_word(mismatch: &Mismatch) -> &'static str {
 }
 
 fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
-    // Two parts to a character keeps the map within a narrow pane.
+    // The map is merged down to 32 characters, which fit in a narrow pane.
     let parts = found
         .map
         .chunks(found.map.len().div_ceil(32).max(1))
@@ -245,7 +265,7 @@ fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
     };
     let map = parts
         .into_iter()
-        .fold(Line::of(Tone::Dim, "0 "), cell)
+        .fold(Line::of(Tone::Dim, "index 0 "), cell)
         .and(Tone::Dim, format!(" {}", found.len.saturating_sub(1)));
     let values = |it: &Mismatch| {
         vec![Line::plain(&it.place), Line::plain(&it.expected), Line::of(Tone::BAD, &it.observed)]
@@ -272,66 +292,4 @@ fn mismatches(check: &Check, found: &Mismatches, width: usize) -> Vec<Line> {
         text::count(found.checked, "element")
     );
     [Line::of(Tone::Strong, title), map].into_iter().chain(rows).collect()
-}
-
-/// A bar of static, dynamic and free shared memory, and its key.
-pub fn shared_gauge(shared: SharedUse, width: usize) -> [Line; 2] {
-    let SharedUse { fixed, dynamic, limit } = shared;
-    let used = fixed.saturating_add(dynamic);
-    let cells =
-        |bytes: u64| (bytes.min(limit) as f64 * width as f64 / limit.max(1) as f64).ceil() as usize;
-    let tone = if used > limit { Tone::BAD } else { Tone::Accent };
-    let bar = Line::of(Tone::Keyword, "▓".repeat(cells(fixed)))
-        .and(tone, "█".repeat(cells(used) - cells(fixed)))
-        .and(Tone::Dim, "░".repeat(width.saturating_sub(cells(used))));
-    let rest = if used > limit {
-        format!("{} over", text::exact_size(used - limit))
-    } else {
-        format!("{} free", text::exact_size(limit - used))
-    };
-    let key = Line::of(Tone::Keyword, "▓")
-        .and(Tone::Plain, format!(" {} static  ", text::exact_size(fixed)));
-    [
-        bar,
-        key.and(tone, "█")
-            .and(Tone::Plain, format!(" {} dynamic  ", text::exact_size(dynamic)))
-            .and(Tone::Dim, format!("░ {rest}")),
-    ]
-}
-
-/// The kernel's attributes and the launch, in a pane that is `width` wide.
-pub fn kernel(outcome: &Outcome, width: usize) -> Vec<Line> {
-    let mut rows = Vec::new();
-    if let Some(kernel) = &outcome.kernel {
-        rows.extend(kernel.registers.map(|count| ("registers", count.to_string())));
-        rows.extend(kernel.scratch.map(|bytes| ("scratch", text::exact_size(bytes))));
-        rows.push(("max threads", kernel.max_threads.to_string()));
-        rows.push(("static shared", text::exact_size(kernel.static_shared)));
-        rows.push(("max dynamic", text::exact_size(kernel.max_dynamic_shared)));
-    }
-    let launches: u64 = outcome
-        .steps
-        .iter()
-        .filter(|step| step.is_launch())
-        .map(|step| u64::from(step.count))
-        .sum();
-    let label = if launches > 1 { "first launch" } else { "launch" };
-    rows.extend(
-        outcome
-            .launch
-            .map(|launch| (label, format!("grid {}, block {}", launch.grid, launch.block))),
-    );
-    let mut lines = table(
-        rows.into_iter()
-            .map(|(name, value)| vec![Line::of(Tone::Dim, name), Line::plain(value)])
-            .collect(),
-    );
-    lines.extend(outcome.shared.into_iter().flat_map(|shared| shared_section(shared, width)));
-    lines
-}
-
-pub fn shared_section(shared: SharedUse, width: usize) -> Vec<Line> {
-    let title = Line::of(Tone::Strong, "Shared memory")
-        .and(Tone::Dim, format!("  limit {}", text::exact_size(shared.limit)));
-    [Line::default(), title].into_iter().chain(shared_gauge(shared, width)).collect()
 }

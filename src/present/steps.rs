@@ -27,43 +27,43 @@ const LONGEST_CALL: usize = 42;
 const SUBJECT_ROOM: usize = 24;
 
 /// Steps laid out for some room.
-pub struct Listing {
+pub struct StepListing {
     pub lines: Vec<Line>,
     /// Whether there was room for every step.
     pub is_complete: bool,
 }
 
 /// Lists the steps in about `height` lines. If they need more, those around the failing one are kept.
-pub fn listing(outcome: &Outcome, width: usize, height: usize) -> Listing {
+pub fn listing(outcome: &Outcome, width: usize, height: usize) -> StepListing {
     let steps = &outcome.steps;
     if steps.is_empty() {
-        return Listing { lines: Vec::new(), is_complete: true };
+        return StepListing { lines: Vec::new(), is_complete: true };
     }
-    let layout = Layout::new(outcome, width);
-    let culprit = outcome.decisive_step();
-    let explained = culprit.map_or(0, |index| layout.explanation(&steps[index]).len());
-    let shown = window(steps.len(), culprit, height.saturating_sub(1 + explained));
+    let lanes = Lanes::new(outcome, width);
+    let failing_step = outcome.decisive_step();
+    let explained = failing_step.map_or(0, |index| lanes.explanation(&steps[index]).len());
+    let shown = window(steps.len(), failing_step, height.saturating_sub(1 + explained));
 
-    let mut lines = vec![layout.heading()];
-    lines.extend(layout.left_out(&steps[..shown.start], "earlier step"));
+    let mut lines = vec![lanes.heading()];
+    lines.extend(lanes.left_out(&steps[..shown.start], "earlier step"));
     for step in &steps[shown.clone()] {
-        lines.push(layout.row(step));
-        lines.extend(layout.explanation(step));
+        lines.push(lanes.row(step));
+        lines.extend(lanes.explanation(step));
     }
-    lines.extend(layout.left_out(&steps[shown.end..], "later step"));
+    lines.extend(lanes.left_out(&steps[shown.end..], "later step"));
     let lines = lines.into_iter().map(|line| line.clipped(width)).collect();
-    Listing { lines, is_complete: shown.len() == steps.len() }
+    StepListing { lines, is_complete: shown.len() == steps.len() }
 }
 
 /// The steps that fit in `rows`, with a row to spare at each end where some are left out.
-fn window(len: usize, culprit: Option<usize>, rows: usize) -> Range<usize> {
+fn window(len: usize, failing_step: Option<usize>, rows: usize) -> Range<usize> {
     if len <= rows.max(3) {
         return 0..len;
     }
-    let culprit = culprit.unwrap_or(0);
+    let failing_step = failing_step.unwrap_or(0);
     let size = rows.saturating_sub(2).max(1);
     // What led to a failure says more than what followed it.
-    let start = culprit.saturating_sub(size * 3 / 4);
+    let start = failing_step.saturating_sub(size * 3 / 4);
     if start <= 1 {
         0..size + 1
     } else if start + size + 1 >= len {
@@ -73,8 +73,8 @@ fn window(len: usize, culprit: Option<usize>, rows: usize) -> Range<usize> {
     }
 }
 
-struct Layout<'a> {
-    /// The case's own.
+struct Lanes<'a> {
+    /// The status of the whole case.
     status: Status,
     /// Each lane's stream. The first is the CPU's, which has none.
     lanes: IndexSet<Option<&'a str>>,
@@ -86,7 +86,7 @@ struct Layout<'a> {
     width: usize,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> Lanes<'a> {
     fn new(outcome: &'a Outcome, width: usize) -> Self {
         let steps = &outcome.steps;
         let streams = steps.iter().map(|step| step.stream.as_deref());

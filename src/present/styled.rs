@@ -1,7 +1,11 @@
 //! Styled text that knows no terminal. Nothing gets in without being made printable.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 
+use textwrap::WordSeparator;
+use textwrap::core::break_words;
+use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::execute::Status;
@@ -35,6 +39,12 @@ impl Line {
 
     pub fn plain(text: impl Display) -> Self {
         Self::of(Tone::Plain, text)
+    }
+
+    /// The parts one after another, with a dim `separator` between them.
+    pub fn separated(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        let join = |line: Self, part| line.and(Tone::Dim, separator).join(part);
+        parts.into_iter().reduce(join).unwrap_or_default()
     }
 
     #[must_use]
@@ -95,6 +105,40 @@ impl Line {
     pub fn indented(self, by: usize) -> Self {
         Self::default().padded(by).join(self)
     }
+
+    /// Breaks the line at spaces into rows of at most `width` columns. The later rows start under
+    /// the first one's text, past any bullet, and then `extra` columns further in.
+    pub fn wrapped(self, width: usize, extra: usize) -> Vec<Self> {
+        if self.width() <= width {
+            return vec![self];
+        }
+        let text = self.to_string();
+        let margin = text.chars().take_while(|c| matches!(c, ' ' | '•' | '│')).count();
+        let indent = (margin + extra).min(width / 2);
+        let later_width = (width - indent).max(1);
+        let words = break_words(WordSeparator::AsciiSpace.find_words(&text), later_width);
+        let mut rows = Vec::new();
+        let mut start = 0;
+        for words in wrap_first_fit(&words, &[width as f64, later_width as f64]) {
+            let end = start + words.iter().map(|it| it.len() + it.whitespace.len()).sum::<usize>();
+            let row = self.slice(start..start + text[start..end].trim_end().len());
+            rows.push(row.indented(if start == 0 { 0 } else { indent }));
+            start = end;
+        }
+        rows
+    }
+
+    /// The text in a range of bytes, with its tones.
+    fn slice(&self, range: Range<usize>) -> Self {
+        let mut offset = 0;
+        let cut = |(tone, text): &(Tone, String)| {
+            let [start, end] =
+                [range.start, range.end].map(|at| at.saturating_sub(offset).min(text.len()));
+            offset += text.len();
+            (start < end).then(|| (*tone, text[start..end].to_owned()))
+        };
+        Self(self.0.iter().filter_map(cut).collect())
+    }
 }
 
 impl Display for Line {
@@ -135,5 +179,23 @@ mod tests {
     #[test]
     fn a_line_is_cut_by_columns_not_by_bytes() {
         assert_eq!(Line::plain("ab").and(Tone::Dim, "界界").fitted(4).to_string(), "ab… ");
+    }
+
+    #[test]
+    fn wrapped_rows_keep_their_tones_and_start_under_the_text() {
+        let rows = Line::of(Tone::Dim, "• one ").and(Tone::BAD, "two three").wrapped(10, 0);
+        assert_eq!(rows.iter().map(Line::to_string).collect::<Vec<_>>(), ["• one two", "  three"]);
+        assert!(rows[1].parts().any(|part| part == (Tone::BAD, "three")));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn wrapping_loses_nothing(parts in ["[ a•界é]{0,40}", "[ b│]{0,40}"], width in 4..30_usize) {
+            let line = Line::plain(&parts[0]).and(Tone::Dim, &parts[1]);
+            let rows = line.clone().wrapped(width, 2);
+            let letters = |text: String| text.replace(' ', "");
+            assert_eq!(letters(itertools::join(&rows, "")), letters(line.to_string()));
+            assert!(rows.iter().all(|row| row.width() <= width));
+        }
     }
 }

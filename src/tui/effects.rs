@@ -11,13 +11,13 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{Message, Task};
-use super::state::{InspectRequest, Inspected, KernelList, Reading, RunId, archive};
+use super::save;
+use super::state::{InspectRequest, Inspected, KernelList, RunId, SourceView, archive};
 use super::watch::Watcher;
 use crate::compile::BuildError;
 use crate::config;
 use crate::device::DeviceInfo;
 use crate::engine::{Engine, Event, RunOptions};
-use crate::export::markdown;
 use crate::inspect::{self, Inspection, Subject};
 use crate::present::doctor::why_absent;
 use crate::report::{self, History, Report};
@@ -108,17 +108,40 @@ impl Effects {
                 in_background(send, move || Message::Read(reading.clone(), reading.lines()))
             }
             Task::OpenReport(row) => in_background(send, move || {
-                with_report(&row, |report| Message::ReportOpened(Box::new(report)))
+                save::read(&row)
+                    .map_or_else(Message::Failed, |report| Message::ReportOpened(Box::new(report)))
             }),
-            Task::MarkdownOf(row) => in_background(send, move || {
-                with_report(&row, |report| Message::Markdown(markdown(&report)))
-            }),
-            Task::Markdown(mut report) => drop(tokio::spawn(async move {
-                report.compilers = report::compilers(&engine, &report.devices).await;
-                in_background(send, move || Message::Markdown(markdown(&report)));
+            Task::CopyReport(source) => drop(tokio::spawn(async move {
+                send(
+                    save::markdown(&engine, source)
+                        .await
+                        .map_or_else(Message::Failed, Message::Markdown),
+                );
+            })),
+            Task::SaveReport(source, path) => drop(tokio::spawn(async move {
+                send(
+                    save::report(&engine, source, path)
+                        .await
+                        .map_or_else(Message::Failed, Message::Done),
+                );
+            })),
+            Task::SaveReproducer(case, path) => drop(tokio::spawn(async move {
+                send(
+                    save::reproducer(&engine, &case, path)
+                        .await
+                        .map_or_else(Message::Failed, Message::Done),
+                );
+            })),
+            Task::LinkSource(request, kernel) => drop(tokio::spawn(async move {
+                let (subject, case) = &request.current;
+                let links = inspect::source_links(&engine, subject, case, &kernel).await;
+                in_background(send, move || {
+                    let source = SourceView::new(request.source(), &links.unwrap_or_default());
+                    Message::SourceLinked(request, source)
+                });
             })),
             Task::Cancel(id) => drop(self.runs.remove(&id)),
-            Task::Inspect(wanted) => drop(tokio::spawn(inspect(engine, *wanted, send))),
+            Task::Inspect(request) => drop(tokio::spawn(inspect(engine, *request, send))),
             Task::ListKernels(scenario, target) => in_background(send, || {
                 Message::KernelsListed(Box::new(KernelList::read(scenario, target)))
             }),
@@ -167,11 +190,6 @@ fn in_background(
     spawn_blocking(move || send(work()));
 }
 
-fn with_report(row: &Reading, then: impl FnOnce(Report) -> Message) -> Message {
-    let Some(path) = row.main_report() else { return Message::Failed("there is no report".into()) };
-    Report::read(&path).map_or_else(|problem| Message::Failed(problem.summary), then)
-}
-
 async fn run(
     engine: Arc<Engine>,
     history: Option<History>,
@@ -184,7 +202,7 @@ async fn run(
         work.into_iter().map(|(device, cases)| (Arc::unwrap_or_clone(device), cases)).unzip();
     let saved = drop_outdated(&mut cases);
     if !saved.is_empty() {
-        send(Message::Saved(saved));
+        send(Message::FilesChanged(saved));
     }
     let history = history.filter(|_| cases.iter().any(|cases| !cases.is_empty()));
     let journal = history.map(|history| history.record(&Report::new(devices.clone())));
@@ -230,7 +248,7 @@ fn drop_outdated(work: &mut [Vec<Case>]) -> Vec<PathBuf> {
 
 async fn inspect(
     engine: Arc<Engine>,
-    wanted: InspectRequest,
+    request: InspectRequest,
     send: impl FnOnce(Message) + Send + 'static,
 ) {
     async fn one(
@@ -243,12 +261,12 @@ async fn inspect(
             .map_or(Ok(Vec::new()), |(_, kernels)| kernels)
     }
     let (current, pinned) = join(
-        one(&engine, &wanted.current),
-        OptionFuture::from(wanted.pinned.as_ref().map(|pinned| one(&engine, pinned))),
+        one(&engine, &request.current),
+        OptionFuture::from(request.pinned.as_ref().map(|pinned| one(&engine, pinned))),
     )
     .await;
     in_background(send, move || {
-        Message::Inspected(Box::new(Inspected::new(wanted, current, pinned)))
+        Message::Inspected(Box::new(Inspected::new(request, current, pinned)))
     });
 }
 

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::state::{Captions, InspectRequest, Inspected, KernelList, Reading, RunId};
+use super::save::{ReportSource, Reproducible};
+use super::state::{Captions, InspectRequest, Inspected, KernelList, Reading, RunId, SourceView};
 use crate::compile::Target;
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
 use crate::engine::{Event, RunOptions};
+use crate::inspect::Inspection;
 use crate::present::styled::Line;
 use crate::report::{LastStatuses, Report};
 use crate::scenario::{BareCode, Case, Origin, Scenario};
@@ -25,9 +27,11 @@ pub enum Message {
     /// The history has one more run.
     RunKept,
     Inspected(Box<Inspected>),
+    /// The source of the requested kernel, now linked to its instructions.
+    SourceLinked(Box<InspectRequest>, SourceView),
     KernelsListed(Box<KernelList>),
     /// Watched files were saved.
-    Saved(Vec<PathBuf>),
+    FilesChanged(Vec<PathBuf>),
     /// A scenario has been read, again or for the first time.
     Loaded(Result<Arc<Scenario>, FileError>),
     /// A built-in scenario has been copied for editing.
@@ -39,7 +43,10 @@ pub enum Message {
     Captioned(Captions),
     Read(Reading, Vec<Line>),
     ReportOpened(Box<Report>),
+    /// A report, ready to be copied.
     Markdown(String),
+    /// Something worked, and this tells the user so.
+    Done(String),
     Failed(String),
 }
 
@@ -62,13 +69,15 @@ pub enum Task {
     Caption(Vec<PathBuf>),
     Read(Reading),
     OpenReport(Reading),
-    Markdown(Box<Report>),
-    MarkdownOf(Reading),
+    CopyReport(ReportSource),
+    SaveReport(ReportSource, PathBuf),
+    SaveReproducer(Box<Reproducible>, PathBuf),
     /// Polls these backends from now on, and no others.
     WatchHealth(Vec<Backend>),
     Run(RunId, Vec<(Arc<DeviceInfo>, Vec<Case>)>, RunOptions),
     Cancel(RunId),
     Inspect(Box<InspectRequest>),
+    LinkSource(Box<InspectRequest>, Box<Inspection>),
     ListKernels(Arc<Scenario>, Target),
     /// Watches these files from now on, and no others.
     WatchFiles(Vec<PathBuf>),

@@ -6,6 +6,7 @@
 mod effects;
 mod keys;
 mod message;
+mod save;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -36,7 +37,7 @@ use crate::signals::Signals;
 
 /// Results are drawn this often while they stream in.
 const FRAME: Duration = Duration::from_millis(33);
-/// The spinner's pace.
+/// How often a spinner moves.
 const PULSE: Duration = Duration::from_millis(100);
 /// A rerun is usually over within this, and then one frame can show both the key and the result.
 const RERUN_GRACE: Duration = Duration::from_millis(5);
@@ -89,10 +90,12 @@ pub async fn explore(
             let (is_streamed, was_running) =
                 (matches!(message, Message::Engine(_)), app.is_running());
             pending.extend(app.update(message));
-            let due = match () {
-                () if is_streamed => drawn + FRAME,
-                () if app.is_running() && !was_running => Instant::now() + RERUN_GRACE,
-                () => Instant::now(),
+            let due = if is_streamed {
+                drawn + FRAME
+            } else if app.is_running() && !was_running {
+                Instant::now() + RERUN_GRACE
+            } else {
+                Instant::now()
             };
             // A frame that is already planned for a rerun is not brought forward by its first event.
             next_frame = Some(

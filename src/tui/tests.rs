@@ -9,9 +9,9 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::message::Task;
-use super::state::{Inspected, archive};
+use super::state::{Inspected, SourceView, archive};
 use super::{App, Effect, Message, Start, Theme, draw};
-use crate::compile::{Kernel, Metadata};
+use crate::compile::{Kernel, Metadata, SourceLine};
 use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{self, RunOptions};
 use crate::execute::{Outcome, Status, StepResult, StepStatus};
@@ -19,6 +19,9 @@ use crate::inspect::{Inspection, Subject};
 use crate::report::Report;
 use crate::scenario::{Case, Catalogue, Selection};
 use crate::vendor::Backend;
+
+mod cases;
+mod kernel;
 
 const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/format-1.json");
 
@@ -54,8 +57,12 @@ fn found(backend: Backend, devices: Vec<DeviceInfo>) -> Message {
 
 impl Replay {
     fn new() -> Self {
+        Self::of(&["unsafe-atomic-add", "dynamic-shared", "cluster-launch", "ldg"])
+    }
+
+    fn of(terms: &[&str]) -> Self {
         let report: Report = Report::read(RECORDED.as_ref()).unwrap();
-        let mut app = explorer(&["unsafe-atomic-add", "dynamic-shared", "cluster-launch", "ldg"]);
+        let mut app = explorer(terms);
         for backend in [Backend::Hip, Backend::Cuda, Backend::Host] {
             let devices =
                 report.devices.iter().filter(|device| device.backend == backend).cloned().collect();
@@ -108,6 +115,15 @@ impl Replay {
                         Ok(current),
                         pinned.map(Ok),
                     )))]
+                }
+                Effect::Background(Task::LinkSource(request, kernel)) => {
+                    // The set-up comes from the first line, the end from the third, and the rest from the second.
+                    let last = kernel.instructions.len() - 1;
+                    let line = |index| 1 + u32::from(index > 0) + u32::from(index == last);
+                    let links: Vec<_> =
+                        (0..=last).map(|it| Some(SourceLine { file: 0, line: line(it) })).collect();
+                    let source = SourceView::new(request.source(), &links);
+                    vec![Message::SourceLinked(request, source)]
                 }
                 Effect::Background(Task::ListRuns(_)) => {
                     vec![Message::RunsListed(archive::list(vec![RECORDED.into()], true))]
@@ -176,7 +192,7 @@ fn screens() {
         ("kernel_compared", "\n3pd", 150, 36),
         ("kernel_at_80_by_24", "\n3", 80, 24),
         ("kernel_zoomed", "\n3z", 80, 12),
-        ("help", "2?", 140, 24),
+        ("help", "2?", 140, 34),
         ("tiny", "", 20, 3),
     ] {
         insta::assert_snapshot!(name, Replay::new().press(keys).screen(width, height));
@@ -264,7 +280,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
-    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-arfcRu mMxXdpontzNeEyYjkhlgG1-4?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
+    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-arfcRu vwPsSmMxXdpontzNeEyYjkhlgG1-4?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n|/qu\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
         let mut replay = Replay::new();
         for (keys, width, height, (column, row)) in steps {
             replay = replay.press(&keys);

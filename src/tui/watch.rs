@@ -74,7 +74,7 @@ impl Watcher {
                 {
                     waits.extend([next]);
                 }
-                let _ = sender.send(Message::Saved(waits.into_keys().collect()));
+                let _ = sender.send(Message::FilesChanged(waits.into_keys().collect()));
             }
         });
         self.current = Some((watched, watcher));

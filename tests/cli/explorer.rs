@@ -161,6 +161,35 @@ fn a_report_is_browsed_and_only_its_built_in_cases_run() {
 }
 
 #[test]
+fn reports_and_reproducers_are_saved_and_replace_nothing() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", EIGHTS);
+    home.write("report.json", "mine");
+    let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
+    terminal.sees("Not run yet").press("s").sees("nothing listed has run yet");
+    terminal.press("S").sees("run the case first").press("r").sees("run 1: 1 fail");
+    terminal.press("s\r").sees("saved 1 result in report-2.json");
+    home.run("compare report-2.json report-2.json").exits(0);
+    assert!(home.read("report-2.json").contains(r#""status": "fail""#));
+
+    // Ctrl-u clears the suggested name.
+    for (keys, answer) in [
+        ("s\x15report.json\r", "report.json exists already"),
+        ("S\x15k.hip\r", "k.hip exists already"),
+        ("s\x15notes.txt\r", "must end in .json or .md"),
+        ("s\x15absent/a.json\r", "cannot write absent/a.json"),
+        ("s\x15notes.md\r", "saved 1 result in notes.md"),
+        ("S\r", "saved repro.cpp"),
+    ] {
+        terminal.press(keys).sees(answer);
+    }
+    assert_eq!([home.read("report.json"), home.read("k.hip")], ["mine", EIGHTS]);
+    assert!(home.read("notes.md").contains("fail") && !home.path("notes.txt").exists());
+    assert!(home.read("repro.cpp").contains("int main("));
+    terminal.press("4").sees("1✗").press("s\r").sees("saved 1 result in report-3.json");
+}
+
+#[test]
 fn a_report_shows_the_problems_of_its_run() {
     let home = Home::without_gpus();
     home.kernel("good", "", SEVENS);

@@ -354,7 +354,7 @@ fn the_explorer_runs_the_upstream_scenarios(on: &On) {
         .sees("Scenarios")
         .press("a")
         .sees(&format!("run 1: {passes} pass"))
-        .sees("Shared memory");
+        .sees("static shared");
     assert!(!terminal.screen().contains('✗'), "{}", terminal.screen());
     terminal.press("r").sees("run 2: 1 pass").press("1").sees("warp_size");
     if !on.is("host") {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::support::terminal::Terminal;
 use crate::support::text;
 use crate::{On, tests};
 
@@ -12,6 +13,9 @@ tests! {
     Gpu fatbins_and_ptx_run_where_they_have_code,
     Gpu an_unknown_target_lists_the_known_ones,
     Gpu each_kernel_of_steps_is_shown_with_its_own_launch,
+    Gpu the_explorer_links_instructions_to_a_source_and_its_header,
+    Amd the_explorer_saves_the_reproducer_that_the_command_prints,
+    Amd the_explorer_says_when_last_time_was_another_release,
     Amd other_targets_are_compile_only,
     Amd a_kernel_that_prints_needs_host_calls,
     Amd compute_unit_mode_is_read_from_the_code,
@@ -40,6 +44,52 @@ fn each_kernel_of_steps_is_shown_with_its_own_launch(on: &On) {
     let kernels = inspect(on, &format!("k.toml --device {}", on.id()));
     let shared = kernels.iter().map(|kernel| &kernel["occupancy"]["dynamic_shared"]);
     assert_eq!(shared.collect::<Vec<_>>(), [128, 512]);
+}
+
+fn explore(on: &On) -> Terminal {
+    let mut terminal =
+        Terminal::open(&on.home, &format!("open k.toml --device {}", on.id()), 140, 40);
+    terminal.sees("Not run yet");
+    terminal
+}
+
+fn the_explorer_links_instructions_to_a_source_and_its_header(on: &On) {
+    on.home.write("count.h", "\n__device__ inline void count(int* out) { atomicXor(out, 7); }");
+    let source =
+        "#include \"count.h\"\n__global__ void k(int* out) {\nout[9] = 1234567;\ncount(out);\n}";
+    on.home.kernel("k", "", source);
+    let store = if on.is("hip") { "/global_store\r" } else { "/st.global\r" };
+    let mut terminal = explore(on);
+    terminal.press("3").sees("── count.h ──").press(store).sees("line 3 has");
+    terminal.press("g/\x15xor\r").sees("Source  count.h").sees("line 2 has");
+}
+
+fn the_explorer_saves_the_reproducer_that_the_command_prints(on: &On) {
+    on.home.kernel("k", "", SEVENS);
+    let mut terminal = explore(on);
+    terminal
+        .press("r")
+        .sees("run 1: 1 pass")
+        .press("S")
+        .sees("repro.cpp")
+        .press("\r")
+        .sees("saved repro.cpp");
+    let printed = on.home.run(&format!("repro k.toml --device {}", on.id())).exits(0).stdout;
+    assert_eq!(on.home.read("repro.cpp"), printed);
+}
+
+fn the_explorer_says_when_last_time_was_another_release(on: &On) {
+    on.home.kernel("k", "", SEVENS);
+    on.run("k.toml").exits(0);
+    let kept = on.home.files("data/hipscope/runs").pop().unwrap();
+    let mut report: Value = serde_json::from_slice(&std::fs::read(&kept).unwrap()).unwrap();
+    report["devices"][0]["runtime"]["version"] = "1.2.3".into();
+    std::fs::write(kept, report.to_string()).unwrap();
+    on.home.write("k.hip", SEVENS.replace('7', "8"));
+    let mut terminal = explore(on);
+    terminal.press("r").sees("run 1: ").sees("✓ pass, on another release of the runtime (1.2.3)");
+    on.home.write("k.hip", SEVENS);
+    terminal.sees("last time: ✗ fail").loses("another release");
 }
 
 fn the_code_object_agrees_with_the_runtime(on: &On) {

@@ -1,9 +1,68 @@
-//! Applying what the user typed after `/` to a scenario's cases.
+//! Applying what the user typed after `/` to cases: to their statuses, and to their ids.
 
 use itertools::Itertools;
+use strum::VariantArray;
 
+use crate::execute::Status;
 use crate::scenario::{Axis, Scenario};
 use crate::search::Filter;
+
+/// The statuses that are listed, as one bit for each and one for a case that has not run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StatusFilter(u16);
+
+impl Default for StatusFilter {
+    fn default() -> Self {
+        Self::ALL
+    }
+}
+
+impl StatusFilter {
+    pub const ALL: Self = Self(u16::MAX);
+
+    pub fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
+        Self(statuses.into_iter().fold(0, |bits, status| bits | bit(Some(status))))
+    }
+
+    pub fn failures() -> Self {
+        Self::of(Status::VARIANTS.iter().copied().filter(|status| status.is_failure()))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn admits(self, status: Option<Status>) -> bool {
+        self.0 & bit(status) != 0
+    }
+}
+
+fn bit(status: Option<Status>) -> u16 {
+    status.map_or(1, |status| 2 << status as u16)
+}
+
+/// Separates the words that name statuses from those to look for in ids.
+///
+/// `qui` and `quirks` name a status too, unless an id has them. So the list does not empty while
+/// the word is being typed.
+pub fn split_statuses(typed: &str, is_in_an_id: impl Fn(&str) -> bool) -> (StatusFilter, Filter) {
+    let mut statuses = Vec::new();
+    let mut others = Vec::new();
+    for word in typed.split_whitespace() {
+        let is_named = |status: &&Status| {
+            let name = status.to_string();
+            let is_longer =
+                word.strip_prefix(&name).is_some_and(|end| end.chars().all(char::is_alphabetic));
+            name == word || ((name.starts_with(word) || is_longer) && !is_in_an_id(word))
+        };
+        match Status::VARIANTS.iter().find(is_named) {
+            Some(status) => statuses.push(*status),
+            None => others.push(word),
+        }
+    }
+    let statuses = if statuses.is_empty() { StatusFilter::ALL } else { StatusFilter::of(statuses) };
+    (statuses, Filter::new(&others.join(" ")))
+}
 
 /// A scenario's name and then each axis's values, as ids spell them and with the slash that follows.
 pub struct IdParts(Vec<Vec<String>>);
@@ -18,6 +77,12 @@ impl IdParts {
                 .chain(scenario.axes.iter().map(parts))
                 .collect(),
         )
+    }
+
+    /// Whether any case's id has this word, which is in lower case and has no slash.
+    pub fn contain(&self, word: &str) -> bool {
+        let filter = Filter::new(word);
+        self.0.iter().flatten().any(|part| filter.matches(part))
     }
 
     /// Unlists the cases whose ids lack a word. Each part of an id is searched once, rather than
@@ -49,6 +114,19 @@ fn pieces(word: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_word_names_a_status_if_it_is_exact_or_in_no_id() {
+        let split = |typed| {
+            let (statuses, rest) =
+                split_statuses(typed, |word| "passive-skip/error=1".contains(word));
+            (statuses, rest.text().to_owned())
+        };
+        let of = |statuses: &[Status]| StatusFilter::of(statuses.iter().copied());
+        assert_eq!(split("qui int skip"), (of(&[Status::Quirk, Status::Skip]), "int".into()));
+        assert_eq!(split("failed"), (of(&[Status::Fail]), String::new()));
+        assert_eq!(split("pas error=2"), (StatusFilter::ALL, "pas error=2".into()));
+    }
 
     #[test]
     fn cases_are_found_by_any_part_of_their_ids() {

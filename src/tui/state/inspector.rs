@@ -5,42 +5,50 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::kernel_list::KernelList;
-use super::scroll::Scroll;
+use super::scroll::{Motion, Scroll};
+use super::source_view::SourceView;
 use super::tab::Pane;
-use crate::compile::{BuildError, Target};
+use crate::compile::{BuildError, Source, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
-use crate::present::highlight;
-use crate::present::styled::Line;
 use crate::scenario::Case;
 use crate::search::Filter;
 
+/// The kernel to show, and the one to compare it with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InspectRequest {
     pub current: (Subject, Case),
     pub pinned: Option<(Subject, Case)>,
-    /// Which of the case's kernels, counting round.
+    /// Which of the case's kernels. A number past the last wraps round to the first.
     pub kernel: usize,
+}
+
+impl InspectRequest {
+    pub fn source(&self) -> Option<&Source> {
+        self.current.1.scenario.input.as_ref()?.source()
+    }
 }
 
 /// All that the tab shows, made ready away from the interface's thread.
 #[derive(Debug)]
 pub struct Inspected {
-    pub wanted: InspectRequest,
+    pub request: InspectRequest,
     pub kernel: Result<Inspection, BuildError>,
     pub kernel_count: usize,
     pub pinned: Option<Result<Inspection, BuildError>>,
     /// Empty unless there are two kernels to compare.
     pub changes: Vec<Change>,
-    pub source: Vec<Line>,
+    pub source: SourceView,
+    /// Whether the instructions have yet to be linked to the source, which takes another compile.
+    pub needs_links: bool,
 }
 
 type Kernels = Result<Vec<Inspection>, BuildError>;
 
 impl Inspected {
-    pub fn new(wanted: InspectRequest, current: Kernels, pinned: Option<Kernels>) -> Self {
+    pub fn new(request: InspectRequest, current: Kernels, pinned: Option<Kernels>) -> Self {
         let pick = |kernels: Kernels| {
             let mut kernels = kernels?;
-            let index = wanted
+            let index = request
                 .kernel
                 .checked_rem(kernels.len())
                 .ok_or_else(|| BuildError::Toolchain("there is no kernel in this code".into()))?;
@@ -52,15 +60,20 @@ impl Inspected {
             (Some(Ok(old)), Ok(new)) => inspect::diff(&old.instructions, &new.instructions),
             _ => Vec::new(),
         };
-        let source = wanted
-            .current
-            .1
-            .scenario
-            .input
-            .as_ref()
-            .and_then(|input| input.source())
-            .map(|source| highlight::source(&source.main));
-        Self { wanted, kernel, kernel_count, pinned, changes, source: source.unwrap_or_default() }
+        let source = SourceView::new(request.source(), &[]);
+        let needs_links = pinned.is_none()
+            && !source.rows.is_empty()
+            && kernel.as_ref().is_ok_and(|kernel| !kernel.instructions.is_empty());
+        Self { request, kernel, kernel_count, pinned, changes, source, needs_links }
+    }
+
+    /// The number of rows in a pane of code. A compiler's error has none.
+    pub fn len(&self, pane: Pane) -> usize {
+        match (pane, &self.pinned) {
+            (Pane::Source, _) => self.source.rows.len(),
+            (_, Some(_)) => self.changes.len(),
+            (_, None) => self.kernel.as_ref().map_or(0, |kernel| kernel.instructions.len()),
+        }
     }
 
     /// The two kernels, if there is a comparison.
@@ -75,9 +88,12 @@ impl Inspected {
         };
         match (pane, self.pair()) {
             _ if filter.is_empty() => Vec::new(),
-            (Pane::Source, _) => {
-                self.source.iter().positions(|line| filter.matches(&line.to_string())).collect()
-            }
+            (Pane::Source, _) => self
+                .source
+                .rows
+                .iter()
+                .positions(|row| filter.matches(&row.text.to_string()))
+                .collect(),
             (_, Some((old, new))) => self
                 .changes
                 .iter()
@@ -94,17 +110,34 @@ impl Inspected {
     }
 }
 
+/// Where the user is in the instructions, or in the source.
+#[derive(Default)]
+pub struct CodePane {
+    pub cursor: usize,
+    pub scroll: Scroll,
+}
+
+impl CodePane {
+    fn reveal(&mut self, row: usize) {
+        self.cursor = row;
+        self.scroll.reveal(row);
+    }
+}
+
 #[derive(Default)]
 pub struct Inspector {
     /// The compile-only targets that have been asked for.
     pub targets: Vec<Subject>,
-    /// Without one, the device under the grid's cursor.
+    /// What to compile for. If it is `None`, that is the device under the grid's cursor.
     pub subject: Option<Subject>,
-    /// A pin on another subject follows the cursor from case to case, and so needs no case of its own.
+    /// The kernel to compare with. Its case matters only while both have the same subject;
+    /// otherwise both sides show the case under the cursor.
     pub pin: Option<(Subject, Option<Case>)>,
     pub kernel: usize,
     pub shown: Option<Box<Inspected>>,
     pub is_waiting: bool,
+    /// Whether the links between instructions and source are being worked out.
+    pub is_linking: bool,
     /// Whether the pane with the focus is the only one in view.
     pub is_zoomed: bool,
 
@@ -118,8 +151,8 @@ pub struct Inspector {
     pub found: Option<(Pane, Vec<usize>)>,
     pub found_index: usize,
     pub facts: Scroll,
-    pub instructions: Scroll,
-    pub source: Scroll,
+    pub instructions: CodePane,
+    pub source: CodePane,
 }
 
 impl Inspector {
@@ -136,7 +169,7 @@ impl Inspector {
         }
     }
 
-    pub fn wanted(&self, subject: Subject, case: Case) -> InspectRequest {
+    pub fn request(&self, subject: Subject, case: Case) -> InspectRequest {
         let pinned = self.pin.as_ref().and_then(|(pinned, pinned_case)| match pinned_case {
             _ if *pinned != subject => Some((pinned.clone(), case.clone())),
             Some(other)
@@ -160,27 +193,89 @@ impl Inspector {
         }
     }
 
-    pub fn scroll(&mut self, pane: Pane) -> &mut Scroll {
-        match pane {
-            Pane::Facts => &mut self.facts,
-            Pane::Targets => &mut self.targets_scroll,
-            Pane::Source => &mut self.source,
-            _ => &mut self.instructions,
+    /// Shows a kernel, with the cursors as near as possible to where they were.
+    pub fn show(&mut self, inspected: Box<Inspected>, focus: Pane) {
+        for pane in [Pane::Instructions, Pane::Source] {
+            let code = self.code_pane(pane);
+            code.cursor = code.cursor.min(inspected.len(pane).saturating_sub(1));
+        }
+        self.is_waiting = false;
+        self.shown = Some(inspected);
+        self.find(focus);
+    }
+
+    /// Takes the links for `request`, unless the user has moved on to another kernel.
+    pub fn link(&mut self, request: &InspectRequest, source: SourceView, focus: Pane) {
+        self.is_linking = false;
+        let Some(shown) = self.shown.as_mut().filter(|shown| shown.request == *request) else {
+            return;
+        };
+        shown.source = source;
+        shown.needs_links = false;
+        self.source.cursor = self.source.cursor.min(shown.source.rows.len().saturating_sub(1));
+        let pane = if focus == Pane::Source { focus } else { Pane::Instructions };
+        let cursor = self.code_pane(pane).cursor;
+        self.select(pane, cursor);
+    }
+
+    fn code_pane(&mut self, pane: Pane) -> &mut CodePane {
+        if pane == Pane::Source { &mut self.source } else { &mut self.instructions }
+    }
+
+    pub fn move_cursor(&mut self, pane: Pane, motion: Motion) {
+        let len = self.shown.as_ref().map_or(0, |shown| shown.len(pane));
+        let code = self.code_pane(pane);
+        if len == 0 {
+            code.scroll.pan(motion);
+        } else {
+            let row = code.scroll.moved(code.cursor, motion, len);
+            self.select(pane, row);
         }
     }
 
-    /// Searches a pane again, and shows the first match from where it stands.
+    /// Moves the cursor in one pane of code, and brings what that row is linked to into view in the other.
+    pub fn select(&mut self, pane: Pane, row: usize) {
+        self.code_pane(pane).cursor = row;
+        let Some(source) = self.shown.as_ref().map(|shown| &shown.source) else { return };
+        if pane != Pane::Source {
+            if let Some(row) = source.row_near(row) {
+                self.source.reveal(row);
+            }
+        } else if source.row_of(self.instructions.cursor) != Some(row)
+            && let Some(first) = source.rows.get(row).and_then(|row| row.instructions.first())
+        {
+            self.instructions.reveal(*first);
+        }
+    }
+
+    /// The row of source that is marked, together with its instructions.
+    pub fn linked_row(&self, focus: Pane) -> Option<usize> {
+        match focus {
+            Pane::Source => Some(self.source.cursor),
+            _ => self.shown.as_ref()?.source.row_of(self.instructions.cursor),
+        }
+    }
+
+    /// Moves to the next instruction of the marked source line. Returns whether that has any.
+    pub fn next_linked_instruction(&mut self, focus: Pane) -> bool {
+        let row = self.linked_row(focus).and_then(|row| self.shown.as_ref()?.source.rows.get(row));
+        let all = row.map_or(&[][..], |row| &row.instructions);
+        let next = all.iter().find(|it| **it > self.instructions.cursor).or(all.first()).copied();
+        next.inspect(|next| self.instructions.reveal(*next)).is_some()
+    }
+
+    /// Searches a pane again, and moves to the first match from the cursor on.
     pub fn find(&mut self, pane: Pane) {
         let pane = if pane == Pane::Source { pane } else { Pane::Instructions };
         let rows =
             self.shown.as_ref().map(|shown| shown.matches(pane, &self.search)).unwrap_or_default();
-        let top = self.scroll(pane).offset();
-        self.found_index = rows.partition_point(|row| *row < top);
+        let cursor = self.code_pane(pane).cursor;
+        self.found_index = rows.partition_point(|row| *row < cursor);
         self.found = (!self.search.is_empty()).then_some((pane, rows));
         self.advance(0);
     }
 
-    /// Where the search stands.
+    /// `2 of 5`: which match is the current one.
     pub fn matches(&self) -> String {
         match &self.found {
             Some((_, rows)) if !rows.is_empty() => {
@@ -190,9 +285,8 @@ impl Inspector {
         }
     }
 
-    /// Moves on by some matches, round the end.
+    /// Moves forwards or backwards by some matches, wrapping round at the ends.
     pub fn advance(&mut self, by: isize) {
-        const CONTEXT: usize = 3;
         let Some((pane, rows)) = self.found.as_ref().filter(|(_, rows)| !rows.is_empty()) else {
             return;
         };
@@ -200,6 +294,7 @@ impl Inspector {
             .rem_euclid(rows.len().cast_signed())
             .cast_unsigned();
         let (pane, row) = (*pane, rows[self.found_index]);
-        self.scroll(pane).jump(row.saturating_sub(CONTEXT));
+        self.code_pane(pane).reveal(row);
+        self.select(pane, row);
     }
 }

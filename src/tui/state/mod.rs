@@ -1,16 +1,20 @@
 //! Everything that the explorer knows.
 
 pub mod archive;
+mod cause;
+mod cause_list;
 mod filter;
 mod fleet;
 mod grid;
 mod inspector;
 mod kernel_list;
+pub mod panels;
 mod picker;
 mod runs;
 mod scenario_list;
 mod scroll;
 mod sheet;
+mod source_view;
 mod tab;
 
 use std::cell::RefCell;
@@ -22,8 +26,11 @@ use tui_input::Input;
 
 pub use crate::search::Filter;
 pub use archive::{Archive, Captions, Reading};
+pub use cause::describe as describe_cause;
+pub use cause_list::{CauseGroup, CauseList, SheetCell};
+pub use filter::StatusFilter;
 pub use fleet::{Fleet, Member};
-pub use grid::{CellId, Dimension, GridRow};
+pub use grid::{CellId, Dimension, Grid, GridRow, GridStyle};
 pub use inspector::{InspectRequest, Inspected, Inspector};
 pub use kernel_list::KernelList;
 pub use picker::Picker;
@@ -31,6 +38,7 @@ pub use runs::{RunId, RunScope, Runs, Trigger};
 pub use scenario_list::{ListEntry, ScenarioList};
 pub use scroll::{Motion, Scroll};
 pub use sheet::{Activity, Cell, Sheet};
+pub use source_view::SourceView;
 pub use tab::{Pane, Tab};
 
 use crate::compile::Target;
@@ -56,7 +64,7 @@ pub struct Start {
     pub options: RunOptions,
 }
 
-/// What takes the keys in place of the tab.
+/// Where keys go: to the tab, to the help, or to a prompt.
 pub enum Mode {
     Browsing,
     Help(Scroll),
@@ -71,6 +79,8 @@ pub enum Prompt {
     Target,
     CopyName,
     ScenarioName,
+    ReportName,
+    ReproducerName,
 }
 
 /// What a click can land on.
@@ -85,7 +95,7 @@ pub enum MouseTarget {
 
 pub struct App {
     pub(super) tab: Tab,
-    /// For each tab.
+    /// The pane that has the focus in each tab.
     pub(super) focus: [Pane; 4],
     pub(super) mode: Mode,
     /// Shown in the footer until the next key.
@@ -105,21 +115,18 @@ pub struct App {
 
 impl App {
     pub fn new(start: Start) -> Self {
-        let tab = match () {
-            () if !start.reports.is_empty() => Tab::History,
-            () if !start.targets.is_empty() => Tab::Kernel,
-            () if start.named => Tab::Scenarios,
-            () => Tab::Devices,
+        let tab = if !start.reports.is_empty() {
+            Tab::History
+        } else if !start.targets.is_empty() {
+            Tab::Kernel
+        } else if start.named {
+            Tab::Scenarios
+        } else {
+            Tab::Devices
         };
-        let is_single = start.named && start.selected.len() + start.problems.len() == 1;
         Self {
             tab,
-            focus: [
-                Pane::Devices,
-                if is_single { Pane::Grid } else { Pane::Scenarios },
-                Pane::Kernels,
-                Pane::Runs,
-            ],
+            focus: [Pane::Devices, Pane::Scenarios, Pane::Kernels, Pane::Runs],
             mode: Mode::Browsing,
             notice: None,
             last_site: None,
@@ -133,17 +140,33 @@ impl App {
         }
     }
 
+    /// The pane that has the focus. If that one has gone, the tab's main pane has it.
     pub(super) fn pane(&self) -> Pane {
         let focus = self.focus[self.tab as usize];
-        if self.panes().contains(&focus) { focus } else { Pane::Instructions }
+        match self.tab {
+            _ if self.panes().contains(&focus) => focus,
+            Tab::Kernel => Pane::Instructions,
+            _ => self.panes()[0],
+        }
     }
 
+    /// The panes that the current tab has now, in the order that `Tab` visits them.
     pub(super) fn panes(&self) -> &'static [Pane] {
-        if self.tab == Tab::Kernel && self.built_file().is_some() {
-            &[Pane::Kernels, Pane::Targets, Pane::Facts, Pane::Instructions]
-        } else {
-            self.tab.panes()
+        match self.tab {
+            Tab::Kernel if self.built_file().is_some() => {
+                &[Pane::Kernels, Pane::Targets, Pane::Facts, Pane::Instructions]
+            }
+            Tab::Scenarios if self.scenarios.causes.is_some() => &[Pane::Causes, Pane::Result],
+            Tab::Scenarios if self.scenarios.is_single() => &[Pane::Grid, Pane::Result],
+            tab => tab.panes(),
         }
+    }
+
+    /// Whether a source's kernels are shown in place of the grid.
+    pub(super) fn is_picker_shown(&self) -> bool {
+        self.picker.is_some()
+            && self.scenarios.problem().is_none()
+            && self.scenarios.causes.is_none()
     }
 
     /// The scenario under the cursor, if it stands for a built file.
@@ -167,7 +190,7 @@ impl App {
         }
     }
 
-    /// The devices in use that can run something, as a report's cannot.
+    /// The devices in use that are on this machine. Those of an opened report cannot run anything.
     pub(super) fn own_devices(&self) -> Vec<usize> {
         self.fleet
             .in_use()
@@ -200,6 +223,7 @@ impl App {
         self.is_running()
             || self.fleet.is_searching()
             || self.inspector.is_waiting
+            || self.inspector.is_linking
             || self.archive.is_waiting
     }
 }

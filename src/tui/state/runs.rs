@@ -7,15 +7,18 @@ use crate::report::Tally;
 
 pub type RunId = u64;
 
-/// Which cases a run is of. It is worked out when the run starts, which may be after devices are found.
+/// Which cases to run. They are worked out when the run starts, which may be after devices are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunScope {
     Listed,
     Sheet(usize),
     Marked,
+    /// The cases of the cause under the cursor.
+    Cause,
     Cursor,
 }
 
+/// What started a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trigger {
     Asked,
@@ -28,7 +31,7 @@ pub struct Runs {
     pub active: Vec<(RunId, Trigger)>,
     /// Asked for while devices were still being found.
     pub waiting: Vec<(RunScope, RunOptions, Trigger)>,
-    /// Set by a crash or a timeout: this may be the card that drives the screen.
+    /// Whether saving no longer reruns. A crash or a timeout sets it, as the GPU may drive the screen.
     pub is_paused: bool,
     /// These count all runs since the explorer was last idle.
     pub total: usize,
@@ -61,8 +64,10 @@ impl Runs {
 
     pub fn begin(&mut self, cases: usize, trigger: Trigger) -> RunId {
         if !self.is_active() {
-            (self.total, self.tally, self.took, self.started) =
-                (0, Tally::default(), None, Instant::now());
+            self.total = 0;
+            self.tally = Tally::default();
+            self.took = None;
+            self.started = Instant::now();
         }
         self.total += cases;
         self.count += 1;

@@ -3,10 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::grid::{CellId, Grid};
+use super::cause_list::{CauseList, SheetCell};
+use super::filter::{StatusFilter, split_statuses};
+use super::grid::{CellId, Grid, GridStyle};
 use super::scroll::Scroll;
 use super::sheet::Sheet;
 use crate::document::FileError;
+use crate::execute::Status;
+use crate::report::Tally;
 use crate::scenario::{Case, Origin, Scenario, Selected};
 use crate::search::Filter;
 
@@ -23,13 +27,20 @@ pub struct ScenarioList {
     pub sheets: Vec<Sheet>,
     pub broken: Vec<FileError>,
     pub entries: Vec<ListEntry>,
-    /// Among the entries.
+    /// An index into the entries.
     pub cursor: usize,
-    pub filter: Filter,
+    /// What the user typed after `/`.
+    pub filter_text: String,
+    /// The words of that text that name statuses, and the other words.
+    typed_statuses: StatusFilter,
+    id_filter: Filter,
     pub failures_only: bool,
-    /// The places of the devices in use.
+    pub style: GridStyle,
+    /// Present while the causes are shown in place of the grid.
+    pub causes: Option<CauseList>,
+    /// The devices in use, as indices into the list of all devices.
     pub devices: Vec<usize>,
-    /// Whether the entries and the current grid are in step with the rest.
+    /// False when the entries, the causes or the current grid have to be worked out again.
     pub is_arranged: bool,
     pub list: Scroll,
     pub detail: Scroll,
@@ -44,6 +55,7 @@ impl ScenarioList {
         self.entries.get(self.cursor).copied()
     }
 
+    /// The index of the sheet under the cursor.
     pub fn current(&self) -> Option<usize> {
         match self.entry()? {
             ListEntry::Sheet(index) => Some(index),
@@ -53,6 +65,10 @@ impl ScenarioList {
 
     pub fn sheet(&self) -> Option<&Sheet> {
         self.sheets.get(self.current()?)
+    }
+
+    pub fn current_cell(&self) -> Option<SheetCell> {
+        self.current().map(|sheet| (sheet, self.sheets[sheet].grid.cursor))
     }
 
     /// The case under the cursor.
@@ -68,35 +84,97 @@ impl ScenarioList {
         }
     }
 
+    /// Whether there is nothing to choose between, even with no filter.
+    pub fn is_single(&self) -> bool {
+        self.sheets.len() + self.broken.len() == 1
+    }
+
+    /// The results of all scenarios on the devices in use.
+    pub fn tally(&self) -> Tally {
+        let tallies: Vec<_> = self.sheets.iter().map(|sheet| sheet.tally(&self.devices)).collect();
+        tallies.iter().sum()
+    }
+
     pub fn select(&mut self, cursor: usize) {
-        (self.cursor, self.is_arranged) = (cursor, false);
+        self.cursor = cursor;
+        self.is_arranged = false;
         self.detail.jump(0);
     }
 
+    /// Moves the cursor to a cell of any listed scenario.
+    pub fn select_cell(&mut self, (sheet, cell_id): SheetCell) {
+        if let Some(entry) = self.entries.iter().position(|it| *it == ListEntry::Sheet(sheet)) {
+            self.select(entry);
+            self.sheets[sheet].grid.cursor = cell_id;
+        }
+    }
+
+    /// The statuses that are listed.
+    pub fn statuses(&self) -> StatusFilter {
+        self.typed_statuses.and(if self.failures_only {
+            StatusFilter::failures()
+        } else {
+            StatusFilter::ALL
+        })
+    }
+
+    /// Whether a new result can change what is listed.
+    pub fn depends_on_results(&self) -> bool {
+        self.statuses() != StatusFilter::ALL || self.causes.is_some()
+    }
+
+    /// How many cases the filter lets through. With statuses, a case counts once on each device.
+    pub fn listed_count(&self) -> usize {
+        let count = |sheet: &Sheet| match self.statuses() {
+            StatusFilter::ALL => sheet.listed_count,
+            statuses => sheet.cell_ids(&self.devices, statuses).count(),
+        };
+        self.sheets.iter().map(count).sum()
+    }
+
     pub fn set_filter(&mut self, text: &str) {
-        self.filter = Filter::new(text);
-        self.sheets.iter_mut().for_each(|sheet| sheet.filter(&self.filter));
+        let is_in_an_id = |word: &str| self.sheets.iter().any(|sheet| sheet.ids.contain(word));
+        (self.typed_statuses, self.id_filter) = split_statuses(text, is_in_an_id);
+        text.clone_into(&mut self.filter_text);
+        for sheet in &mut self.sheets {
+            sheet.filter(&self.id_filter);
+        }
         self.is_arranged = false;
+    }
+
+    /// Lists every case, in the grid.
+    pub fn list_everything(&mut self) {
+        self.failures_only = false;
+        self.causes = None;
+        self.set_filter("");
     }
 
     pub fn fit_to(&mut self, gpus: usize) {
         for sheet in &mut self.sheets {
             sheet.fit_to(gpus);
-            sheet.filter(&self.filter);
+            sheet.filter(&self.id_filter);
         }
         self.is_arranged = false;
     }
 
-    /// Lets `change` work on the current grid, with a test for the cells that are in view.
+    /// Lets `change` work on the current grid, with a test for the cells that are listed.
     pub fn with_grid<R>(
         &mut self,
         change: impl FnOnce(&mut Grid, &dyn Fn(CellId) -> bool) -> R,
     ) -> Option<R> {
-        let (failures_only, index) = (self.failures_only, self.current()?);
+        self.with_grid_of(self.statuses(), change)
+    }
+
+    fn with_grid_of<R>(
+        &mut self,
+        statuses: StatusFilter,
+        change: impl FnOnce(&mut Grid, &dyn Fn(CellId) -> bool) -> R,
+    ) -> Option<R> {
+        let index = self.current()?;
         let sheet = &mut self.sheets[index];
         let mut grid = std::mem::take(&mut sheet.grid);
         let before = grid.cursor;
-        let result = change(&mut grid, &|cell_id| sheet.shows(cell_id, failures_only));
+        let result = change(&mut grid, &|cell_id| sheet.shows(cell_id, statuses));
         if grid.cursor != before {
             self.detail.jump(0);
         }
@@ -105,27 +183,77 @@ impl ScenarioList {
     }
 
     pub fn arrange(&mut self) {
-        if std::mem::replace(&mut self.is_arranged, true) {
+        if self.is_arranged {
             return;
         }
-        let is_listed = |sheet: &Sheet| {
-            sheet.listed_count > 0
-                && (!self.failures_only || sheet.cell_ids(&self.devices, true).next().is_some())
+        let statuses = self.statuses();
+        let is_listed = |index: &usize| match statuses {
+            StatusFilter::ALL => self.sheets[*index].listed_count > 0,
+            _ => self.has_any(*index, statuses),
         };
-        let sheets = self
-            .sheets
-            .iter()
-            .enumerate()
-            .filter(|(_, sheet)| is_listed(sheet))
-            .map(|(index, _)| ListEntry::Sheet(index));
-        let current = self.entry();
+        let sheets = (0..self.sheets.len()).filter(is_listed).map(ListEntry::Sheet);
+        let (current, current_cell) = (self.entry(), self.current_cell());
         self.entries = sheets.chain((0..self.broken.len()).map(ListEntry::Broken)).collect();
         self.cursor = self.entries.iter().position(|entry| Some(*entry) == current).unwrap_or(0);
-        if let Some((scenario, devices)) =
-            self.sheet().map(|sheet| (Arc::clone(&sheet.scenario), self.devices.clone()))
-        {
-            self.with_grid(|grid, shows| grid.arrange(&scenario, &devices, shows));
+        self.arrange_causes(current_cell);
+        self.arrange_grid();
+        self.is_arranged = true;
+    }
+
+    fn has_any(&self, sheet: usize, statuses: StatusFilter) -> bool {
+        let sheet = &self.sheets[sheet];
+        sheet.tally(&self.devices).counts().any(|(status, _)| statuses.admits(Some(status)))
+            && sheet.cell_ids(&self.devices, statuses).next().is_some()
+    }
+
+    fn arrange_causes(&mut self, current: Option<SheetCell>) {
+        let statuses = self.statuses();
+        let Some(causes) = &mut self.causes else { return };
+        let cells = self.sheets.iter().enumerate().flat_map(|(index, sheet)| {
+            let cell_ids = sheet.cell_ids(&self.devices, statuses);
+            cell_ids.filter_map(move |cell_id| Some(((index, cell_id), sheet.cause(cell_id)?)))
+        });
+        causes.regroup(cells, current);
+        if let Some(cell) = causes.current().filter(|cell| Some(*cell) != current) {
+            self.select_cell(cell);
         }
+    }
+
+    fn arrange_grid(&mut self) {
+        let Some(scenario) = self.sheet().map(|sheet| Arc::clone(&sheet.scenario)) else { return };
+        let (devices, style) = (self.devices.clone(), self.style);
+        self.with_grid(|grid, is_listed| grid.arrange(&scenario, &devices, style, is_listed));
+    }
+
+    /// Moves to the next or the previous problem, through all scenarios and round the end.
+    /// Returns whether there is one.
+    ///
+    /// A problem is a failure, or a quirk if nothing failed. A filter's statuses replace both.
+    pub fn go_to_problem(&mut self, forwards: bool) -> bool {
+        let choices = match self.statuses() {
+            StatusFilter::ALL => vec![StatusFilter::failures(), StatusFilter::of([Status::Quirk])],
+            statuses => vec![statuses],
+        };
+        let occurs =
+            |it: &StatusFilter| (0..self.sheets.len()).any(|sheet| self.has_any(sheet, *it));
+        let Some(wanted) = choices.into_iter().find(occurs) else { return false };
+        let (start, count) = (self.cursor, self.entries.len());
+        // The last round searches the first scenario again, from its edge.
+        for distance in 0..=count {
+            let entry = if forwards { start + distance } else { start + count - distance } % count;
+            if !matches!(self.entries[entry], ListEntry::Sheet(it) if self.has_any(it, wanted)) {
+                continue;
+            }
+            self.select(entry);
+            self.arrange_grid();
+            let seek = |grid: &mut Grid, is_wanted: &dyn Fn(CellId) -> bool| {
+                grid.seek(forwards, distance == 0, is_wanted)
+            };
+            if self.with_grid_of(wanted, seek) == Some(true) {
+                break;
+            }
+        }
+        true
     }
 
     /// Takes a scenario that has been read, as a new sheet or a new version of one. Returns which.
@@ -143,7 +271,7 @@ impl ScenarioList {
                 self.sheets.len() - 1
             }
         };
-        self.sheets[index].filter(&self.filter);
+        self.sheets[index].filter(&self.id_filter);
         self.is_arranged = false;
         if was_current {
             self.show(index);

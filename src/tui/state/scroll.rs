@@ -44,6 +44,18 @@ impl Scroll {
         self.offset.set(offset);
     }
 
+    /// Scrolls a row that is out of view to a little below the top.
+    pub fn reveal(&mut self, row: usize) {
+        if !(self.offset()..self.offset() + self.height()).contains(&row) {
+            self.jump(row.saturating_sub(self.height() / 4));
+        }
+    }
+
+    /// Records how many items are in view, for a view that chooses them by itself.
+    pub fn set_page(&self, items: usize) {
+        self.height.set(items);
+    }
+
     /// As of the last frame.
     pub fn height(&self) -> usize {
         self.height.get()

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::filter::IdParts;
+use super::cause::Cause;
+use super::filter::{IdParts, StatusFilter};
 use super::grid::{CellId, Grid};
 use crate::document::FileError;
 use crate::engine::{CaseResult, Stage};
@@ -41,6 +42,8 @@ impl Cell {
 #[derive(Default)]
 struct Column {
     cells: Vec<Cell>,
+    /// Each cell's status and cause, side by side so that a pass over all of them is quick.
+    causes: Vec<Option<Cause>>,
     tally: Tally,
     busy: usize,
 }
@@ -56,7 +59,7 @@ pub struct Sheet {
     pub listed_count: usize,
     /// By a device's place, as far as any has been used.
     columns: Vec<Column>,
-    ids: IdParts,
+    pub ids: IdParts,
     pub marks: usize,
 }
 
@@ -95,13 +98,18 @@ impl Sheet {
         if self.columns.len() <= cell_id.device {
             self.columns.resize_with(cell_id.device + 1, Column::default);
         }
-        let Column { cells, tally, busy } = &mut self.columns[cell_id.device];
+        let Column { cells, causes, tally, busy } = &mut self.columns[cell_id.device];
         cells.resize_with(self.chosen.len(), Cell::default);
         let cell = &mut cells[cell_id.case];
         cell.status().into_iter().for_each(|status| tally.remove(status));
         *busy -= usize::from(cell.activity != Activity::Idle);
         self.marks -= usize::from(cell.marked);
+        let before = cell.result.clone();
         change(cell);
+        if before.as_ref().map(Arc::as_ptr) != cell.result.as_ref().map(Arc::as_ptr) {
+            causes.resize(self.chosen.len(), None);
+            causes[cell_id.case] = cell.result.as_deref().map(Cause::of);
+        }
         cell.status().into_iter().for_each(|status| tally.add(status));
         *busy += usize::from(cell.activity != Activity::Idle);
         self.marks += usize::from(cell.marked);
@@ -165,17 +173,26 @@ impl Sheet {
         self.listed_count = self.listed.iter().filter(|listed| **listed).count();
     }
 
-    pub fn shows(&self, cell_id: CellId, failures_only: bool) -> bool {
+    pub fn cause(&self, cell_id: CellId) -> Option<Cause> {
+        *self.columns.get(cell_id.device)?.causes.get(cell_id.case)?
+    }
+
+    pub fn shows(&self, cell_id: CellId, statuses: StatusFilter) -> bool {
         self.listed[cell_id.case]
-            && (!failures_only || self.cell(cell_id).status().is_some_and(Status::is_failure))
+            && (statuses == StatusFilter::ALL
+                || statuses.admits(self.cause(cell_id).map(|it| it.status)))
     }
 
     /// The cells that are in view on these devices.
-    pub fn cell_ids(&self, devices: &[usize], failures_only: bool) -> impl Iterator<Item = CellId> {
+    pub fn cell_ids(
+        &self,
+        devices: &[usize],
+        statuses: StatusFilter,
+    ) -> impl Iterator<Item = CellId> {
         let all = devices
             .iter()
             .flat_map(|device| (0..self.listed.len()).map(|case| CellId { case, device: *device }));
-        all.filter(move |cell_id| self.shows(*cell_id, failures_only))
+        all.filter(move |cell_id| self.shows(*cell_id, statuses))
     }
 
     /// The index of a case, if it is of this scenario as it now stands. Typed values only extend

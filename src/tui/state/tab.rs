@@ -14,6 +14,7 @@ pub enum Pane {
     Properties,
     Scenarios,
     Grid,
+    Causes,
     Result,
     Kernels,
     Targets,

@@ -6,8 +6,8 @@ use crate::engine::RunOptions;
 use crate::present::styled::{Line, Tone};
 use crate::scenario::Origin;
 use crate::tui::keys::Command;
-use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, CellId, Mode, Motion, Pane, Prompt, RunScope, Scroll, Tab, Trigger};
+use crate::tui::message::Effect;
+use crate::tui::state::{App, Mode, Pane, Prompt, RunScope, Scroll, SheetCell, Tab, Trigger};
 
 impl App {
     pub(super) fn perform(&mut self, command: Command) -> Vec<Effect> {
@@ -26,10 +26,11 @@ impl App {
             Command::Next => self.neighbour(true),
             Command::Previous => self.neighbour(false),
             Command::Filter => self.ask(Prompt::Filter, self.filter_text().to_owned()),
-            Command::Failures => {
-                (self.scenarios.failures_only, self.scenarios.is_arranged) =
-                    (!self.scenarios.failures_only, false)
-            }
+            Command::Failures => self.toggle_failures(),
+            Command::NextProblem => self.go_to_problem(true),
+            Command::PreviousProblem => self.go_to_problem(false),
+            Command::Map => self.toggle_map(),
+            Command::Causes => self.toggle_causes(),
 
             Command::Enter | Command::Rerun if self.is_picking() => self.ask_scenario_name(),
             Command::RunAll if self.is_picking() && self.scenarios.sheets.len() == 1 => {
@@ -74,152 +75,21 @@ impl App {
                 return self.edit(command == Command::EditKernel);
             }
             Command::CopyReport => return self.copy_report(),
+            Command::SaveReport => self.ask_report_name(),
+            Command::SaveReproducer => self.ask_reproducer_name(),
+            Command::NextOfSourceLine => {
+                if !self.inspector.next_linked_instruction(self.pane()) {
+                    self.show_notice("no instruction is linked to this line");
+                }
+            }
             Command::CopyRerun => return self.copy_command(),
         }
         Vec::new()
     }
 
-    pub(super) fn focus(&mut self, pane: Pane) {
-        self.focus[self.tab as usize] = pane;
-    }
-
-    fn move_focus(&mut self, by: isize) {
-        let panes = self.panes();
-        let current = panes.iter().position(|pane| *pane == self.pane()).unwrap_or(0);
-        self.focus(panes[(current + panes.len()).saturating_add_signed(by) % panes.len()]);
-    }
-
-    /// Undoes the most recent kind of narrowing first.
-    fn back(&mut self) {
-        match self.tab {
-            _ if !self.filter_text().is_empty() => self.set_filter(""),
-            Tab::Devices if self.fleet.pinned.is_some() => self.pin(),
-            Tab::Kernel if self.inspector.pin.is_some() => self.pin(),
-            Tab::History if self.archive.pinned.is_some() => self.pin(),
-            Tab::Kernel => self.tab = Tab::Scenarios,
-            Tab::Scenarios if self.has_marks() => {
-                self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
-            }
-            Tab::Scenarios if self.scenarios.failures_only => drop(self.perform(Command::Failures)),
-            _ if self.pane() != self.panes()[0] => self.move_focus(-1),
-            _ => {}
-        }
-    }
-
-    pub(super) fn move_cursor(&mut self, pane: Pane, motion: Motion) {
-        let (fleet, scenarios) = (&self.fleet, &mut self.scenarios);
-        let index = match pane {
-            Pane::Devices => fleet.list.moved(
-                fleet.listed().iter().position(|place| *place == fleet.cursor).unwrap_or(0),
-                motion,
-                fleet.members.len(),
-            ),
-            Pane::Properties => fleet.table.moved(fleet.row, motion, fleet.rows.len()),
-            Pane::Scenarios => {
-                scenarios.list.moved(scenarios.cursor, motion, scenarios.entries.len())
-            }
-            Pane::Grid if let Some(picker) = &self.picker => {
-                picker.scroll.moved(picker.cursor, motion, picker.kernels().len())
-            }
-            Pane::Grid => {
-                return scenarios
-                    .with_grid(|grid, shows| grid.move_cursor(motion, shows))
-                    .unwrap_or_default();
-            }
-            Pane::Runs => {
-                self.archive.list.moved(self.archive.cursor, motion, self.archive.runs.len())
-            }
-            Pane::Report => return self.archive.detail.pan(motion),
-            Pane::Result => return scenarios.detail.pan(motion),
-            Pane::Kernels => {
-                let list = self.inspector.list.as_ref();
-                list.map_or(0, |list| list.scroll.moved(list.cursor, motion, list.rows.len()))
-            }
-            Pane::Targets | Pane::Facts | Pane::Instructions | Pane::Source => {
-                return self.inspector.scroll(pane).pan(motion);
-            }
-        };
-        self.select(pane, index);
-    }
-
-    pub(super) fn select(&mut self, pane: Pane, index: usize) {
-        match pane {
-            Pane::Devices => {
-                self.fleet.cursor = self.fleet.listed().get(index).copied().unwrap_or(0);
-                self.fleet.refresh();
-            }
-            Pane::Properties => self.fleet.row = index,
-            Pane::Scenarios => self.scenarios.select(index),
-            Pane::Runs => self.archive.cursor = index,
-            Pane::Grid if let Some(picker) = &mut self.picker => {
-                picker.select(index);
-                self.scenarios.detail.jump(0);
-            }
-            Pane::Kernels => {
-                if let Some(list) = &mut self.inspector.list {
-                    list.select(index);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Along the grid's row, and from pane to pane where that ends.
-    fn sideways(&mut self, rightwards: bool) {
-        let panes = self.panes();
-        match (self.pane(), rightwards) {
-            (Pane::Grid, _)
-                if self.scenarios.with_grid(|grid, shows| grid.step(rightwards, shows))
-                    == Some(true) => {}
-            (Pane::Grid, true) => {}
-            (pane, true) if Some(&pane) != panes.last() => self.move_focus(1),
-            (pane, false) if pane != panes[0] => self.move_focus(-1),
-            _ => {}
-        }
-    }
-
-    fn neighbour(&mut self, forwards: bool) {
-        let motion = if forwards { Motion::Down } else { Motion::Up };
-        if self.tab != Tab::Kernel {
-            return self.move_cursor(Pane::Scenarios, motion);
-        }
-        if self.built_file().is_some() {
-            return self.move_cursor(Pane::Kernels, motion);
-        }
-        if let Some(picker) = &self.picker {
-            let count = picker.kernels().len();
-            let next = if forwards { picker.cursor + 1 } else { picker.cursor + count - 1 };
-            return self.select(Pane::Grid, next % count);
-        }
-        // Cases that differ only in their data have the same kernel, and are passed over.
-        let Some(((sheet, case), subject)) =
-            self.scenarios.sheet().zip(self.scenarios.case()).zip(self.subject())
-        else {
-            return;
-        };
-        let code =
-            |index| sheet.scenario.case(index).unit(&subject.info, subject.info.backend).ok();
-        let (own, count, cursor) =
-            (code(case.index), sheet.scenario.case_count(), sheet.grid.cursor);
-        let others = (1..count.min(4096))
-            .map(|by| if forwards { case.index + by } else { case.index + count - by } % count);
-        match others
-            .filter(|case| {
-                sheet.shows(CellId { case: *case, ..cursor }, self.scenarios.failures_only)
-            })
-            .find(|case| code(*case) != own)
-        {
-            Some(case) => {
-                self.scenarios.with_grid(|grid, _| grid.cursor.case = case);
-                self.scenarios.is_arranged = false;
-            }
-            None => self.show_notice("the other cases have the same kernel"),
-        }
-    }
-
     fn enter(&mut self) -> Vec<Effect> {
         if self.tab == Tab::History {
-            return self.with_kept_run(Task::OpenReport);
+            return self.open_kept_run();
         }
         if self.tab == Tab::Devices {
             let chosen = self
@@ -233,6 +103,9 @@ impl App {
             }
             self.tab = Tab::Scenarios;
             return self.start_waiting();
+        }
+        if self.pane() == Pane::Causes && !self.has_marks() {
+            return self.run(RunScope::Cause, self.runs.options, Trigger::Asked);
         }
         let Some(sheet) = self
             .scenarios
@@ -258,25 +131,32 @@ impl App {
 
     /// Marks the cells, or unmarks them if they all are marked.
     fn mark(&mut self, command: Command) {
-        let (pane, scenarios) = (self.pane(), &mut self.scenarios);
-        let Some(sheet) = scenarios
-            .current()
-            .filter(|_| !scenarios.devices.is_empty())
-            .map(|index| &mut scenarios.sheets[index])
-        else {
-            return;
+        let cells = self.cells_to_mark(command);
+        let sheets = &mut self.scenarios.sheets;
+        let marked = !cells.iter().all(|(sheet, cell_id)| sheets[*sheet].cell(*cell_id).marked);
+        for (sheet, cell_id) in cells {
+            sheets[sheet].change(cell_id, |cell| cell.marked = marked);
+        }
+    }
+
+    fn cells_to_mark(&self, command: Command) -> Vec<SheetCell> {
+        let scenarios = &self.scenarios;
+        if let Some(causes) = &scenarios.causes {
+            return causes.cells().to_vec();
+        }
+        let Some(index) = scenarios.current().filter(|_| !scenarios.devices.is_empty()) else {
+            return Vec::new();
         };
-        let mut cell_ids = match command {
+        let (sheet, statuses) = (&scenarios.sheets[index], scenarios.statuses());
+        let cell_ids = match command {
             Command::MarkRow => sheet.grid.row_cell_ids(),
             Command::MarkColumn => sheet.grid.column_cell_ids(),
-            _ if pane == Pane::Scenarios => {
-                sheet.cell_ids(&scenarios.devices, scenarios.failures_only).collect()
+            _ if self.pane() == Pane::Scenarios => {
+                sheet.cell_ids(&scenarios.devices, statuses).collect()
             }
             _ => vec![sheet.grid.cursor],
         };
-        cell_ids.retain(|cell_id| sheet.shows(*cell_id, scenarios.failures_only));
-        let marked = !cell_ids.iter().all(|cell_id| sheet.cell(*cell_id).marked);
-        cell_ids.into_iter().for_each(|cell_id| sheet.change(cell_id, |cell| cell.marked = marked));
+        cell_ids.into_iter().filter(|it| sheet.shows(*it, statuses)).map(|it| (index, it)).collect()
     }
 
     fn next_subject(&mut self) {
@@ -292,7 +172,7 @@ impl App {
         self.inspector.subject = next.cloned();
     }
 
-    fn pin(&mut self) {
+    pub(super) fn pin(&mut self) {
         if self.tab == Tab::Devices {
             self.fleet.pinned = self.fleet.pinned.xor(Some(self.fleet.cursor));
             self.fleet.refresh();

@@ -12,8 +12,11 @@ use crate::tui::message::{Effect, Task};
 use crate::tui::state::{App, Pane, Prompt, RunScope, Tab, Trigger};
 
 impl App {
-    /// A file that cannot be read comes first, whichever was asked for.
+    /// Opens the kernel or the scenario in the editor. If a file cannot be read, it opens that one.
     pub(super) fn edit(&mut self, kernel: bool) -> Vec<Effect> {
+        if let Some((path, line)) = self.source_under_cursor().filter(|_| kernel) {
+            return vec![Effect::Edit(path, Some(line))];
+        }
         let path = match (
             self.scenarios.problem(),
             self.scenarios.sheet().map(|sheet| Arc::clone(&sheet.scenario)),
@@ -30,6 +33,17 @@ impl App {
         let line =
             self.line_of_failing_step().filter(|_| !kernel && self.scenarios.problem().is_none());
         path.into_iter().map(|path| Effect::Edit(path, line)).collect()
+    }
+
+    /// The file and the line that the Kernel tab's cursor is on, if the user can edit them.
+    fn source_under_cursor(&self) -> Option<(PathBuf, u32)> {
+        let is_in_view = self.tab == Tab::Kernel && self.scenarios.problem().is_none();
+        let shown = self.inspector.shown.as_ref().filter(|_| is_in_view)?;
+        let scenario = &shown.request.current.1.scenario;
+        let main = scenario.code_path.as_ref().filter(|_| scenario.origin.is_on_disk())?;
+        let (file, line) = shown.source.location(self.inspector.source.cursor)?;
+        Some((main.parent()?.join(file), line))
+            .filter(|(path, _)| scenario.files().contains(&**path))
     }
 
     fn line_of_failing_step(&self) -> Option<u32> {
@@ -99,14 +113,13 @@ impl App {
     }
 
     fn show_new(&mut self, scenario: Arc<Scenario>) -> usize {
-        self.scenarios.failures_only = false;
-        self.scenarios.set_filter("");
+        self.scenarios.list_everything();
         let sheet = self.scenarios.accept(scenario);
         self.scenarios.show(sheet);
         sheet
     }
 
-    pub(super) fn saved(&self, files: &[PathBuf]) -> Vec<Effect> {
+    pub(super) fn files_changed(&self, files: &[PathBuf]) -> Vec<Effect> {
         let scenarios = self
             .scenarios
             .sheets

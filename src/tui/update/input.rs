@@ -44,11 +44,11 @@ impl App {
             (Mode::Help(scroll), Some(Command::Move(motion))) => scroll.pan(motion),
             (Mode::Help(_), Some(Command::Quit)) => return vec![Effect::Quit],
             (Mode::Help(_), _) => self.mode = Mode::Browsing,
-            (Mode::Typing(question, input), _) => match (key.code, *question) {
-                (KeyCode::Enter, question) => {
+            (Mode::Typing(prompt, input), _) => match (key.code, *prompt) {
+                (KeyCode::Enter, prompt) => {
                     let answer = input.value().trim().to_owned();
                     self.mode = Mode::Browsing;
-                    return self.answer(question, &answer);
+                    return self.answer(prompt, &answer);
                 }
                 (KeyCode::Esc, _) => {
                     input.reset();
@@ -64,8 +64,8 @@ impl App {
         Vec::new()
     }
 
-    pub(super) fn ask(&mut self, question: Prompt, suggestion: String) {
-        self.mode = Mode::Typing(question, Input::new(suggestion));
+    pub(super) fn ask(&mut self, prompt: Prompt, suggestion: String) {
+        self.mode = Mode::Typing(prompt, Input::new(suggestion));
     }
 
     /// A filter narrows as it is typed.
@@ -79,7 +79,7 @@ impl App {
     pub(in crate::tui) fn filter_text(&self) -> &str {
         match self.tab {
             Tab::Devices => self.fleet.filter.text(),
-            Tab::Scenarios => self.scenarios.filter.text(),
+            Tab::Scenarios => &self.scenarios.filter_text,
             Tab::Kernel if self.pane() == Pane::Kernels => self.inspector.kernel_filter.text(),
             Tab::Kernel => self.inspector.search.text(),
             Tab::History => "",
@@ -105,8 +105,8 @@ impl App {
         }
     }
 
-    fn answer(&mut self, question: Prompt, answer: &str) -> Vec<Effect> {
-        match question {
+    fn answer(&mut self, prompt: Prompt, answer: &str) -> Vec<Effect> {
+        match prompt {
             _ if answer.is_empty() => {}
             Prompt::Filter => {}
             Prompt::Value => return self.try_value(answer),
@@ -120,6 +120,8 @@ impl App {
                 self.inspector.targets.push(subject.clone());
                 self.inspector.subject = Some(subject);
             }
+            Prompt::ReportName => return self.save_report(answer),
+            Prompt::ReproducerName => return self.save_reproducer(answer),
             Prompt::ScenarioName => return self.draft(answer),
             Prompt::CopyName
                 if answer.contains('/')
@@ -158,8 +160,10 @@ impl App {
     }
 
     fn wheel(&mut self, pane: Pane, motion: Motion) {
-        let steps = if matches!(pane, Pane::Devices | Pane::Scenarios | Pane::Kernels | Pane::Runs)
-        {
+        let steps = if matches!(
+            pane,
+            Pane::Devices | Pane::Scenarios | Pane::Causes | Pane::Kernels | Pane::Runs
+        ) {
             1
         } else {
             WHEEL_LINES

@@ -3,8 +3,10 @@
 mod command;
 mod files;
 mod input;
+mod navigation;
 mod reports;
 mod runs;
+mod saving;
 
 use std::sync::Arc;
 
@@ -47,15 +49,16 @@ impl App {
             Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
             Message::RunKept => self.archive.is_current = false,
             Message::Inspected(inspected) => {
-                self.inspector.is_waiting = false;
-                self.inspector.shown = Some(inspected);
-                self.inspector.find(self.focus[Tab::Kernel as usize]);
+                self.inspector.show(inspected, self.focus[Tab::Kernel as usize]);
+            }
+            Message::SourceLinked(request, source) => {
+                self.inspector.link(&request, source, self.focus[Tab::Kernel as usize]);
             }
             Message::KernelsListed(list) => {
                 self.inspector.is_waiting = false;
                 self.inspector.arrange_list(Some(list));
             }
-            Message::Saved(files) => return self.saved(&files),
+            Message::FilesChanged(files) => return self.files_changed(&files),
             Message::Loaded(loaded) => return self.loaded(loaded),
             Message::Drafted(scenario) => return self.drafted(scenario),
             Message::Copied(scenario) => return self.copied(scenario),
@@ -71,9 +74,10 @@ impl App {
             }
             Message::ReportOpened(report) => self.open_report(&report),
             Message::Markdown(text) => {
-                self.show_notice("copied as Markdown. If the terminal ignores that, `hipscope run --markdown FILE` writes the same");
+                self.show_notice("copied as Markdown. If the terminal ignores that, s saves it under a name that ends in .md");
                 return vec![Effect::Copy(text)];
             }
+            Message::Done(what) => self.show_notice(what),
             Message::Failed(why) => self.show_error(why),
         }
         Vec::new()
@@ -90,13 +94,18 @@ impl App {
             self.fleet.polled.clone_from(&polled);
             tasks.push(Task::WatchHealth(polled));
         }
-        // One question at a time, and always the newest.
+        // Only one kernel is inspected at a time, and it is always the one wanted last.
         if self.tab == Tab::Kernel
             && !self.inspector.is_waiting
             && let Some(task) = self.kernel_task()
         {
             self.inspector.is_waiting = true;
             tasks.push(task);
+        }
+        if self.tab == Tab::Kernel && !self.inspector.is_waiting && !self.inspector.is_linking {
+            let task = self.link_task();
+            self.inspector.is_linking = task.is_some();
+            tasks.extend(task);
         }
         if self.tab == Tab::History {
             tasks.extend(self.history_tasks());
@@ -110,15 +119,23 @@ impl App {
         if let Some(file) = self.built_file().filter(|_| self.kernel_list().is_none()) {
             return Some(Task::ListKernels(Arc::clone(file), subject.info.target()));
         }
-        let wanted = self.inspector.wanted(subject, self.inspected_case()?);
-        let is_shown = self.inspector.shown.as_ref().is_some_and(|shown| shown.wanted == wanted);
-        (!is_shown).then(|| Task::Inspect(Box::new(wanted)))
+        let request = self.inspector.request(subject, self.inspected_case()?);
+        let is_shown = self.inspector.shown.as_ref().is_some_and(|shown| shown.request == request);
+        (!is_shown).then(|| Task::Inspect(Box::new(request)))
+    }
+
+    /// Linking takes a compile of its own, so it starts only when the kernel is already in view.
+    fn link_task(&self) -> Option<Task> {
+        let shown = self.inspector.shown.as_ref().filter(|shown| shown.needs_links)?;
+        let kernel = shown.kernel.as_ref().ok()?;
+        Some(Task::LinkSource(Box::new(shown.request.clone()), Box::new(kernel.clone())))
     }
 
     fn arrange(&mut self) {
         let devices = self.fleet.in_use();
         if devices != self.scenarios.devices {
-            (self.scenarios.devices, self.scenarios.is_arranged) = (devices, false);
+            self.scenarios.devices = devices;
+            self.scenarios.is_arranged = false;
         }
         self.scenarios.arrange();
         let scenario = self.scenarios.sheet().map(|sheet| &sheet.scenario);

@@ -1,16 +1,15 @@
-//! Reports: opening one beside this machine's results, and copying one as Markdown.
+//! Opening a report beside this machine's results, and reading the history.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::engine::CaseResult;
 use crate::report::{Problem, Report};
-use crate::scenario::{Catalogue, Origin, Scenario, Selected};
+use crate::scenario::{Catalogue, Scenario, Selected};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, CellId, Reading, Sheet, Tab};
+use crate::tui::state::{App, CellId, Sheet, Tab};
 use crate::{Value, text};
 
 impl App {
@@ -19,7 +18,7 @@ impl App {
     pub fn open_report(&mut self, report: &Report) {
         let places: HashMap<_, _> = self.fleet.add_recorded(report).into_iter().collect();
         let catalogue = Catalogue::built_in();
-        let mut strangers = IndexMap::<_, Vec<_>>::new();
+        let mut unknown = IndexMap::<_, Vec<_>>::new();
         for result in report.results().iter().filter(|result| places.contains_key(&result.device)) {
             match catalogue
                 .get(&result.scenario)
@@ -31,10 +30,10 @@ impl App {
                     let case = sheet.index_of_declared(&case);
                     sheet.record(CellId { case, device: places[&result.device] }, result);
                 }
-                None => strangers.entry(&result.scenario).or_default().push(result),
+                None => unknown.entry(&result.scenario).or_default().push(result),
             }
         }
-        for (name, results) in strangers {
+        for (name, results) in unknown {
             let label = |result: &CaseResult| {
                 result
                     .id
@@ -86,37 +85,9 @@ impl App {
         tasks
     }
 
-    /// Starts `task` on the report under the history's cursor, if there is one.
-    pub(super) fn with_kept_run(&self, task: fn(Reading) -> Task) -> Vec<Effect> {
+    /// Opens the report under the history's cursor, if there is one.
+    pub(super) fn open_kept_run(&self) -> Vec<Effect> {
         let row = self.archive.runs.get(self.archive.cursor);
-        row.map(|row| task(row.clone()).into()).into_iter().collect()
-    }
-
-    /// The run under the cursor in the history, or else this machine's results that are listed.
-    pub(super) fn copy_report(&mut self) -> Vec<Effect> {
-        if self.tab == Tab::History {
-            return self.with_kept_run(Task::MarkdownOf);
-        }
-        let places = self.own_devices();
-        let sheets =
-            self.scenarios.sheets.iter().filter(|sheet| sheet.scenario.origin != Origin::Recorded);
-        let results: Vec<Arc<_>> = sheets
-            .flat_map(|sheet| {
-                sheet
-                    .cell_ids(&places, self.scenarios.failures_only)
-                    .filter_map(|cell_id| sheet.cell(cell_id).result.clone())
-            })
-            .collect();
-        if results.is_empty() {
-            self.show_notice("nothing listed has run yet");
-            return Vec::new();
-        }
-        let devices =
-            places.iter().map(|place| (*self.fleet.members[*place].info).clone()).collect();
-        let bad_saves = self.scenarios.sheets.iter().filter_map(|sheet| sheet.problem.as_ref());
-        let bad_files = self.scenarios.broken.iter().chain(bad_saves);
-        let problems = bad_files.map(|error| Problem::bad_file(error, &[])).collect();
-        let report = Report { problems, results: Some(results), ..Report::new(devices) };
-        vec![Task::Markdown(Box::new(report)).into()]
+        row.map(|row| Task::OpenReport(row.clone()).into()).into_iter().collect()
     }
 }

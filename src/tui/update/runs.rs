@@ -9,7 +9,7 @@ use crate::engine::{CaseResult, Event, RunOptions, STILL_CHECKING};
 use crate::execute::Status;
 use crate::scenario::{Assignment, Case};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{Activity, App, Cell, CellId, RunId, RunScope, Tab, Trigger};
+use crate::tui::state::{Activity, App, Cell, CellId, RunId, RunScope, StatusFilter, Tab, Trigger};
 
 impl App {
     /// Runs what is marked, or else the case under the cursor.
@@ -46,7 +46,7 @@ impl App {
         if cell_ids.is_empty() {
             // What the file lacked may be there by now.
             if let Some(problem) = self.scenarios.problem().filter(|_| trigger == Trigger::Asked) {
-                return self.saved(std::slice::from_ref(&problem.path));
+                return self.files_changed(std::slice::from_ref(&problem.path));
             }
             self.show_notice(if self.is_running() {
                 "already running"
@@ -82,21 +82,30 @@ impl App {
     /// The cells to run, each with its sheet, and the one under the cursor first.
     fn cell_ids(&self, scope: RunScope) -> Vec<(usize, CellId)> {
         let scenarios = &self.scenarios;
-        let cursor = scenarios.current().map(|sheet| (sheet, scenarios.sheets[sheet].grid.cursor));
+        let cursor = scenarios.current_cell();
         // A save may have mended a case or broken another, so it reruns more than the failures.
-        let failures_only = scenarios.failures_only && scope == RunScope::Listed;
+        let statuses =
+            if scope == RunScope::Listed { scenarios.statuses() } else { StatusFilter::ALL };
         let of_sheet = |index: usize| {
             let sheet = &scenarios.sheets[index];
             let wanted = move |cell: &Cell| {
                 cell.activity == Activity::Idle && (cell.marked || scope != RunScope::Marked)
             };
             sheet
-                .cell_ids(&scenarios.devices, failures_only)
+                .cell_ids(&scenarios.devices, statuses)
                 .filter(move |cell_id| wanted(sheet.cell(*cell_id)))
                 .map(move |cell_id| (index, cell_id))
         };
         let mut cell_ids = match scope {
             RunScope::Cursor => cursor.into_iter().collect_vec(),
+            RunScope::Cause => {
+                let cells = scenarios.causes.iter().flat_map(|causes| causes.cells()).copied();
+                cells
+                    .filter(|(sheet, it)| {
+                        scenarios.sheets[*sheet].cell(*it).activity == Activity::Idle
+                    })
+                    .collect()
+            }
             RunScope::Sheet(index) => of_sheet(index).collect(),
             RunScope::Listed | RunScope::Marked => {
                 (0..scenarios.sheets.len()).flat_map(of_sheet).collect()
@@ -166,7 +175,7 @@ impl App {
     }
 
     fn show_result(&mut self, case: &Case, result: Arc<CaseResult>) {
-        self.scenarios.is_arranged &= !self.scenarios.failures_only;
+        self.scenarios.is_arranged &= !self.scenarios.depends_on_results();
         self.change_cell(case, result.device, |cell| {
             // A GPU's early answer is no result to compare the next with.
             let is_early =
@@ -206,8 +215,7 @@ impl App {
                 let sheet = &mut self.scenarios.sheets[index];
                 sheet.replace(case.scenario);
                 sheet.grid.cursor.case = case.index;
-                self.scenarios.failures_only = false;
-                self.scenarios.set_filter("");
+                self.scenarios.list_everything();
                 self.run(RunScope::Cursor, self.runs.options, Trigger::Asked)
             }
             Err(why) => {

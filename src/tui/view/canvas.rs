@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
-use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
+use ratatui::widgets::{Block, BorderType};
 
 use crate::present::styled::{Line, Tone};
 use crate::tui::state::{App, MouseTarget, Pane, Scroll};
@@ -15,6 +15,13 @@ pub struct Canvas<'a, 'frame> {
     pub frame: &'a mut Frame<'frame>,
     pub app: &'a App,
     pub theme: &'a Theme,
+}
+
+/// The places on a pane's border that its title and its note leave free.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Corner {
+    TopRight,
+    BottomLeft,
 }
 
 impl Canvas<'_, '_> {
@@ -44,6 +51,25 @@ impl Canvas<'_, '_> {
         area.inner(Margin::new(2, 1))
     }
 
+    /// Writes on the border of the pane that was drawn in `area`, if there is room.
+    pub fn corner(&mut self, area: Rect, corner: Corner, line: Line) {
+        let width = line.width() + 2;
+        if line.width() == 0 || width + 3 > area.width.into() || area.height < 2 {
+            return;
+        }
+        let width = width as u16;
+        let (x, y) = match corner {
+            Corner::TopRight => (area.right() - 1 - width, area.y),
+            Corner::BottomLeft => (area.x + 1, area.bottom() - 1),
+        };
+        let place = Rect { x, y, width, height: 1 };
+        let buffer = self.frame.buffer_mut();
+        if place.positions().all(|at| buffer.cell(at).is_some_and(|cell| cell.symbol() == "─")) {
+            buffer.set_style(place, ratatui::style::Style::reset());
+            self.line(place, line.indented(1));
+        }
+    }
+
     /// One line at the top of `area`, cut to fit.
     pub fn line(&mut self, area: Rect, line: Line) {
         self.frame.render_widget(
@@ -60,13 +86,17 @@ impl Canvas<'_, '_> {
     /// A bar if the pane has the focus, and otherwise a pointer in the column before `area`.
     pub fn cursor(&mut self, area: Rect, pane: Pane, tone: Tone) {
         if self.app.pane() == pane {
-            self.frame.buffer_mut().set_style(area, self.theme.cursor(tone));
+            self.highlight(area, tone);
         } else {
             self.line(
                 Rect { x: area.x.saturating_sub(1), width: area.width.min(1), ..area },
                 Line::of(Tone::Accent, "▸"),
             );
         }
+    }
+
+    pub fn highlight(&mut self, area: Rect, tone: Tone) {
+        self.frame.buffer_mut().set_style(area, self.theme.cursor(tone));
     }
 
     /// A list with a cursor. Only the items in view are made.
@@ -92,22 +122,15 @@ impl Canvas<'_, '_> {
 
     /// Wrapped text, which scrolls if it has to.
     pub fn text(&mut self, area: Rect, lines: &[Line], scroll: &Scroll) {
-        let text = self.paragraph(lines);
-        let len = text.line_count(area.width);
-        let window = scroll.window(len, area.height.into());
-        self.scrollbar(area, &window, len);
-        self.frame
-            .render_widget(text.scroll((u16::try_from(window.start).unwrap_or(u16::MAX), 0)), area);
+        let rows: Vec<_> = wrap(lines, area.width).collect();
+        let window = scroll.window(rows.len(), area.height.into());
+        self.scrollbar(area, &window, rows.len());
+        self.lines(area, rows.into_iter().skip(window.start));
     }
 
     /// The rows that [`Self::text`] would need.
     pub fn height_of(&self, lines: &[Line], width: u16) -> u16 {
-        self.paragraph(lines).line_count(width).try_into().unwrap_or(u16::MAX)
-    }
-
-    fn paragraph(&self, lines: &[Line]) -> Paragraph<'static> {
-        Paragraph::new(lines.iter().map(|line| self.theme.line(line)).collect::<Vec<_>>())
-            .wrap(Wrap { trim: false })
+        wrap(lines, width).count().try_into().unwrap_or(u16::MAX)
     }
 
     /// Says why there is nothing to show.
@@ -141,4 +164,14 @@ pub fn spinner() -> char {
 pub fn spread(left: Line, right: Line, width: u16) -> Line {
     let room = usize::from(width).saturating_sub(right.width() + 1);
     left.fitted(room).and(Tone::Plain, " ").join(right)
+}
+
+fn wrap(lines: &[Line], width: u16) -> impl Iterator<Item = Line> {
+    lines.iter().flat_map(move |line| line.clone().wrapped(width.into(), 0))
+}
+
+/// `v map  w causes`: keys, each with what it does.
+pub fn key_hints<'a>(keys: impl IntoIterator<Item = (&'a str, &'a str)>) -> Line {
+    let hint = |(key, action)| Line::of(Tone::Accent, key).and(Tone::Dim, format!(" {action}"));
+    Line::separated(keys.into_iter().map(hint), "  ")
 }

@@ -3,7 +3,8 @@
 use ratatui::layout::Rect;
 use strum::VariantArray;
 
-use super::canvas::{Canvas, spinner, spread};
+use super::canvas::{Canvas, key_hints, spinner, spread};
+use crate::execute::Status;
 use crate::present::result;
 use crate::present::styled::{Line, Tone};
 use crate::report::Tally;
@@ -33,7 +34,7 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let devices = in_use(app, room);
     let width = devices.width().min(room);
     canvas.line(area, spread(line, devices.fitted(width).padded(width + 1), area.width));
-    canvas.frame.buffer_mut().set_style(current, canvas.theme.cursor(Tone::Accent));
+    canvas.highlight(current, Tone::Accent);
 }
 
 fn in_use(app: &App, room: usize) -> Line {
@@ -54,10 +55,12 @@ fn in_use(app: &App, room: usize) -> Line {
                 .unwrap_or_else(|| device.arch.clone());
             Line::of(Tone::Accent, device.id).and(Tone::Plain, format!(" {headline}"))
         }
-        _ => Line::of(Tone::Accent, text::count(devices.len(), "device")).and(
-            Tone::Plain,
-            format!(" {}", itertools::join(devices.iter().map(|it| &it.arch), " · ")),
-        ),
+        _ => {
+            let count = Line::of(Tone::Accent, text::count(devices.len(), "device"));
+            let archs = itertools::join(devices.iter().map(|it| &it.arch), " · ");
+            let named = count.clone().and(Tone::Plain, format!(" {archs}"));
+            if named.width() <= room { named } else { count }
+        }
     })
 }
 
@@ -75,8 +78,8 @@ pub fn footer_height(app: &App, width: u16) -> u16 {
 pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let (app, area) = (canvas.app, area.inner(ratatui::layout::Margin::new(1, 0)));
     match (&app.mode, &app.notice) {
-        (Mode::Typing(question, input), _) => {
-            let (label, advice) = prompt(app, *question);
+        (Mode::Typing(kind, input), _) => {
+            let (label, advice) = prompt(app, *kind);
             let label = Line::of(Tone::Accent, label);
             let scroll =
                 input.visual_scroll(usize::from(area.width).saturating_sub(label.width() + 1));
@@ -94,8 +97,13 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
     }
 }
 
-fn prompt(app: &App, question: Prompt) -> (&'static str, String) {
-    match question {
+fn prompt(app: &App, kind: Prompt) -> (&'static str, String) {
+    match kind {
+        Prompt::Filter if app.tab == Tab::Scenarios && app.filter_text().is_empty() => {
+            ("/", format!("{}; type a part of an id, or a status such as quirk", found(app)))
+        }
+        Prompt::ReportName => ("save the report as ", "end it in .md for Markdown".into()),
+        Prompt::ReproducerName => ("save the reproducer as ", "a plain HIP program".into()),
         Prompt::Filter => ("/", found(app)),
         Prompt::Value => {
             let names =
@@ -117,9 +125,7 @@ fn prompt(app: &App, question: Prompt) -> (&'static str, String) {
 pub fn found(app: &App) -> String {
     match app.tab {
         Tab::Devices => format!("{} found", app.fleet.rows.len()),
-        Tab::Scenarios => {
-            text::count(app.scenarios.sheets.iter().map(|sheet| sheet.listed_count).sum(), "case")
-        }
+        Tab::Scenarios => text::count(app.scenarios.listed_count(), "case"),
         Tab::History => String::new(),
         Tab::Kernel if app.pane() == Pane::Kernels => {
             text::count(app.kernel_list().map_or(0, |list| list.rows.len()), "kernel")
@@ -143,7 +149,7 @@ fn progress(app: &App, width: u16) -> Line {
                 .and(Tone::Dim, "░".repeat(BAR - filled))
                 .and(Tone::Plain, format!(" {done}/{}", runs.total))
         }
-        Some(took) if done > 0 => Line::of(Tone::Dim, format!("run {}: ", runs.count))
+        Some(took) if done > 0 => Line::of(Tone::Dim, format!("run {}:", runs.count))
             .join(tally(&runs.tally, width))
             .and(Tone::Dim, format!(" in {}", text::duration(took))),
         _ => Line::default(),
@@ -152,29 +158,25 @@ fn progress(app: &App, width: u16) -> Line {
 
 /// In words if they leave room for the keys.
 fn tally(tally: &Tally, width: u16) -> Line {
-    Some(result::tally(tally))
-        .filter(|words| words.width() + 64 <= width.into())
+    Some(result::tally(tally).indented(1))
+        .filter(|words| words.width() + 65 <= width.into())
         .unwrap_or_else(|| result::counts(tally, usize::MAX))
 }
 
-/// As many of the keys that apply now as fit, and always the one for the rest.
+/// As many of the keys that apply now as fit. `?` is always among them.
 fn hints(app: &App, width: usize) -> Line {
     let applies = |command| match command {
         Command::Cancel => app.is_running(),
+        Command::NextProblem => {
+            app.scenarios.tally().counts().any(|(it, _)| it == Status::Quirk || it.is_failure())
+        }
         Command::Rerun => app.tab == Tab::Scenarios,
         _ => true,
     };
     let bindings = keys::bindings(app.tab)
         .filter(|binding| !binding.short.is_empty() && applies(binding.command));
-    let mut hints: Vec<_> = bindings
-        .map(|it| {
-            (
-                it.command,
-                Line::of(Tone::Accent, format!("  {}", it.keys[0]))
-                    .and(Tone::Dim, format!(" {}", it.short)),
-            )
-        })
-        .collect();
+    let mut hints: Vec<_> =
+        bindings.map(|it| (it.command, key_hints([(it.keys[0], it.short)]).indented(2))).collect();
     while hints.iter().map(|(_, hint)| hint.width()).sum::<usize>() > width {
         let Some(last) = hints.iter().rposition(|(command, _)| *command != Command::Help) else {
             break;
@@ -184,7 +186,7 @@ fn hints(app: &App, width: usize) -> Line {
     hints.into_iter().fold(Line::default(), |line, (_, hint)| line.join(hint))
 }
 
-/// What narrows a pane, for its foot.
+/// The filter and how much it lets through, for a pane's foot.
 pub fn filter_note(app: &App) -> Line {
     match app.filter_text() {
         "" => Line::default(),
@@ -192,4 +194,19 @@ pub fn filter_note(app: &App) -> Line {
             Line::of(Tone::Accent, format!("/{text}")).and(Tone::Dim, format!(" {}", found(app)))
         }
     }
+}
+
+/// All that narrows the listed cases or changes what runs, for the foot of the pane that has them.
+pub fn narrowing_note(app: &App) -> Line {
+    let scenarios = &app.scenarios;
+    let marks: usize = scenarios.sheets.iter().map(|sheet| sheet.marks).sum();
+    let is_on_disk = scenarios.sheet().is_some_and(|sheet| sheet.scenario.origin.is_on_disk());
+    let notes = [
+        (app.runs.is_paused && is_on_disk)
+            .then(|| Line::of(Tone::NOTABLE, "rerun on save is paused")),
+        (marks > 0).then(|| Line::of(Tone::Accent, format!("{marks} marked"))),
+        scenarios.failures_only.then(|| Line::of(Tone::BAD, "failures only")),
+        Some(filter_note(app)).filter(|note| note.width() > 0),
+    ];
+    Line::separated(notes.into_iter().flatten(), " · ")
 }

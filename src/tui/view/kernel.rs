@@ -1,15 +1,22 @@
-//! The kernel inspector.
+//! The layout of the Kernel tab, and its pane of facts.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, spinner};
-use super::kernel_list;
-use crate::compile::BuildError;
-use crate::inspect::{Change, Inspection};
+use super::canvas::{Canvas, Corner, key_hints, spinner};
+use super::{code, kernel_list};
+use crate::inspect::Inspection;
+use crate::present::kernel;
 use crate::present::styled::{Line, Tone, paragraph};
-use crate::present::{highlight, kernel};
-use crate::text;
-use crate::tui::state::{Inspected, Pane, Scroll};
+use crate::tui::state::{App, Inspected, Pane};
+
+/// From this width on, the facts stand beside the code. Below it, they fold into a strip above.
+const WIDE: u16 = 110;
+/// The same for a comparison, whose instructions are twice as wide.
+const WIDE_FOR_COMPARISON: u16 = 140;
+/// From this width on, the source stands beside the instructions instead of below them.
+const VERY_WIDE: u16 = 170;
+/// The height of the folded facts.
+const STRIP_HEIGHT: u16 = 4;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
@@ -17,217 +24,112 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let shown = app.inspector.shown.as_deref().filter(|_| app.inspected_case().is_some());
     let Some(shown) = shown else {
         let inner = canvas.pane(area, None, Line::of(Tone::Strong, "Kernel"), Line::default());
-        return canvas.empty(
-            inner,
-            if app.is_animated() {
-                let work = if app.built_file().is_some() { "reading" } else { "compiling" };
-                format!("{} {work}", spinner())
-            } else if app.built_file().is_some() {
-                "Choose a kernel above.".into()
-            } else {
-                "Choose a case under 2 Scenarios.".into()
-            },
-        );
+        return canvas.empty(inner, why_empty(app));
     };
-    // Side panes fold away until they have the focus: first the source, then the facts.
-    let (focus, is_compared) = (app.pane(), shown.pinned.is_some());
-    let facts = match area.width {
-        _ if is_compared && area.width < 140 && focus != Pane::Facts => 0,
-        _ if is_compared => 60.min(area.width * 3 / 4),
-        120.. => 54,
-        width => width / 2,
-    };
-    let has_room = area.width >= 170 && !is_compared;
-    let (code, source) = match focus {
-        Pane::Source => (0, 1),
-        _ if has_room && !shown.source.is_empty() => (1, 1),
-        _ => (1, 0),
-    };
-    let widths = if app.inspector.is_zoomed {
-        [Pane::Facts, Pane::Instructions, Pane::Source]
-            .map(|pane| Constraint::Fill((pane == focus).into()))
+    let [facts, instructions, source] = layout(app, shown, area);
+    if !facts.is_empty() {
+        draw_facts(canvas, facts, shown);
+    }
+    if !instructions.is_empty() {
+        code::draw_instructions(canvas, instructions, shown);
+    }
+    if !source.is_empty() {
+        code::draw_source(canvas, source, shown);
+    }
+}
+
+fn why_empty(app: &App) -> String {
+    match (app.is_animated(), app.built_file().is_some()) {
+        (true, true) => format!("{} reading", spinner()),
+        (true, false) => format!("{} compiling", spinner()),
+        (false, true) => "Choose a kernel above.".into(),
+        (false, false) => "Choose a case in the Scenarios tab: press 2.".into(),
+    }
+}
+
+/// The areas of the facts, the instructions and the source. A pane that is not shown gets none.
+fn layout(app: &App, shown: &Inspected, area: Rect) -> [Rect; 3] {
+    let focus = app.pane();
+    let is_compared = shown.pinned.is_some();
+    let is_wide = area.width >= if is_compared { WIDE_FOR_COMPARISON } else { WIDE };
+    if app.inspector.is_zoomed || (focus == Pane::Facts && !is_wide) {
+        let panes = [Pane::Facts, Pane::Instructions, Pane::Source];
+        return panes.map(|pane| if pane == focus { area } else { Rect::ZERO });
+    }
+    let first_of = |length| [Constraint::Length(length), Constraint::Fill(1)];
+    let [facts, code] = match (is_wide, is_compared) {
+        (true, true) => Layout::horizontal(first_of(60)),
+        (true, false) => Layout::horizontal(first_of(if area.width >= 130 { 54 } else { 44 })),
+        (false, _) => Layout::vertical(first_of(STRIP_HEIGHT)),
+    }
+    .areas(area);
+
+    let has_source = focus == Pane::Source || (!is_compared && !shown.source.rows.is_empty());
+    let [instructions, source] = if !has_source {
+        [code, Rect::ZERO]
+    } else if area.width >= VERY_WIDE && !is_compared {
+        Layout::horizontal([Constraint::Fill(1); 2]).areas(code)
     } else {
-        [Constraint::Length(facts), Constraint::Fill(code), Constraint::Fill(source)]
+        // The pane with the focus gets more, but a short source takes no more than it needs.
+        let share = code.height * if focus == Pane::Source { 3 } else { 2 } / 5;
+        let needed = shown.source.rows.len().min(1000) as u16 + 4;
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(share.min(needed))]).areas(code)
     };
-    let [facts, code, source] = Layout::horizontal(widths).areas(area);
-    type Draw = fn(&mut Canvas<'_, '_>, Rect, &Inspected);
-    let panes: [(Rect, Draw); 3] =
-        [(facts, draw_facts), (code, draw_instructions), (source, draw_source)];
-    panes
-        .into_iter()
-        .filter(|(area, _)| area.width > 4)
-        .for_each(|(area, draw)| draw(canvas, area, shown));
+    [facts, instructions, source]
 }
 
 fn draw_facts(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
-    let (inspector, (subject, case)) = (&canvas.app.inspector, &shown.wanted.current);
-    let title = Line::of(
-        Tone::Strong,
-        shown.kernel.as_ref().map_or(&case.scenario.name, |kernel| &kernel.name),
-    );
-    let others = if shown.kernel_count > 1 {
-        format!(
-            "{} of {} · o next",
-            shown.wanted.kernel % shown.kernel_count + 1,
-            shown.kernel_count
-        )
+    let (subject, case) = &shown.request.current;
+    let name = shown.kernel.as_ref().map_or(&case.scenario.name, |kernel| &kernel.name);
+    let others = (shown.kernel_count > 1).then(|| {
+        let number = shown.request.kernel % shown.kernel_count + 1;
+        key_hints([("o", &*format!("next kernel ({number} of {})", shown.kernel_count))])
+    });
+    let title = Line::of(Tone::Strong, name);
+    let inner = canvas.pane(area, Some(Pane::Facts), title, others.unwrap_or_default());
+    if area.width == canvas.frame.area().width && !canvas.app.inspector.is_zoomed {
+        let is_folded = canvas.app.pane() != Pane::Facts;
+        let key = if is_folded { ("←", "all the facts") } else { ("→", "the instructions") };
+        canvas.corner(area, Corner::TopRight, key_hints([key]));
     } else {
-        String::new()
-    };
-    let inner = canvas.pane(area, Some(Pane::Facts), title, Line::of(Tone::Dim, others));
-    let kernels: Vec<_> = shown.pinned.iter().chain([&shown.kernel]).flatten().collect();
-    let Some(last) = kernels.last() else {
-        return canvas.empty(inner, format!("{} on {}", case.id(), subject.label()));
-    };
+        code::zoom_hint(canvas, area, Pane::Facts);
+    }
 
-    // A library's kernels often differ only at the end of names that are too long for a title.
-    let is_cut = case.scenario.bare_binary().is_some() && last.name.len() > inner.width.into();
-    let mut lines = Vec::from_iter(is_cut.then(|| Line::of(Tone::Dim, &last.name)));
-    lines.extend(kernel::facts(&kernels));
-    for kernel in &kernels {
-        lines.extend([Line::default(), heading(kernel, shown)]);
+    let kernels: Vec<_> = shown.pinned.iter().chain([&shown.kernel]).flatten().collect();
+    if kernels.is_empty() {
+        canvas.empty(inner, format!("{} on {}", case.id(), subject.label()));
+    } else if area.height <= STRIP_HEIGHT && canvas.app.pane() != Pane::Facts {
+        canvas.lines(inner, kernel::in_brief(&kernels));
+    } else {
+        // A library's kernels often differ only at the end of names that are too long for a title.
+        let is_cut = name.len() > inner.width.into();
+        let mut lines = Vec::from_iter(is_cut.then(|| Line::of(Tone::Dim, name)));
+        lines.extend(facts(&kernels, inner));
+        canvas.text(inner, &lines, &canvas.app.inspector.facts);
+    }
+}
+
+/// All that is known of one kernel, or of two that are compared.
+fn facts(kernels: &[&Inspection], area: Rect) -> Vec<Line> {
+    let is_pair = kernels.len() > 1;
+    let heading =
+        |index: usize| kernel::heading(kernels[index], is_pair.then(|| kernels[1 - index]));
+    let mut lines = kernel::facts(kernels);
+    for (index, kernel) in kernels.iter().enumerate() {
+        lines.extend([Line::default(), heading(index)]);
         lines.extend(kernel::findings(kernel));
     }
-    for kernel in &kernels {
+    for (index, kernel) in kernels.iter().enumerate() {
         if let Some(occupancy) = &kernel.occupancy {
-            let which = if kernels.len() > 1 { heading(kernel, shown) } else { Line::default() };
+            let which = if is_pair { heading(index) } else { Line::default() };
+            let chart_height = if is_pair || area.height < 36 { 4 } else { 8 };
             lines.extend([Line::default(), Line::of(Tone::Strong, "Occupancy  ").join(which)]);
             lines.extend(kernel::occupancy(occupancy));
-            lines.extend(kernel::chart(
-                occupancy,
-                inner.width.into(),
-                if kernels.len() > 1 || inner.height < 36 { 4 } else { 8 },
-            ));
+            lines.extend(kernel::chart(occupancy, area.width.into(), chart_height));
         }
         lines.extend(paragraph(Tone::Dim, &kernel.log));
     }
-    lines.extend([Line::default(), kernel::arguments(last)]);
-    canvas.text(inner, &lines, &inspector.facts);
-}
-
-/// The target, and in a comparison of two cases also what tells them apart.
-fn heading(kernel: &Inspection, shown: &Inspected) -> Line {
-    let others: Vec<_> = shown
-        .pair()
-        .into_iter()
-        .flat_map(|(a, b)| [a, b])
-        .filter(|other| other.case != kernel.case)
-        .flat_map(|other| other.case.split('/'))
-        .collect();
-    let own = kernel
-        .case
-        .split('/')
-        .skip(usize::from(others.is_empty()))
-        .filter(|part| !others.contains(part));
-    let own = own.filter(|_| shown.pinned.is_none() || !others.is_empty());
-    Line::of(Tone::Accent, &kernel.label).and(Tone::Dim, format!("  {}", itertools::join(own, " ")))
-}
-
-fn draw_instructions(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
-    let inspector = &canvas.app.inspector;
-    let busy = if inspector.is_waiting { format!(" {}", spinner()) } else { String::new() };
-    let title = Line::of(Tone::Strong, "Instructions")
-        .and(Tone::Dim, format!("  {}", shown.wanted.current.0.label()))
-        .and(Tone::Accent, busy);
-    let count = match (shown.pair(), &shown.kernel) {
-        (Some(_), _) => format!(
-            "{} of {} differ",
-            shown.changes.iter().filter(|it| matches!(it, Change::Different(..))).count(),
-            text::count(shown.changes.len(), "line")
-        ),
-        (None, Ok(kernel)) => text::count(kernel.instructions.len(), "line"),
-        (None, Err(_)) => String::new(),
-    };
-    let inner =
-        canvas.pane(area, Some(Pane::Instructions), title, note(canvas, Pane::Instructions, count));
-    let scroll = &inspector.instructions;
-    match (&shown.pinned, &shown.kernel) {
-        (_, Err(error)) | (Some(Err(error)), _) => canvas.text(inner, &failure(error), scroll),
-        (_, Ok(kernel)) if kernel.instructions.is_empty() => canvas.empty(inner, "There are no instructions to show for this. Press t to compile for a GPU, such as gfx90a."),
-        (None, Ok(kernel)) => numbered(canvas, inner, Pane::Instructions, scroll, kernel.instructions.len(), |row| highlight::instruction(&kernel.instructions[row])),
-        (Some(Ok(old)), Ok(new)) => {
-            let [header, body] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
-            let gutter = gutter(shown.changes.len());
-            let width = usize::from(inner.width).saturating_sub(gutter + 3) / 2;
-            canvas.line(header, heading(old, shown).fitted(width).indented(gutter).and(Tone::Plain, "   ").join(heading(new, shown)));
-            numbered(canvas, body, Pane::Instructions, scroll, shown.changes.len(), |row| kernel::change(shown.changes[row], &old.instructions, &new.instructions, width));
-        }
-    }
-}
-
-fn failure(error: &BuildError) -> Vec<Line> {
-    let tone =
-        if matches!(error, BuildError::Unsupported { .. }) { Tone::NOTABLE } else { Tone::BAD };
-    [Line::of(tone, error), Line::default()]
-        .into_iter()
-        .chain(paragraph(Tone::Plain, error.log()))
-        .collect()
-}
-
-fn draw_source(canvas: &mut Canvas<'_, '_>, area: Rect, shown: &Inspected) {
-    let file = shown
-        .wanted
-        .current
-        .1
-        .scenario
-        .code_path
-        .as_deref()
-        .and_then(|path| path.file_name())
-        .unwrap_or_default();
-    let title = Line::of(Tone::Strong, "Source").and(Tone::Dim, format!("  {}", file.display()));
-    let inner =
-        canvas.pane(area, Some(Pane::Source), title, note(canvas, Pane::Source, String::new()));
-    if shown.source.is_empty() {
-        return canvas.empty(inner, "There is no source.");
-    }
-    numbered(
-        canvas,
-        inner,
-        Pane::Source,
-        &canvas.app.inspector.source,
-        shown.source.len(),
-        |row| shown.source[row].clone(),
-    );
-}
-
-fn note(canvas: &Canvas<'_, '_>, pane: Pane, otherwise: String) -> Line {
-    let inspector = &canvas.app.inspector;
-    if inspector.found.as_ref().is_some_and(|(searched, _)| *searched == pane) {
-        Line::of(Tone::Accent, format!("/{}", inspector.search.text()))
-            .and(Tone::Dim, format!(" {}", inspector.matches()))
-    } else {
-        Line::of(Tone::Dim, otherwise)
-    }
-}
-
-fn gutter(len: usize) -> usize {
-    len.max(1).ilog10() as usize + 3
-}
-
-/// Numbered lines, with the matches of a search marked. Only those in view are made.
-fn numbered(
-    canvas: &mut Canvas<'_, '_>,
-    area: Rect,
-    pane: Pane,
-    scroll: &Scroll,
-    len: usize,
-    line: impl Fn(usize) -> Line,
-) {
-    let inspector = &canvas.app.inspector;
-    let matches = inspector
-        .found
-        .as_ref()
-        .filter(|(searched, _)| *searched == pane)
-        .map_or(&[][..], |(_, rows)| rows);
-    let window = scroll.window(len, area.height.into());
-    canvas.scrollbar(area, &window, len);
-    for (area, row) in area.rows().zip(window) {
-        let found = matches.binary_search(&row).ok();
-        let number = Line::of(Tone::Dim, format!("{:>1$}", row + 1, gutter(len) - 2))
-            .and(Tone::Accent, if found.is_some() { "▌ " } else { "  " });
-        canvas.line(area, number.join(line(row)));
-        if found == Some(inspector.found_index) {
-            canvas.cursor(area, canvas.app.pane(), Tone::NOTABLE);
-        }
-    }
+    lines
+        .extend(kernels.last().into_iter().flat_map(|it| [Line::default(), kernel::arguments(it)]));
+    lines
 }

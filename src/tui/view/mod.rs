@@ -1,7 +1,11 @@
 //! Drawing. A view reads the state, and notes only where it put things.
 
+mod axes;
 mod canvas;
+mod causes;
 mod chrome;
+mod code;
+mod columns;
 mod devices;
 mod grid;
 mod help;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, spread};
+use super::canvas::{Canvas, key_hints, spread};
 use crate::present::styled::{Line, Tone};
 use crate::tui::state::{Pane, Picker};
 
@@ -15,10 +15,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect, picker: &Picker) {
 
     let title =
         Line::of(Tone::Strong, "Kernels").and(Tone::Dim, format!("  {}", picker.scenario.name));
-    let keys = Line::of(Tone::Accent, "Enter")
-        .and(Tone::Dim, " writes its scenario and runs it · ")
-        .and(Tone::Accent, "3")
-        .and(Tone::Dim, " inspects it");
+    let keys =
+        key_hints([("Enter", "writes its scenario and runs it"), ("3", "shows its instructions")]);
     let inner = canvas.pane(list, Some(Pane::Grid), title, keys);
     canvas.list(inner, Pane::Grid, &picker.scroll, picker.cursor, kernels.len(), |index| {
         let kernel = &kernels[index];

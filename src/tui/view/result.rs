@@ -2,19 +2,19 @@
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::canvas::{Canvas, spinner};
+use super::canvas::{Canvas, Corner, key_hints, spinner};
 use crate::engine::Stage;
 use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
-use crate::present::{result, steps};
+use crate::present::{resources, result, steps};
 use crate::report::LastStatus;
-use crate::tui::state::{Activity, Cell, Pane, Scroll};
+use crate::tui::state::{Activity, Cell, Member, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;
 /// From this width on, the kernel has a pane of its own.
-const ROOMY: u16 = 96;
+const WIDE: u16 = KERNEL_WIDTH + 72;
 /// The same for a case of steps, whose lanes need more.
-const ROOMY_FOR_STEPS: u16 = KERNEL_WIDTH + 96;
+const WIDE_FOR_STEPS: u16 = KERNEL_WIDTH + 96;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let (app, scenarios) = (canvas.app, &canvas.app.scenarios);
@@ -43,50 +43,61 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let has_steps = (recipe.launch.is_none() && !recipe.steps.is_empty())
         || outcome.is_some_and(|it| !it.steps.is_empty());
     let has_kernel = !kernels.is_empty() || outcome.is_some_and(|it| it.kernel.is_some());
-    let is_roomy =
-        if has_steps { has_kernel && area.width >= ROOMY_FOR_STEPS } else { area.width >= ROOMY };
-    let side = if is_roomy { KERNEL_WIDTH } else { 0 };
+    let has_side = has_kernel && area.width >= if has_steps { WIDE_FOR_STEPS } else { WIDE };
+    let side_width = if has_side { KERNEL_WIDTH } else { 0 };
     let [main, side] =
-        Layout::horizontal([Constraint::Fill(1), Constraint::Length(side)]).areas(area);
-    let device = app
-        .fleet
-        .members
-        .get(sheet.grid.cursor.device)
-        .map(|member| member.label())
-        .unwrap_or_default();
-    let id = case.id();
-    let title = Line::of(
-        Tone::Strong,
-        id.split_once('/').map_or(id.clone(), |(_, variant)| variant.replace('/', " ")),
-    );
-    let inner = canvas.pane(main, Some(Pane::Result), title, Line::of(Tone::Dim, device));
+        Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
 
-    let mut lines =
-        verdict(cell, &sheet.scenario.summary, app.changed_from(sheet, sheet.grid.cursor));
+    // The grid's title names the scenario, but the list of causes has no such title.
+    let id = case.id().replace('/', " ");
+    let variant = id.split_once(' ').filter(|_| scenarios.causes.is_none());
+    let name = Line::of(Tone::Strong, variant.map_or(&*id, |(_, variant)| variant));
+    let device = app.fleet.members.get(sheet.grid.cursor.device).map(Member::label);
+    let note = Line::of(Tone::Dim, device.unwrap_or_default());
+    let is_name_cut = name.width() + 4 > main.width.into();
+    let title = if is_name_cut { Line::of(Tone::Strong, "Case") } else { name.clone() };
+    let inner = canvas.pane(main, Some(Pane::Result), title, note);
+    canvas.corner(main, Corner::BottomLeft, keys(outcome));
+
+    let mut lines = Vec::from_iter(is_name_cut.then_some(name));
+    lines.extend(verdict(
+        cell,
+        &sheet.scenario.summary,
+        app.changed_from(sheet, sheet.grid.cursor),
+    ));
     if let Some(outcome) = outcome {
         lines.extend(details(canvas, inner, &lines, outcome));
     }
-    let kernel_name = kernels.into_iter().next().unwrap_or_else(|| "Kernel".into());
-    if side.width > 0 {
-        let side = canvas.pane(
-            side,
-            None,
-            Line::of(Tone::Strong, kernel_name),
-            Line::of(Tone::Dim, "3 inspects"),
-        );
+    let kernel_title = match (&kernels[..], outcome.map_or(0, |it| it.kernels.len())) {
+        (_, count @ 2..) => format!("{count} kernels"),
+        ([only], _) => only.clone(),
+        ([], _) => "Kernel".into(),
+        ([first, ..], _) if outcome.is_some_and(|it| it.kernel.is_some()) => first.clone(),
+        (all, _) => format!("{} kernels", all.len()),
+    };
+    let kernel_title = Line::of(Tone::Strong, kernel_title);
+    if has_side {
+        let note = Line::of(Tone::Dim, "press ").join(key_hints([("3", "for the instructions")]));
+        let side = canvas.pane(side, None, kernel_title, note);
         match &kernel(cell, side.width)[..] {
             [] => canvas.empty(side, "The runtime describes the kernel when a case has run."),
             kernel => canvas.text(side, kernel, &Scroll::default()),
         }
     } else if let kernel @ [_, ..] = &kernel(cell, inner.width)[..] {
-        // In little room, what is wrong comes first; after a pass of one launch, the kernel says the most.
-        let comes_first = !has_steps && outcome.is_none_or(|it| it.status == Status::Pass);
-        let at = if comes_first { 1 } else { lines.len() };
-        let gap = (!comes_first).then(Line::default);
-        let title = Line::of(Tone::Strong, kernel_name);
-        lines.splice(at..at, gap.into_iter().chain([title]).chain(kernel.iter().cloned()));
+        lines.extend([Line::default(), kernel_title]);
+        lines.extend_from_slice(kernel);
     }
+    lines.dedup_by(|next, last| next.width() == 0 && last.width() == 0);
     canvas.text(inner, &lines, &scenarios.detail);
+}
+
+/// What the user is likely to do next about a case that went wrong.
+fn keys(outcome: Option<&Outcome>) -> Line {
+    match outcome.filter(|it| it.status.is_failure() || it.status == Status::Quirk) {
+        Some(outcome) if !outcome.findings.is_empty() => key_hints([("o", "edit at the finding")]),
+        Some(_) => key_hints([("S", "save a reproducer")]),
+        None => Line::default(),
+    }
 }
 
 fn verdict(cell: &Cell, summary: &str, earlier: Option<LastStatus>) -> Vec<Line> {
@@ -112,10 +123,6 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<LastStatus>) -> Vec<Line>
         result::verdict(outcome)
             .and(Tone::NOTABLE, format!("  {age}"))
             .join(result::measures(outcome))
-            .and(
-                Tone::Dim,
-                if outcome.findings.is_empty() { "" } else { "  o opens the editor there" },
-            )
     });
     // Rows are scarce, so a reason that stands under its step is not given here as well.
     let is_under_step = outcome
@@ -141,7 +148,7 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<LastStatus>) -> Vec<Line>
         .collect()
 }
 
-/// What follows the lines `above`. If the failing step would be out of view, only those near it come
+/// The rest of a result, to go below the lines `above`. If the failing step would be out of view, only those near it come
 /// first, and the whole list comes last.
 fn details(canvas: &Canvas<'_, '_>, area: Rect, above: &[Line], outcome: &Outcome) -> Vec<Line> {
     let width = usize::from(area.width);
@@ -162,9 +169,9 @@ fn details(canvas: &Canvas<'_, '_>, area: Rect, above: &[Line], outcome: &Outcom
 fn kernel(cell: &Cell, width: u16) -> Vec<Line> {
     match (cell.activity, &cell.result) {
         (Activity::Running(Stage::Trying(shared)), _) => {
-            result::shared_section(shared, width.into())
+            resources::shared_memory(shared, width.into())
         }
-        (_, Some(finished)) => result::kernel(&finished.outcome, width.into()),
+        (_, Some(finished)) => resources::of_case(&finished.outcome, width.into()),
         (_, None) => Vec::new(),
     }
 }
