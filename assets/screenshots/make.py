@@ -59,7 +59,7 @@ class Explorer:
         for key in keys:
             self.call("send-keys", key)
             time.sleep(0.05)
-        deadline = time.monotonic() + 180
+        deadline = time.monotonic() + 120
         while until not in self.call("capture-pane", "-p"):
             if time.monotonic() > deadline:
                 sys.exit(f"never saw {until!r} in:\n{self.call('capture-pane', '-p')}")
@@ -132,9 +132,8 @@ def devices(path: Path) -> None:
 @shot
 def scenarios(path: Path) -> None:
     """The map of `atomics` on both GPUs, with the cursor on a lost atomic."""
-    with Explorer(columns=190, rows=36) as explorer:
+    with Explorer("atomics", columns=150, rows=34) as explorer:
         explorer.press("a", until="run 1:")
-        explorer.press("/", *"atomics", "Enter", "Escape", until="graphs")
         explorer.press("v", "p", until="PCIe does not carry")
         explorer.picture(path)
 
@@ -192,8 +191,7 @@ def race(path: Path) -> None:
 @shot
 def source(path: Path) -> None:
     with Explorer("sum.toml", "--device", "hip:0", columns=140, rows=34, files=SUM) as explorer:
-        explorer.press("3", until="line 1 has")
-        explorer.press("Tab", "g", "j", "j", until="line 3 has")
+        explorer.press("3", until="line 3 has")
         explorer.picture(path)
 
 

@@ -46,7 +46,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect, causes: &CauseList) -> u16 
         let result = app.scenarios.sheets[sheet].cell(cell_id).result.as_deref();
         let cause = count(group)
             .padded(counts)
-            .and(Tone::Plain, result.map(describe_cause).unwrap_or_default());
+            .and(Tone::Plain, result.map(|it| describe_cause(&it.outcome)).unwrap_or_default());
         let lines = [cause, in_common(app, group).indented(counts)];
         for (number, (line, row)) in lines.into_iter().zip(&mut rows).enumerate() {
             canvas.line(row, line);

@@ -213,13 +213,13 @@ fn draw_rows(
             (true, false) => Line::of(Tone::Accent, "▌ "),
             (false, false) => Line::plain("  "),
         };
-        for (part, area) in wrap(text).into_iter().zip(&mut areas) {
+        for (index, (part, area)) in wrap(text).into_iter().zip(&mut areas).enumerate() {
             canvas.line(
                 area,
                 std::mem::take(&mut number).padded(digits).join(mark.clone()).join(part),
             );
             canvas.hit(area, MouseTarget::Item(pane, end));
-            if end == cursor {
+            if end == cursor && (index == 0 || canvas.app.pane() == pane) {
                 canvas.cursor(area, pane, Tone::Accent);
             }
         }

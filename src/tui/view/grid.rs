@@ -134,20 +134,20 @@ impl<'a> GridView<'a> {
         let narrowest = headings.iter().map(|(_, width)| *width).fold(cells, usize::max);
         let sections = sections(&grid.rows);
         let tallest = sections.iter().map(Range::len).max().unwrap_or(0);
-        let mut count = (width + PANEL_GAP) / (narrowest + PANEL_GAP);
+        let mut most = (width + PANEL_GAP) / (narrowest + PANEL_GAP);
         if tallest + headings.len() <= room {
-            count = count.min(sections.len());
+            most = most.min(sections.len());
         }
-        if count < 2 {
-            return;
-        }
-        let panel_width = (width + PANEL_GAP) / count - PANEL_GAP;
-        let heading_lines = pack(&headings, panel_width);
-        let heading = heading_lines.len();
-        // Panels that are mostly heading show less than one that scrolls.
-        if room < 2 * heading + FEWEST_ROWS {
-            return;
-        }
+        // Narrower panels need more lines for a heading, so the most panels may not show the most rows.
+        let width_of = |count: usize| (width + PANEL_GAP) / count - PANEL_GAP;
+        let heading_of = |count| pack(&headings, width_of(count)).len();
+        let rows_shown = |count: &usize| {
+            let rows = tallest.min(room - heading_of(*count));
+            count * room * rows / (rows + heading_of(*count)).max(1)
+        };
+        let counts = (2..=most).filter(|count| room >= 2 * heading_of(*count) + FEWEST_ROWS);
+        let Some(count) = counts.max_by_key(rows_shown) else { return };
+        let heading = heading_of(count);
         let split = |height| panels::split(&sections, heading, height);
         // If everything fits, the lowest panels that hold it leave the most room for the result.
         let lowest = if tallest + heading <= room { tallest + heading } else { heading + 1 };
@@ -157,8 +157,8 @@ impl<'a> GridView<'a> {
         if panels.len() > 1 {
             self.panels = panels;
             self.panel_count = count;
-            self.panel_width = panel_width;
-            self.heading_lines = heading_lines;
+            self.panel_width = width_of(count);
+            self.heading_lines = pack(&headings, self.panel_width);
             self.height = height;
         }
     }

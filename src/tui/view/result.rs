@@ -52,12 +52,16 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let id = case.id().replace('/', " ");
     let variant = id.split_once(' ').filter(|_| scenarios.causes.is_none());
     let name = Line::of(Tone::Strong, variant.map_or(&*id, |(_, variant)| variant));
-    let device = app.fleet.members.get(sheet.grid.cursor.device).map(Member::label);
-    let note = Line::of(Tone::Dim, device.unwrap_or_default());
+    let device = app.fleet.members.get(sheet.grid.cursor.device);
+    let note = Line::of(Tone::Dim, device.map(Member::label).unwrap_or_default());
     let is_name_cut = name.width() + 4 > main.width.into();
     let title = if is_name_cut { Line::of(Tone::Strong, "Case") } else { name.clone() };
     let inner = canvas.pane(main, Some(Pane::Result), title, note);
-    canvas.corner(main, Corner::BottomLeft, keys(outcome));
+    canvas.corner(
+        main,
+        Corner::BottomLeft,
+        keys(outcome.filter(|_| device.is_some_and(Member::is_here))),
+    );
 
     let mut lines = Vec::from_iter(is_name_cut.then_some(name));
     lines.extend(verdict(
@@ -80,6 +84,9 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         let note = Line::of(Tone::Dim, "press ").join(key_hints([("3", "for the instructions")]));
         let side = canvas.pane(side, None, kernel_title, note);
         match &kernel(cell, side.width)[..] {
+            [] if outcome.is_some() => {
+                canvas.empty(side, "The case ended before its kernel was loaded.")
+            }
             [] => canvas.empty(side, "The runtime describes the kernel when a case has run."),
             kernel => canvas.text(side, kernel, &Scroll::default()),
         }
