@@ -19,6 +19,8 @@ Examples:
   hipscope run                            # every scenario on every GPU
   hipscope run ldg/dtype=int4 --json      # one case, as a report
   hipscope check k.toml                   # races and stray accesses, with no GPU
+  hipscope bench                          # bandwidth, copies, latency and more
+  hipscope bench sweep.toml               # which variant is the fastest
   hipscope compare old.json new.json      # what an upgrade changed
   hipscope inspect ldg --arch gfx90a      # instructions, with no GPU
   hipscope new k && hipscope open k.toml  # your kernel, rerun on save
@@ -64,6 +66,10 @@ pub enum Command {
     #[command(mut_arg("no_check", |arg| arg.hide(true)))]
     #[command(mut_arg("devices", |arg| arg.help("The devices to run on; may be repeated [default: host and host64]")))]
     Check(Run),
+    /// Time the cases that are right and rank their variants; with no selection, measure the device
+    #[command(mut_arg("terms", |arg| arg.help("Scenario names, globs, case ids, and paths of scenario files or folders [default: the scenarios that measure a device]")))]
+    #[command(mut_arg("repeat", |arg| arg.hide(true)))]
+    Bench(Run),
     /// Show a kernel's registers, occupancy and instructions; needs no GPU
     Inspect(Inspect),
     /// Write a scenario for your own source, or one with a kernel to start from
@@ -84,7 +90,11 @@ pub enum Command {
 
 impl Command {
     pub fn as_run(&self) -> Option<&Run> {
-        if let Self::Run(args) | Self::Check(args) = self { Some(args) } else { None }
+        if let Self::Run(args) | Self::Check(args) | Self::Bench(args) = self {
+            Some(args)
+        } else {
+            None
+        }
     }
 }
 

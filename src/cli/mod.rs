@@ -132,6 +132,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::List(args)) => list::list(args).await,
         Some(Command::Run(args)) => run::run(&context, args).await,
         Some(Command::Check(args)) => run::check(&context, args).await,
+        Some(Command::Bench(args)) => run::bench(&context, args).await,
         Some(Command::Inspect(args)) => inspect::inspect(&context, args).await,
         Some(Command::New(args)) => new::new(&args),
         Some(Command::Repro(args)) => repro::repro(&context, args).await,

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossterm::terminal::{Clear, ClearType};
+use itertools::Itertools;
 
+use super::run::Work;
 use super::{args, output};
-use crate::device::DeviceId;
+use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::{CaseResult, Event};
 use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
-use crate::present::{finding, report, resources, result};
+use crate::present::{finding, report, resources, result, speed};
 use crate::report::{Report, Tally};
 use crate::text;
 
@@ -22,6 +24,8 @@ pub struct Printer {
     aside: bool,
     quiet: bool,
     verbose: bool,
+    /// Whether the times are shown as charts at the end, in place of a line for each case.
+    draws_charts: bool,
     /// The statuses that fail this run, besides the failures.
     also: Vec<Status>,
     total: usize,
@@ -35,11 +39,12 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(args: &args::Run, total: usize) -> Self {
+    pub fn new(args: &args::Run, is_bench: bool, total: usize) -> Self {
         let progress = io::stderr().is_terminal().then(Instant::now);
         Self {
             aside: args.json,
-            quiet: args.quiet || (args.json && !args.verbose),
+            quiet: args.quiet || ((args.json || is_bench) && !args.verbose),
+            draws_charts: is_bench && !args.quiet && !args.json,
             verbose: args.verbose,
             also: args.fail_on.clone(),
             total,
@@ -105,7 +110,7 @@ impl Printer {
         if self.quiet && !is_news {
             if self.progress.is_some_and(|drawn| drawn.elapsed() > Duration::from_millis(50)) {
                 self.progress = Some(Instant::now());
-                self.draw_progress(&format!("{}/{}", self.done, self.total));
+                self.draw_progress(&format!("{}/{}", self.done + self.answered.len(), self.total));
             }
             return Ok(());
         }
@@ -152,6 +157,29 @@ impl Printer {
             .chain(rerun)
             .map(|line| line.indented(4));
         self.show([title].into_iter().chain(body).chain([Line::default()]))
+    }
+
+    /// After `bench`, each scenario's times on all devices.
+    pub fn speeds<'r>(&self, report: &'r Report, work: &Work) -> Result<()> {
+        let scenarios = work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario);
+        let terminal = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
+        let width = terminal.map_or(result::PAGE_WIDTH, |(columns, _)| columns.into());
+        for scenario in scenarios.filter(|_| self.draws_charts).unique_by(|it| &it.name) {
+            let own = report.results().iter().filter(|result| result.scenario == scenario.name);
+            let on_device = |device: &'r DeviceInfo| speed::Series {
+                label: device.id.to_string(),
+                device,
+                is_overlay: false,
+                results: own.clone().filter(|it| it.device == device.id).map(|it| &**it).collect(),
+            };
+            let series = report.devices.iter().map(on_device).collect_vec();
+            let title = Line::of(Tone::Strong, &scenario.name)
+                .and(Tone::Dim, format!("  {}", scenario.summary));
+            let body = speed::scenario(&series, width.saturating_sub(2), usize::MAX);
+            let body = body.into_iter().map(|line| line.indented(2));
+            self.show([Line::default(), title].into_iter().chain(body))?;
+        }
+        Ok(())
     }
 
     pub fn summary(&self, report: &Report, elapsed: Duration) -> Result<()> {

@@ -1,8 +1,9 @@
-//! `hipscope run` and `hipscope check`.
+//! `hipscope run`, `hipscope check` and `hipscope bench`.
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -14,10 +15,10 @@ use super::printer::Printer;
 use super::publish::{publish, publish_failure};
 use super::{BadFiles, Context, Exit, args, destinations, join_unless_bad, output, rerun, select};
 use crate::device::{DeviceId, DeviceInfo};
-use crate::engine::{CheckMode, Event, RunOptions};
+use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
 use crate::execute::Status;
 use crate::report::{self, History, Journal, Problem, Report};
-use crate::scenario::{Case, Selected};
+use crate::scenario::{Case, MEASURING, Selected};
 use crate::signals::Signals;
 use crate::vendor::Backend;
 use crate::{present, text};
@@ -57,6 +58,18 @@ pub async fn check(context: &Context, mut args: args::Run) -> Result<Exit> {
     run_with(context, args, options).await
 }
 
+pub async fn bench(context: &Context, mut args: args::Run) -> Result<Exit> {
+    ensure!(
+        args.repeat == 1,
+        "--repeat is for `run`; `bench` repeats each case until its time is steady"
+    );
+    if args.selection.terms.is_empty() && !args.failed {
+        args.selection.terms = MEASURING.map(String::from).into();
+    }
+    let options = RunOptions { bench: true, ..args.limits.options(&context.config) };
+    run_with(context, args, options).await
+}
+
 async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Result<Exit> {
     let started = Instant::now();
     let history = History::of(&context.config);
@@ -86,7 +99,8 @@ async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Re
     let devices = work.iter().map(|(device, _)| device.clone()).collect();
     let mut report = Report { only_failed: args.failed, problems, ..Report::new(devices) };
 
-    let mut printer = Printer::new(&args, work.iter().map(|(_, cases)| cases.len()).sum());
+    let mut printer =
+        Printer::new(&args, options.bench, work.iter().map(|(_, cases)| cases.len()).sum());
     let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
     let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
     let journals = kept.iter().chain(&filed).collect_vec();
@@ -100,6 +114,7 @@ async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Re
     }
     // The files come first: they matter even if nobody is left to read the terminal.
     let published = publish(&args, &report, filed).await;
+    printer.speeds(&report, &work)?;
     printer.summary(&report, started.elapsed())?;
     if let Some(miscount) = &miscount {
         output::complain("error", miscount);
@@ -168,17 +183,22 @@ async fn execute(
     // Losing the reader ends the run as its signal would, so that the reports are still written.
     let unread = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
     let mut ended = unread(printer.show(report.devices.iter().map(present::device::title)));
+    let record = |result: &Arc<CaseResult>| {
+        for journal in journals {
+            journal.add(result);
+        }
+    };
     let emit = |event| {
         if let Event::Finished(_, result) = &event {
-            for journal in journals {
-                journal.add(result);
-            }
+            record(result);
         }
         if !matches!(event, Event::Reached(..)) {
             let _ = sender.send(event);
         }
     };
     let mut finished = Vec::new();
+    // What a GPU has answered is worth keeping, even if the run is cut short before the host's check.
+    let mut unchecked = HashMap::new();
     let ended = {
         let runs = work
             .iter()
@@ -190,8 +210,15 @@ async fn execute(
                 biased;
                 Some(event) = results.recv() => {
                     ended = ended.or(unread(printer.event(&event)));
-                    if let Event::Finished(case, result) = event {
-                        finished.push((case, result));
+                    match event {
+                        Event::Answered(case, result) => {
+                            unchecked.insert((result.device, result.id.clone()), (case, result));
+                        }
+                        Event::Finished(case, result) => {
+                            unchecked.remove(&(result.device, result.id.clone()));
+                            finished.push((case, result));
+                        }
+                        Event::Reached(..) => {}
                     }
                 }
                 () = std::future::ready(()), if ended.is_some() && results.is_empty() => break ended,
@@ -200,6 +227,12 @@ async fn execute(
             }
         }
     };
+    for (case, result) in unchecked.into_values() {
+        if !case.scenario.recipe.expects_nothing() {
+            record(&result);
+            finished.push((case, result));
+        }
+    }
     let scenarios =
         work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario.name).dedup().unique();
     let places: HashMap<_, usize> = scenarios.zip(0..).collect();

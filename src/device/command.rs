@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Launch, MemoryKind};
+use crate::compile::Digest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferId(pub usize);
@@ -92,6 +93,8 @@ pub struct Allocation {
     pub guard_bytes: usize,
     /// Whether the scenario gives initial contents. If not, what hipscope writes there is poison.
     pub has_contents: bool,
+    /// Stands for those contents, if they are large. Memory that has them already is preferred.
+    pub fingerprint: Option<Digest>,
     /// Another GPU than the case's own.
     pub gpu: Option<u16>,
 }

@@ -13,7 +13,9 @@ mod launch;
 mod memory;
 pub mod properties;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use error::{DeviceError, ErrorCode};
 pub use finding::{Allowed, Checked, Checking, Coverage, Finding, FindingKind, Site};
@@ -21,11 +23,17 @@ pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Attribute, Dim, KernelAttributes, Launch};
 pub use memory::{MemoryKind, POISON};
 
-use self::command::{Accessor, Call, KernelId, Place, Question};
+use self::command::{Accessor, BufferId, Call, KernelId, Place, Question};
 use crate::Value;
-use crate::compile::Program;
+use crate::compile::{Digest, Program};
 
 pub type Result<T> = std::result::Result<T, DeviceError>;
+
+/// Large buffers move in pieces of this size, and so need no second whole copy on the host.
+pub const WINDOW_BYTES: usize = 8 << 20;
+
+/// Is given each piece of a buffer in turn.
+pub type VisitPiece<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
 
 /// The one way to a back end. A case loads its program, issues calls, and resets the device.
 pub trait Device {
@@ -45,6 +53,50 @@ pub trait Device {
     fn write(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()>;
 
     fn read(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()>;
+
+    /// Reads a buffer that nothing is using, in pieces of at most [`WINDOW_BYTES`].
+    fn read_in_pieces(
+        &mut self,
+        from: Place,
+        bytes: usize,
+        piece_bytes: usize,
+        visit: VisitPiece<'_>,
+    ) -> Result<()> {
+        let mut window = vec![0; piece_bytes.min(bytes)];
+        for start in (0..bytes).step_by(piece_bytes) {
+            let piece = &mut window[..piece_bytes.min(bytes - start)];
+            let from = Place { offset: from.offset + start.cast_signed(), ..from };
+            self.read(from, piece, Accessor::Harness)?;
+            if visit(piece).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets all `bytes` of a new buffer to [`POISON`].
+    fn poison(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        let poison = vec![POISON; bytes.min(WINDOW_BYTES)];
+        for start in (0..bytes).step_by(WINDOW_BYTES) {
+            let to = Place { buffer, offset: start.cast_signed() };
+            self.write(to, &poison[..poison.len().min(bytes - start)], Accessor::Harness)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that the buffer has been seen to hold the contents with this fingerprint, and will
+    /// not be used again. A later case that is given its memory then need not write them anew.
+    fn label(&mut self, _buffer: BufferId, _contents: Digest) {}
+
+    /// Takes a new buffer's [label](Self::label), which is true no longer once the buffer is used.
+    fn take_label(&mut self, _buffer: BufferId) -> Option<Digest> {
+        None
+    }
+
+    /// For how much longer the driver may be using the device for work of its own.
+    fn time_to_settle(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Waits for all work, and then releases every buffer, stream, event and graph.
     /// It fails with [`DeviceError::Fault`] if a kernel has left the runtime unusable.

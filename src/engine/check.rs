@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::builder::{Build, Builder};
 use super::protocol::WorkerRequest;
 use super::worker::Worker;
-use super::{Settings, lock};
+use super::{RunOptions, Settings, lock};
 use crate::compile::{BuildError, Digest, Program, Unit, digest_of};
 use crate::device::{Checking, Coverage, DeviceInfo, Discovery, Finding, host};
 use crate::execute::{Job, Outcome, Programs, Status, add_findings};
@@ -28,6 +28,9 @@ use crate::vendor::Backend;
 
 /// How long a case is checked for when checking is not all that was asked for.
 pub const BRIEF: Duration = Duration::from_secs(1);
+/// How long a case is checked for at first, when it is one of many.
+const GLANCE: Duration = Duration::from_millis(80);
+const FEW_CASES: usize = 8;
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 14).expect("not zero");
 
 /// What the host has to add to a case's outcome.
@@ -44,6 +47,10 @@ pub struct Opinion {
 impl Opinion {
     pub fn not_checked(why: impl ToString) -> Self {
         Self { not_checked: Some(why.to_string()), ..Self::default() }
+    }
+
+    pub fn cut_short() -> Self {
+        Self::not_checked("the check was cut short")
     }
 
     /// A GPU's outcome, with all that the host found.
@@ -79,6 +86,8 @@ struct Subject {
     case: Case,
     device: Arc<DeviceInfo>,
     timeout: Duration,
+    /// Whether a [`GLANCE`] must do, unless the case can be checked to its end in [`BRIEF`].
+    is_one_of_many: bool,
 }
 
 impl Checks {
@@ -99,15 +108,18 @@ impl Checks {
         self: &Arc<Self>,
         device: &DeviceInfo,
         cases: Vec<Case>,
-        timeout: Duration,
+        options: RunOptions,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
         let device = Arc::new(device.clone());
         let (senders, receivers): (Vec<_>, Vec<_>) =
             cases.iter().map(|_| oneshot::channel()).unzip();
+        // A second for each variant of a large kernel would add up to far more than the GPU takes.
+        let counts = cases.iter().counts_by(|case| case.scenario.name.clone());
         let subjects = cases.into_iter().map(move |case| Subject {
+            is_one_of_many: options.bench || counts[&case.scenario.name] > FEW_CASES,
             case,
             device: Arc::clone(&device),
-            timeout,
+            timeout: options.timeout,
         });
         let task = Arc::clone(self).check_all(subjects.zip(senders));
         (AbortOnDropHandle::new(tokio::spawn(task)), receivers)
@@ -129,7 +141,7 @@ impl Checks {
             match subject.unit().and_then(|unit| unit.map(with_key).transpose()) {
                 Ok(code) => {
                     let (unit_key, unit) = code.unzip();
-                    let Subject { case, device, timeout } = &subject;
+                    let Subject { case, device, timeout, is_one_of_many } = &subject;
                     let scenario = case.scenario.digest();
                     let key = digest_of(&(
                         env!("CARGO_PKG_VERSION"),
@@ -138,6 +150,7 @@ impl Checks {
                         case.variant(),
                         device,
                         timeout,
+                        is_one_of_many,
                     ));
                     wanted.push((key, unit, subject, sender));
                 }
@@ -213,7 +226,16 @@ impl Checks {
     ) -> Result<Opinion, String> {
         let brief = Checking { budget: BRIEF, must_finish: false };
         let programs = Programs { device: program, reference: None };
-        let own = self.run(subject, &programs, brief).await?;
+        let budget = if subject.is_one_of_many { GLANCE } else { BRIEF };
+        let mut own = self.run(subject, &programs, Checking { budget, ..brief }).await?;
+        // Half as much again allows for a slow start.
+        let can_finish = |so_far: Coverage| {
+            let glances = so_far.total_blocks as f64 / so_far.blocks.max(1) as f64;
+            !so_far.complete && glances <= 1.5 * BRIEF.div_duration_f64(GLANCE)
+        };
+        if subject.is_one_of_many && own.coverage.is_some_and(can_finish) {
+            own = self.run(subject, &programs, brief).await?;
+        }
         let is_wrong = own.status == Status::Fail;
         let Some(coverage) = own.coverage else {
             return Err(format!("on the host, {}", own.reason));

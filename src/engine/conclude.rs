@@ -26,7 +26,7 @@ pub enum CheckMode {
 }
 
 impl DeviceRun<'_> {
-    fn is_checked(&self, case: &Case) -> bool {
+    pub(super) fn is_checked(&self, case: &Case) -> bool {
         let is_users =
             case.scenario.origin != Origin::BuiltIn && case.scenario.recipe.procedure.is_none();
         self.options.check == CheckMode::Thorough
@@ -54,9 +54,7 @@ impl DeviceRun<'_> {
                     let early =
                         Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
                     (self.emit)(Event::Answered(case.clone(), self.result(&case, early)));
-                    opinion
-                        .await
-                        .unwrap_or_else(|_| Opinion::not_checked("the check was cut short"))
+                    opinion.await.unwrap_or_else(|_| Opinion::cut_short())
                 }
             };
             let outcome = opinion.add_to(outcome, &case.scenario);
@@ -92,7 +90,7 @@ impl DeviceRun<'_> {
         &self,
         cases: Vec<Case>,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
-        self.engine.checks.start(self.device, cases, self.options.timeout)
+        self.engine.checks.start(self.device, cases, self.options)
     }
 
     /// The host checks its own runs as it makes them.

@@ -4,6 +4,7 @@
 //! request is owned by that request, and is killed with it.
 
 mod advice;
+mod bench;
 mod builder;
 mod check;
 mod compilers;
@@ -52,6 +53,8 @@ pub struct Settings {
     pub expected: ExpectedFailures,
     /// Where each case that runs leaves its buffers.
     pub save_buffers: Option<PathBuf>,
+    /// The file that is locked while a case is timed.
+    pub bench_lock: Option<PathBuf>,
 }
 
 impl Settings {
@@ -64,6 +67,11 @@ impl Settings {
             cache,
             expected: ExpectedFailures::default(),
             save_buffers: None,
+            bench_lock: config::data_folder().map(|folder| {
+                // The nodes of a cluster may share the folder.
+                let node = rustix::system::uname().nodename().to_string_lossy().replace('/', "-");
+                folder.join("locks").join(node)
+            }),
         }
     }
 }

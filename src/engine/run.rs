@@ -34,6 +34,8 @@ pub struct RunOptions {
     /// Compiles the first case alone, because someone is looking at it.
     pub hurry_first: bool,
     pub check: CheckMode,
+    /// Times each case that is right, and checks only the fastest of those that do the same work.
+    pub bench: bool,
 }
 
 impl RunOptions {
@@ -45,6 +47,7 @@ impl RunOptions {
             until_failure: false,
             hurry_first: false,
             check: CheckMode::Off,
+            bench: false,
         }
     }
 }
@@ -104,7 +107,8 @@ impl Engine {
         options: RunOptions,
         emit: &(dyn Fn(Event) + Sync),
     ) {
-        DeviceRun { engine: self, device, options, emit }.all(cases).await;
+        let run = DeviceRun { engine: self, device, options, emit };
+        if options.bench { run.bench(cases).await } else { run.all(cases).await }
     }
 }
 
@@ -155,8 +159,9 @@ impl DeviceRun<'_> {
                         (_, Err(why), _) => Outcome::new(Status::Error, why),
                         (.., Some(why)) => Outcome::new(Status::Skip, why),
                         (Ok(programs), Ok(()), None) => {
+                            let job = self.with_checking(&case, job(&case));
                             let outcome;
-                            (outcome, opened) = self.repeat(&case, programs).await;
+                            (outcome, opened) = self.repeat(&case, job, programs).await;
                             outcome
                         }
                     }
@@ -249,7 +254,7 @@ impl DeviceRun<'_> {
         groups.keys().map(pair).collect()
     }
 
-    async fn warm_up(&self) -> Result<(), String> {
+    pub(super) async fn warm_up(&self) -> Result<(), String> {
         let slot = self.engine.slot(self.device.id);
         let mut slot = slot.lock().await;
         *slot = Some(self.engine.take_worker(&mut slot, self.device).await?);
@@ -257,10 +262,15 @@ impl DeviceRun<'_> {
     }
 
     /// Runs the case as often as asked. Also says whether the device can still be opened.
-    async fn repeat(&self, case: &Case, programs: &Programs) -> (Outcome, Result<(), String>) {
+    pub(super) async fn repeat(
+        &self,
+        case: &Case,
+        job: Job,
+        programs: &Programs,
+    ) -> (Outcome, Result<(), String>) {
         let save_to = self.engine.settings.save_buffers.as_ref();
         let save_to = save_to.map(|folder| folder.join(case.folder(self.device.id)));
-        let job = self.with_checking(case, Job { save_to, ..job(case) });
+        let job = Job { save_to, ..job };
         let mut repetition = Repetition::new(self.options);
         loop {
             (self.emit)(Event::Reached(
@@ -321,6 +331,7 @@ impl DeviceRun<'_> {
             .then(|| std::path::absolute(&scenario.document.path).ok())
             .flatten();
         let command = || match self.options.check {
+            _ if self.options.bench => case.command_with("bench", device),
             CheckMode::Thorough => case.command_with("check", device),
             CheckMode::Brief | CheckMode::Off => case.command(device),
         };
@@ -365,7 +376,7 @@ fn built_in_memory(case: &Case) -> Option<String> {
     (case.scenario.origin == Origin::BuiltIn).then(kind)
 }
 
-fn unbuilt(error: &BuildError) -> Outcome {
+pub(super) fn unbuilt(error: &BuildError) -> Outcome {
     let status =
         if matches!(error, BuildError::Unsupported { .. }) { Status::Skip } else { Status::Error };
     Outcome { log: error.log().to_owned(), ..Outcome::new(status, error.to_string()) }

@@ -154,6 +154,7 @@ impl Watch {
         let subject = match self.run {
             Run::Reference => "the comparison run on the host",
             Run::Second => "the second run, which has other values just outside the buffers,",
+            Run::Timed => "the run that repeats the steps to time them",
             Run::First if error.timed_out => "the case",
             Run::First => "the worker",
         };

@@ -1,16 +1,15 @@
 //! Moving a buffer's contents and its guards between the CPU and a device.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
+
+use rayon::prelude::*;
 
 use super::{Check, Stop};
 use crate::device::command::{Accessor, BufferId, Place};
-use crate::device::{Device, POISON, Result};
+use crate::device::{Device, POISON, Result, WINDOW_BYTES};
 use crate::scenario::expr::Buffer;
 use crate::text;
-
-/// Large buffers move in pieces of this size, and so need no second whole copy on the host.
-pub const WINDOW_BYTES: usize = 8 << 20;
 
 /// Writes a new buffer's initial contents, or else poison, with `guard` on each side.
 pub fn upload(
@@ -21,21 +20,21 @@ pub fn upload(
     by: Accessor,
 ) -> Result<()> {
     let bytes = buffer.bytes();
-    let mut write =
-        |offset: isize, piece: &[u8]| device.write(Place { buffer: id, offset }, piece, by);
-    let poison =
-        if buffer.contents.is_none() { vec![POISON; bytes.min(WINDOW_BYTES)] } else { Vec::new() };
-    let contents = buffer.contents.as_deref().unwrap_or(&poison);
+    let at = |offset| Place { buffer: id, offset };
     if bytes <= WINDOW_BYTES {
         // A small copy costs about the same whatever its size, so the guards travel with the contents.
-        return write(-guard.len().cast_signed(), &[guard, contents, guard].concat());
+        let contents = buffer.contents.clone().unwrap_or_else(|| vec![POISON; bytes].into());
+        let whole = [guard, &contents, guard].concat();
+        return device.write(at(-guard.len().cast_signed()), &whole, by);
     }
-    for start in (0..bytes).step_by(contents.len()) {
-        write(start.cast_signed(), &contents[..contents.len().min(bytes - start)])?;
+    match &buffer.contents {
+        Some(_) if buffer.fingerprint.is_some() && device.take_label(id) == buffer.fingerprint => {}
+        Some(contents) => device.write(at(0), contents, by)?,
+        None => device.poison(id, bytes)?,
     }
     if !guard.is_empty() {
-        write(-guard.len().cast_signed(), guard)?;
-        write(bytes.cast_signed(), guard)?;
+        device.write(at(-guard.len().cast_signed()), guard, by)?;
+        device.write(at(bytes.cast_signed()), guard, by)?;
     }
     Ok(())
 }
@@ -119,42 +118,43 @@ impl Contents {
         device: &mut dyn Device,
         elements: Range<usize>,
         element_bytes: usize,
-        mut visit: impl FnMut(usize, &[u8]) -> std::result::Result<(), Stop> + Send,
+        mut visit: impl FnMut(usize, &[u8]) -> std::result::Result<(), Stop>,
     ) -> std::result::Result<(), Stop> {
         let per_window = WINDOW_BYTES / element_bytes;
-        let bytes_of = |start: usize| {
-            (
-                (start * element_bytes).cast_signed(),
-                per_window.min(elements.end - start) * element_bytes,
-            )
+        let (offset, bytes) = (elements.start * element_bytes, elements.len() * element_bytes);
+        let mut starts = elements.step_by(per_window);
+        let mut visited = Ok(());
+        let mut visit_next = |window: &[u8]| {
+            visited = starts.next().map_or(Ok(()), |start| visit(start, window));
+            if visited.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
-        let starts = elements.clone().step_by(per_window);
-        let (mut current, mut next) = (Vec::new(), Vec::new());
-        if self.copy.is_some() {
-            for start in starts {
-                let (offset, count) = bytes_of(start);
-                visit(start, self.read(device, offset, count, &mut current)?)?;
-            }
-            return Ok(());
+        let window_bytes = per_window * element_bytes;
+        if let Some(copy) = &self.copy {
+            let mut windows = copy[self.guard_bytes + offset..][..bytes].chunks(window_bytes);
+            let _ = windows.try_for_each(visit_next);
+        } else {
+            let from = Place { buffer: self.id, offset: offset.cast_signed() };
+            device.read_in_pieces(from, bytes, window_bytes, &mut visit_next)?;
         }
-        // Each window is visited on other threads while this one fetches the next.
-        let mut fetched = None;
-        for start in starts.map(Some).chain([None]) {
-            let mut visited = Ok(());
-            rayon::in_place_scope(|scope| {
-                if let Some(start) = fetched {
-                    let (visit, visited, current) = (&mut visit, &mut visited, &current);
-                    scope.spawn(move |_| *visited = visit(start, current));
-                }
-                start.map(bytes_of).map_or(Ok(()), |(offset, count)| {
-                    self.read(device, offset, count, &mut next).map(drop)
-                })
-            })?;
-            visited?;
-            std::mem::swap(&mut current, &mut next);
-            fetched = start;
-        }
-        Ok(())
+        visited
+    }
+
+    /// Whether the buffer holds what it did at the start.
+    pub fn is_initial(
+        &self,
+        device: &mut dyn Device,
+        buffer: &Buffer,
+    ) -> std::result::Result<bool, Stop> {
+        let size = buffer.kind.size();
+        let mut is_initial = true;
+        self.for_each_window(device, 0..buffer.len, size, |start, bytes| {
+            is_initial &= match &buffer.contents {
+                Some(initial) => starts_with(&initial[start * size..], bytes),
+                None => bytes.iter().all(|byte| *byte == POISON),
+            };
+            Ok(())
+        })?;
+        Ok(is_initial)
     }
 
     /// A failed check if a guard has changed. It names the damage that is nearest to the contents.
@@ -190,4 +190,13 @@ impl Contents {
         }
         Ok(None)
     }
+}
+
+fn starts_with(whole: &[u8], start: &[u8]) -> bool {
+    const SHARE_BYTES: usize = 256 << 10;
+    if start.len() <= SHARE_BYTES {
+        return whole.starts_with(start);
+    }
+    let shares = whole.par_chunks(SHARE_BYTES).zip(start.par_chunks(SHARE_BYTES));
+    shares.all(|(whole, start)| whole.starts_with(start))
 }

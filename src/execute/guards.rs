@@ -133,7 +133,7 @@ mod tests {
             let least = if scalar.is_unsigned() { 1.0 } else { -most };
             let encode =
                 |value| scalar.encode_float(value).unwrap().to_le_bytes()[..scalar.size()].to_vec();
-            buffer.contents = Some([encode(least), encode(most)].concat());
+            buffer.contents = Some([encode(least), encode(most)].concat().into());
             let values = |which| {
                 let bytes = Guards::new(which, std::slice::from_ref(&buffer)).bytes(0).to_vec();
                 bytes
@@ -155,7 +155,7 @@ mod tests {
     #[test]
     fn a_low_float_guard_feels_an_addition_as_small_as_the_data() {
         let mut buffer = Buffer::new("x", "float".parse().unwrap(), 1);
-        buffer.contents = Some(1e-12_f32.to_le_bytes().into());
+        buffer.contents = Some(1e-12_f32.to_le_bytes().to_vec().into());
         let guard = f32::from_bits(Guards::new(GuardValues::Low, &[buffer]).values(0)[0] as u32);
         assert_ne!(guard + 1e-12, guard);
     }

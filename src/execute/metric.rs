@@ -16,9 +16,13 @@ pub struct Metric {
     /// A quarter of the samples are above this.
     pub high: f64,
     pub samples: u32,
-    /// Whether the median had not settled when the time was up, so that another run may differ.
+    /// Whether another run may differ by more than 2%: the samples did not settle, or the pace is
+    /// set by the CPU or its memory, which other programs share.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsteady: bool,
+    /// The most that the device should reach, where the scenario says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

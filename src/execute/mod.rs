@@ -8,14 +8,19 @@ mod contents;
 mod guards;
 mod interpreter;
 mod judge;
+mod measure;
 mod metric;
 mod outcome;
 mod procedure;
 mod runner;
+mod runs;
+mod sampling;
 mod trace;
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -39,8 +44,8 @@ use crate::device::host::Host;
 use crate::device::{
     self, Checking, Coverage, Device, DeviceError, DeviceInfo, Finding, KernelAttributes, Launch,
 };
-use crate::scenario::Variant;
 use crate::scenario::recipe::Recipe;
+use crate::scenario::{ElementCache, Variant};
 
 /// The name of the check that stands for the checker's, where a case needs no other.
 const NO_FINDINGS: &str = "the checker's findings";
@@ -53,6 +58,8 @@ pub struct Job {
     pub kernels: Vec<String>,
     /// Whether to run it a second time, with other values in the guards.
     pub runs_twice: bool,
+    /// Present if the case is to be timed, after it has been repeated for this long.
+    pub warm_up: Option<Duration>,
     /// The folder to write the buffers to, as the first run leaves them.
     pub save_to: Option<PathBuf>,
     /// How the host is to watch the first run, if at all.
@@ -96,6 +103,8 @@ pub enum Run {
     First,
     /// With other values in the guards.
     Second,
+    /// The first or the second, while it repeats steps to time them.
+    Timed,
 }
 
 /// All that a worker has to say of a case.
@@ -117,6 +126,8 @@ pub struct Details {
     pub launch: Option<Launch>,
     pub shared: Option<SharedUse>,
     pub time: Option<Timing>,
+    pub metrics: Vec<Metric>,
+    pub notes: Vec<String>,
     pub steps: Vec<StepResult>,
     pub second_run: bool,
     pub coverage: Option<Coverage>,
@@ -140,30 +151,20 @@ impl Finish {
 
     pub fn outcome(self) -> Outcome {
         let verdict = judge(&self.rules, &self.observations);
-        let Details {
-            measured,
-            kernel,
-            kernels,
-            launch,
-            shared,
-            time,
-            steps,
-            second_run,
-            coverage,
-        } = self.details;
-        let checks =
-            self.observations.checks.into_iter().map(|observation| observation.check).collect();
+        let details = self.details;
         Outcome {
-            checks,
-            measured,
-            kernel,
-            kernels,
-            launch,
-            shared,
-            time,
-            steps,
-            second_run,
-            coverage,
+            checks: self.observations.checks.into_iter().map(|observed| observed.check).collect(),
+            measured: details.measured,
+            kernel: details.kernel,
+            kernels: details.kernels,
+            launch: details.launch,
+            shared: details.shared,
+            time: details.time,
+            metrics: details.metrics,
+            notes: details.notes,
+            steps: details.steps,
+            second_run: details.second_run,
+            coverage: details.coverage,
             ..verdict
         }
     }
@@ -182,16 +183,19 @@ pub struct Executor {
     device: Box<dyn Device>,
     /// A copy, which expressions can read while the device is at work.
     info: DeviceInfo,
+    elements: Rc<ElementCache>,
 }
 
 impl Executor {
     pub fn new(device: Box<dyn Device>) -> Self {
-        Self { info: device.info().clone(), device }
+        Self { info: device.info().clone(), device, elements: Rc::default() }
     }
 
     pub fn run(&mut self, job: &Job, programs: &Programs, report: &dyn Fn(Progress)) -> Finish {
-        let mut stand_in =
-            job.stands_in_for.as_deref().map(|info| Self::new(Box::new(Host::new(info.clone()))));
+        let mut stand_in = job.stands_in_for.as_deref().map(|info| Self {
+            elements: Rc::clone(&self.elements),
+            ..Self::new(Box::new(Host::new(info.clone())))
+        });
         let executor = stand_in.as_mut().unwrap_or(self);
         if let Some(checking) = job.checking {
             let recipe = Arc::clone(&job.recipe);

@@ -112,6 +112,9 @@ pub struct Outcome {
     /// What `bench` measured. The first is the one to show; the others are the same samples in other units.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
+    /// Such as `n=4096`. `bench` ranks the cases of one scenario and device that have the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeats>,
     /// What the kernel and the runtime printed.
@@ -144,6 +147,7 @@ impl Outcome {
             steps: Vec::new(),
             time: None,
             metrics: Vec::new(),
+            work: None,
             repeats: None,
             output: String::new(),
             log: String::new(),

@@ -8,18 +8,15 @@ use serde::Deserialize;
 
 use super::guards::GuardValues;
 use super::interpreter::{Clock, Context, Interpreter, Reference};
-use super::judge::{Hint, QuirkRule, judge};
-use super::{
-    Check, Executor, Finish, Job, NO_FINDINGS, Programs, Progress, Run, SharedUse, Stop, Timing,
-    kernel_id,
-};
-use crate::device::command::{BufferId, Call, Command, Question};
+use super::judge::{Hint, QuirkRule};
+use super::{Executor, Finish, Job, Programs, Progress, Run, SharedUse, Stop, kernel_id};
+use crate::device::command::{BufferId, Question};
 use crate::device::host::{self, Host};
-use crate::device::{Device, DeviceInfo, KernelAttributes, MemoryKind};
+use crate::device::{Device, DeviceInfo, KernelAttributes};
+use crate::scenario::SCALE;
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
-use crate::scenario::plan::{Operation, Plan, Runtime};
+use crate::scenario::plan::{Plan, Runtime};
 use crate::scenario::recipe::{Expected, Procedure, Quirk, Recipe, Rule};
-use crate::vendor::Backend;
 use crate::vendor::process;
 
 /// Above this many elements, evaluating a case's expressions may take a noticeable time.
@@ -72,7 +69,7 @@ pub struct Prepared<'p, 'a> {
 impl<'a> Runner<'a> {
     /// Loads the case's kernels, and unless that shows it to be a skip, goes on with `then`.
     pub(super) fn start(
-        Executor { device, info }: &mut Executor,
+        Executor { device, info, elements }: &mut Executor,
         job: &Job,
         programs: &Programs,
         report: &dyn Fn(Progress),
@@ -94,6 +91,7 @@ impl<'a> Runner<'a> {
             }
         }
         let mut scope = Scope::new(&job.variant, Some(info));
+        scope.cache = Some(elements);
         scope.kernel =
             first_kernel.as_ref().map(|(attributes, listing)| KernelFacts { attributes, listing });
         let mut runner =
@@ -102,12 +100,25 @@ impl<'a> Runner<'a> {
             runner.describe_kernel(attributes, 0);
         }
         runner.define_runtime_names()?;
-        let ended = match job.recipe.skip(&runner.scope)? {
-            Some(reason) => Err(Stop::Unsupported(reason.to_owned())),
-            None => then(&mut runner),
-        };
+        let ended = runner.require_no_skip().and_then(|()| then(&mut runner));
         // Planning asks questions that can leave a mark, even on a case that then does not run.
         runner.device.reset().map_err(Stop::from).and(ended)
+    }
+
+    /// A skip can depend on `scale`, and there is no use in choosing one for a case that is skipped anyway.
+    fn require_no_skip(&mut self) -> Result<(), Stop> {
+        let recipe = &*self.job.recipe;
+        let ask = |scope: &Scope<'_>| match recipe.skip(scope)? {
+            Some(reason) => Err(Stop::Unsupported(reason.to_owned())),
+            None => Ok(()),
+        };
+        ask(&self.scope)?;
+        match (&recipe.measure.scale, self.job.warm_up) {
+            (None, _) => return Ok(()),
+            (Some(_), None) => self.scope.define(SCALE, Constant::Int(1)),
+            (Some(limit), Some(_)) => self.choose_scale(limit)?,
+        }
+        ask(&self.scope).inspect_err(|_| self.finish.details.notes.clear())
     }
 
     fn define_runtime_names(&mut self) -> Result<(), Stop> {
@@ -198,6 +209,9 @@ impl<'a> Runner<'a> {
     pub(super) fn run(&mut self) -> Result<(), Stop> {
         let recipe = &*self.job.recipe;
         if let Some(procedure) = recipe.procedure {
+            if self.job.warm_up.is_some() {
+                self.note_not_timed("it is a search or a query");
+            }
             return self.run_procedure(procedure).map(drop);
         }
         let (mut plan, clock) = self.plan(recipe)?;
@@ -218,75 +232,9 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Runs the plan once or twice, and returns the memory kinds of the buffers that came out wrong.
-    fn interpret(
-        &mut self,
-        plan: &mut Plan<'_>,
-        context: &Context<'_>,
-    ) -> Result<Vec<MemoryKind>, Stop> {
-        let has_steps = plan.recipe.launch.is_none();
-        let launches = plan.instructions.iter().any(|instruction| {
-            instruction.expect_error.is_none()
-                && matches!(
-                    instruction.operation,
-                    Operation::Call(Call { command: Command::Launch(_), .. })
-                )
-        });
-        let runs_twice = self.job.runs_twice && launches && !plan.buffers.is_empty();
-
-        let mut first = Interpreter::new(self.device, plan, context, GuardValues::High);
-        first.save_to = self.job.save_to.as_deref();
-        first.reports_steps = has_steps;
-        first.memos = runs_twice.then(HashMap::new);
-        let no_findings = self.job.needs_no_expectation.then(|| Check::equal(NO_FINDINGS, 0, 0));
-        first.observed.checks.extend(no_findings.clone().map(Into::into));
-        first.run(true);
-        let Interpreter {
-            observed,
-            mut trace,
-            mut wrong_memory,
-            mut has_stray_write,
-            memos,
-            milliseconds,
-            ..
-        } = first;
-        self.finish.observations = observed;
-        let ran = milliseconds.filter(|_| launches || has_steps);
-        self.finish.details.time =
-            ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
-        self.finish.take_findings(self.device);
-
-        // A checker that got to the end has seen more than a second run could.
-        let is_checked = self.finish.details.coverage.is_some_and(|coverage| coverage.complete);
-        if runs_twice
-            && !is_checked
-            && self.finish.observations.stop.is_none()
-            && !judge(&self.finish.rules, &self.finish.observations).status.is_failure()
-        {
-            (self.report)(Progress::Starting(Run::Second));
-            self.programs.device.iter().try_for_each(|program| self.device.load(program))?;
-            let mut second = Interpreter::new(self.device, plan, context, GuardValues::Low);
-            second.memos = memos;
-            second.observed.checks.extend(no_findings.map(Into::into));
-            process::without_output(|| second.run(false));
-            if judge(&self.finish.rules, &second.observed).status.is_failure() {
-                Interpreter { trace, wrong_memory, has_stray_write, .. } = second;
-                self.finish.observations = second.observed;
-                self.finish.details.second_run = true;
-                self.finish.rules.hints.extend((!has_stray_write).then(|| Hint {
-                    why: "The case passed, and then failed with other values just outside its buffers. \
-                          A kernel reads out of bounds, or its result depends on timing."
-                        .into(),
-                    source: None,
-                }));
-            }
-        }
-        // HIP can lose a new reservation at the addresses of a freed one, and then crash on it.
-        let has_reserved = self.info.backend == Backend::Hip
-            && plan.buffers.iter().any(|buffer| buffer.memory == MemoryKind::Virtual);
-        self.finish.tainted = has_stray_write || has_reserved;
-        self.finish.details.steps = if has_steps { trace.rows } else { Vec::new() };
-        Ok(wrong_memory)
+    /// Makes the kernels usable again after a run, with their variables as the compiler left them.
+    pub(super) fn reload(&mut self) -> Result<(), Stop> {
+        Ok(self.programs.device.iter().try_for_each(|program| self.device.load(program))?)
     }
 
     /// Runs the plan on the CPU with the wave size of the device's kernels, if the scenario compares with that.

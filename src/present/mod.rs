@@ -13,5 +13,6 @@ pub mod kernel;
 pub mod report;
 pub mod resources;
 pub mod result;
+pub mod speed;
 pub mod steps;
 pub mod styled;

@@ -79,6 +79,9 @@ pub fn counts(tally: &Tally, room: usize) -> Line {
 pub fn measures(outcome: &Outcome) -> Line {
     let time = |nanoseconds| text::duration(Duration::from_nanos(nanoseconds));
     let line = match (outcome.time, outcome.repeats) {
+        _ if !outcome.metrics.is_empty() => {
+            Line::plain(outcome.metrics.iter().map(super::speed::figure).join("  "))
+        }
         (Some(Timing { median_ns, min_ns, max_ns }), Some(_)) => Line::of(
             Tone::Dim,
             format!("median {} ({} to {})", time(median_ns), time(min_ns), time(max_ns)),

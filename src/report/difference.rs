@@ -120,8 +120,9 @@ pub fn uncorrected_errors(device: &DeviceInfo) -> u64 {
 pub struct Margin(f64);
 
 impl Margin {
-    /// An unsteady metric must move by this factor on top of the margin.
-    const UNSTEADY_FACTOR: f64 = 2.0;
+    /// An unsteady metric must move by this factor on top of the margin. That still shows a link
+    /// with half its lanes.
+    const UNSTEADY_FACTOR: f64 = 1.5;
 
     /// How many times as long `after` takes, or `None` if the two cannot be told apart.
     pub fn slowdown(self, before: &Metric, after: &Metric) -> Option<f64> {
@@ -170,6 +171,7 @@ mod tests {
             high: median + noise,
             samples: 20,
             unsteady: false,
+            peak: None,
         }
     }
 
@@ -180,8 +182,8 @@ mod tests {
         assert_eq!(slowdown(time(125.0, 1.0)), Some(1.25));
         assert_eq!(slowdown(time(125.0, 20.0)), None);
         assert_eq!(slowdown(time(50.0, 1.0)), Some(0.5));
-        assert_eq!(slowdown(Metric { unsteady: true, ..time(200.0, 1.0) }), None);
-        assert_eq!(slowdown(Metric { unsteady: true, ..time(300.0, 1.0) }), Some(3.0));
+        assert_eq!(slowdown(Metric { unsteady: true, ..time(150.0, 1.0) }), None);
+        assert_eq!(slowdown(Metric { unsteady: true, ..time(200.0, 1.0) }), Some(2.0));
         assert_eq!(slowdown(time(0.0, 0.0)), None);
     }
 

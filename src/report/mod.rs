@@ -8,6 +8,7 @@ mod journal;
 mod outliers;
 mod problem;
 mod read;
+pub mod speed;
 mod tally;
 
 use std::collections::BTreeMap;

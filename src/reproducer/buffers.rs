@@ -8,9 +8,9 @@ use crate::device::MemoryKind;
 use crate::device::command::{BufferId, Stream};
 use crate::device::gpu::variable_symbol;
 use crate::document::{Diagnostic, Span};
+use crate::scenario::Type;
 use crate::scenario::expr::{Buffer, CppNames, Expr};
 use crate::scenario::recipe::{Arg, FieldValue, Shape, Values};
-use crate::scenario::{Elements, Type};
 use crate::text;
 
 /// Data that no formula gives is written out, and the program must stay a file that can be attached to a report.
@@ -31,7 +31,7 @@ pub fn by_formula(
     }
 }
 
-pub fn by_data(kind: Type, bytes: &Elements, span: &Span) -> Result<String> {
+pub fn by_data(kind: Type, bytes: &[u8], span: &Span) -> Result<String> {
     if bytes.len() > MAX_DATA_BYTES {
         let limit = text::size(MAX_DATA_BYTES as u64);
         let message =

@@ -36,6 +36,10 @@ const BUILT_IN: &[&str] = &[
     "memory-test",
 ];
 
+/// The built-in scenarios that measure a device. They are listed last.
+pub const MEASURING: [&str; 6] =
+    ["bandwidth", "transfer", "latency", "launch-cost", "arithmetic", "shared-banks"];
+
 #[derive(Debug, Default)]
 pub struct Catalogue {
     pub scenarios: Vec<Arc<Scenario>>,
@@ -45,8 +49,16 @@ pub struct Catalogue {
 
 impl Catalogue {
     pub fn built_in() -> Self {
+        Self::embedded(BUILT_IN.iter().chain(&MEASURING))
+    }
+
+    pub fn measuring() -> Vec<Arc<Scenario>> {
+        Self::embedded(MEASURING.iter()).scenarios
+    }
+
+    fn embedded<'n>(names: impl Iterator<Item = &'n &'n str>) -> Self {
         let load = |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
-        let (scenarios, problems) = BUILT_IN.iter().map(load).partition_result();
+        let (scenarios, problems) = names.map(load).partition_result();
         Self { scenarios, problems }
     }
 

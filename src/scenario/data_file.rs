@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Template;
 use super::npy::{Array, Shape};
+use super::stamp::Stamp;
 use super::{Axis, Elements, Type, Variant};
 use crate::document::{Diagnostic, Span};
 
@@ -50,6 +51,12 @@ impl DataFile {
             Some(name) => self.base.join(&*name.fill_plain(variant)),
             None => self.base.clone(),
         }
+    }
+
+    /// Tells one case's file from every other, and from what it held before it was last written.
+    pub(super) fn version(&self, variant: &Variant) -> Option<impl Serialize + use<>> {
+        let path = self.path(variant);
+        Some((Stamp::of(&path)?, path.into_os_string(), self.is_expected))
     }
 
     pub fn open(&self, variant: &Variant, kind: Type) -> Result<OpenFile, Diagnostic> {

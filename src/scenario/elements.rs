@@ -91,6 +91,17 @@ impl Producer<'_> {
         places: Range<usize>,
         scope: &Scope<'_>,
     ) -> Result<Elements, EvalError> {
+        self.collect_where(None, kind, places, scope)
+    }
+
+    /// As [`Self::collect`], but a formula gives zero wherever `only` does not hold.
+    pub fn collect_where(
+        self,
+        only: Option<&Formula>,
+        kind: Type,
+        places: Range<usize>,
+        scope: &Scope<'_>,
+    ) -> Result<Elements, EvalError> {
         if let Self::Stored(bytes) = self {
             return Ok(bytes.into_owned());
         }
@@ -99,8 +110,12 @@ impl Producer<'_> {
         let fill = |(batch, bytes): (usize, &mut [u8])| {
             let mut frame = scope.frame(len * kind.components);
             let first = places.start + batch * Self::BATCH;
-            Point::blocks(first..first + bytes.len() / kind.size(), kind.components)
-                .try_for_each(|points| self.write(kind, &mut frame, &points, first, bytes))
+            Point::blocks(first..first + bytes.len() / kind.size(), kind.components).try_for_each(
+                |points| {
+                    let points = Formula::select_if(only, &mut frame, points)?;
+                    self.write(kind, &mut frame, &points, first, bytes)
+                },
+            )
         };
         // Starting the thread pool would cost a small case more than all its other work.
         let error = if len <= Self::BATCH {

@@ -111,6 +111,10 @@ impl Effects {
                 save::read(&row)
                     .map_or_else(Message::Failed, |report| Message::ReportOpened(Box::new(report)))
             }),
+            Task::ReadPinnedRun(path) => in_background(send, move || match Report::read(&path) {
+                Ok(report) => Message::PinnedRunRead(path, Box::new(report)),
+                Err(problem) => Message::Failed(problem.summary),
+            }),
             Task::CopyReport(source) => drop(tokio::spawn(async move {
                 send(
                     save::markdown(&engine, source)
@@ -210,7 +214,7 @@ async fn run(
         if let (Event::Finished(_, result), Some(journal)) = (&event, &journal) {
             journal.add(result);
         }
-        send(Message::Engine(event));
+        send(if options.bench { Message::Measured(event) } else { Message::Engine(event) });
     };
     join_all(
         devices.iter().zip(cases).map(|(device, cases)| engine.run(device, cases, options, &emit)),

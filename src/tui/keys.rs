@@ -18,6 +18,7 @@ pub enum Command {
     Right,
     Filter,
     RunAll,
+    Measure,
     Cancel,
     Enter,
     Rerun,
@@ -70,6 +71,7 @@ const DEVICES: &[Tab] = &[Tab::Devices];
 const SCENARIOS: &[Tab] = &[Tab::Scenarios];
 const KERNEL: &[Tab] = &[Tab::Kernel];
 const HISTORY: &[Tab] = &[Tab::History];
+const MEASURE: &[Tab] = &[Tab::Measure];
 const CASE: &[Tab] = &[Tab::Scenarios, Tab::Kernel];
 
 const fn bind(
@@ -132,6 +134,12 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["Y"], Command::CopyReport, SCENARIOS, "", "copy the listed results as Markdown"),
     bind(&["s"], Command::SaveReport, HISTORY, "save", "save this run as a report"),
     bind(&["Y"], Command::CopyReport, HISTORY, "markdown", "copy this run as Markdown"),
+    bind(&["b"], Command::Measure, SCENARIOS, "bench", "time this scenario's listed cases, and rank them"),
+    bind(&["b"], Command::Measure, DEVICES, "bench", "measure the devices in use"),
+    bind(&["Enter"], Command::Enter, MEASURE, "measure", "measure what is under the cursor"),
+    bind(&["a"], Command::Measure, MEASURE, "", "measure the devices in use"),
+    bind(&["p"], Command::Pin, MEASURE, "pin", "keep these times beside the next ones"),
+    bind(&["d"], Command::NextDevice, MEASURE, "device", "use each device in turn, then every GPU"),
     bind(&["Down", "j"], Command::Move(Motion::Down), ANY, "", "down"),
     bind(&["Up", "k"], Command::Move(Motion::Up), ANY, "", "up"),
     bind(&["Left", "h"], Command::Left, ANY, "", "left"),
@@ -146,6 +154,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["2"], Command::Show(Tab::Scenarios), ANY, "", "scenarios"),
     bind(&["3"], Command::Show(Tab::Kernel), ANY, "", "the kernel of the case under the cursor"),
     bind(&["4"], Command::Show(Tab::History), ANY, "", "history"),
+    bind(&["5"], Command::Show(Tab::Measure), ANY, "", "speed: charts and rankings"),
     bind(&["Esc"], Command::Back, ANY, "", "clear the filter, marks or pin, or step back"),
     bind(&["Ctrl-z"], Command::Suspend, ANY, "", "suspend"),
     bind(&["?"], Command::Help, ANY, "keys", "these keys"),

@@ -23,6 +23,8 @@ pub enum Message {
     Found(Arc<Discovery>, Vec<Line>),
     Health(Backend, Vec<Option<Health>>),
     Engine(Event),
+    /// An event of a run that times its cases.
+    Measured(Event),
     RunEnded(RunId),
     /// The history has one more run.
     RunKept,
@@ -43,6 +45,7 @@ pub enum Message {
     Captioned(Captions),
     Read(Reading, Vec<Line>),
     ReportOpened(Box<Report>),
+    PinnedRunRead(PathBuf, Box<Report>),
     /// A report, ready to be copied.
     Markdown(String),
     /// Something worked, and this tells the user so.
@@ -69,6 +72,7 @@ pub enum Task {
     Caption(Vec<PathBuf>),
     Read(Reading),
     OpenReport(Reading),
+    ReadPinnedRun(PathBuf),
     CopyReport(ReportSource),
     SaveReport(ReportSource, PathBuf),
     SaveReproducer(Box<Reproducible>, PathBuf),

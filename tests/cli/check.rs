@@ -126,7 +126,7 @@ fn a_failed_assertion_loses_no_finding() {
 fn the_catalogue_and_the_tutorial_are_clean() {
     let home = Home::without_gpus();
     home.tutorial();
-    for selection in ["", "."] {
+    for selection in ["", "bandwidth transfer latency launch-cost arithmetic shared-banks", "."] {
         let results = home.run(&format!("check {selection} --json --timeout 10m")).results();
         for result in &results {
             assert!(

@@ -3,6 +3,7 @@
 //! With no GPU, those tests show as ignored. `HIPSCOPE_REQUIRE_GPU=1` makes that an error instead.
 #![allow(clippy::unwrap_used)]
 
+mod bench;
 mod catalogue;
 mod checker;
 mod headers;
@@ -90,6 +91,7 @@ fn main() {
             )
         };
         for &(name, needs, test) in [
+            bench::TESTS,
             catalogue::TESTS,
             checker::TESTS,
             kernels::TESTS,

@@ -1,14 +1,16 @@
 //! Allocations of each kind.
 
-use std::collections::VecDeque;
 use std::ffi::{c_int, c_uint};
 use std::ops::Range;
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use memmap2::MmapMut;
 
 use super::api::{Address, Api};
+use super::spares::{Spare, Spares};
 use super::{Gpu, existing};
+use crate::compile::Digest;
 use crate::device::command::{Allocation, BufferId, Place, Region, Stream, Work};
 use crate::device::{DeviceError, ErrorCode, MemoryKind, Result};
 use crate::vendor::CallError;
@@ -19,6 +21,10 @@ const HOST_NONCOHERENT: c_uint = 0x8000_0000; // hipHostMallocNonCoherent
 const DEVICE_FINE_GRAINED: c_uint = 1; // hipDeviceMallocFinegrained
 const ATTACH_GLOBAL: c_uint = 1; // hipMemAttachGlobal CU_MEM_ATTACH_GLOBAL
 const ADVISE_COARSE_GRAIN: c_int = 100; // hipMemAdviseSetCoarseGrain
+
+/// Drivers clear freed memory in the background, which took a sixth of an H100's bandwidth from the
+/// kernels that followed. This is a fifth of that card's rate, to allow for slower ones.
+const CLEARED_BYTES_PER_SECOND: f64 = 100e9;
 
 /// Memory as the runtime gave it.
 pub struct Block {
@@ -39,39 +45,25 @@ pub struct Buffer {
     is_variable: bool,
     /// For virtual memory, the addresses of each mapping.
     pub mappings: Vec<Range<Address>>,
+    /// The fingerprints of what the block held when the case got it, and of what the case left there.
+    pub first_label: Option<Digest>,
+    pub final_label: Option<Digest>,
 }
 
 impl Buffer {
+    fn new(block: Block, guard_bytes: usize) -> Self {
+        Self {
+            block,
+            guard_bytes,
+            is_variable: false,
+            mappings: Vec::new(),
+            first_label: None,
+            final_label: None,
+        }
+    }
+
     pub fn content_bytes(&self) -> usize {
         self.block.bytes - 2 * self.guard_bytes
-    }
-}
-
-/// Small blocks that earlier cases have finished with. Allocating costs more than a small case,
-/// and a case overwrites all of its memory before it starts.
-#[derive(Default)]
-pub struct Spares(VecDeque<Block>);
-
-impl Spares {
-    const MAX_COUNT: usize = 32;
-    const MAX_BYTES: usize = 256 << 10;
-
-    fn take(&mut self, kind: MemoryKind, gpu: u16, bytes: usize) -> Option<Block> {
-        let index =
-            self.0.iter().position(|it| (it.kind, it.gpu, it.bytes) == (kind, gpu, bytes))?;
-        self.0.remove(index)
-    }
-
-    /// Returns the block, if any, that must be freed instead.
-    fn offer(&mut self, block: Block) -> Option<Block> {
-        // Managed pages remember where they were last used. Pools and mappings are what their cases test.
-        let has_history =
-            block.kind.is_managed() || matches!(block.kind, MemoryKind::Pool | MemoryKind::Virtual);
-        if has_history || block.bytes > Self::MAX_BYTES {
-            return Some(block);
-        }
-        self.0.push_back(block);
-        if self.0.len() > Self::MAX_COUNT { self.0.pop_front() } else { None }
     }
 }
 
@@ -125,12 +117,22 @@ impl Gpu {
         if is_set_up && memory == MemoryKind::Virtual && self.is_amd() {
             self.wait_for_earlier_reservations()?;
         }
-        let spare = is_set_up.then(|| self.spares.take(memory, gpu, bytes)).flatten();
-        let block = spare.map_or_else(|| self.new_block(memory, bytes, stream), Ok)?;
+        let wanted = allocation.fingerprint;
+        let spare = is_set_up.then(|| self.spares.take(memory, gpu, bytes, wanted)).flatten();
+        if is_set_up && bytes > Spares::MAX_BYTES {
+            // A case this large may need all the memory that there is.
+            for unwanted in self.spares.take_all() {
+                self.free_block(&unwanted, None)?;
+            }
+            self.enter(gpu)?;
+        }
+        let Spare { block, label } = match spare {
+            Some(spare) => spare,
+            None => Spare { block: self.new_block(memory, bytes, stream)?, label: None },
+        };
         let address = block.address;
-        self.case
-            .buffers
-            .insert(id, Buffer { block, guard_bytes, is_variable: false, mappings: Vec::new() });
+        let buffer = Buffer { first_label: label, ..Buffer::new(block, guard_bytes) };
+        self.case.buffers.insert(id, buffer);
         if memory == MemoryKind::ManagedCoarse {
             // SAFETY: the range is the new block.
             unsafe { self.api.advise(address, bytes, ADVISE_COARSE_GRAIN, gpu.into()) }
@@ -149,9 +151,7 @@ impl Gpu {
             host: ptr::null_mut(),
             _pages: None,
         };
-        self.case
-            .buffers
-            .insert(id, Buffer { block, guard_bytes: 0, is_variable: true, mappings: Vec::new() });
+        self.case.buffers.insert(id, Buffer { is_variable: true, ..Buffer::new(block, 0) });
         Ok(())
     }
 
@@ -253,6 +253,10 @@ impl Gpu {
     fn free_block(&mut self, block: &Block, stream: Option<Stream>) -> Result<()> {
         self.enter(block.gpu)?;
         let stream = if stream.is_some() { self.enter_stream(stream)? } else { ptr::null_mut() };
+        if matches!(block.kind, MemoryKind::Device | MemoryKind::DeviceFine) {
+            let clearing = Duration::from_secs_f64(block.bytes as f64 / CLEARED_BYTES_PER_SECOND);
+            self.cleared_by = self.cleared_by.max(Instant::now()) + clearing;
+        }
         // SAFETY: each is the counterpart of the call that allocated the block, which its owner then forgets.
         unsafe {
             match block.kind {
@@ -273,7 +277,9 @@ impl Gpu {
             std::mem::take(&mut self.case.buffers).into_values().filter(|it| !it.is_variable)
         {
             self.unmap_all(&buffer.mappings);
-            if let Some(unwanted) = self.spares.offer(buffer.block) {
+            for unwanted in
+                self.spares.offer(Spare { block: buffer.block, label: buffer.final_label })
+            {
                 let _ = self.free_block(&unwanted, None);
             }
         }

@@ -12,6 +12,8 @@ mod module;
 mod nvml;
 mod peer;
 mod runtime;
+mod spares;
+mod staging;
 mod stream;
 mod transfer;
 mod virtual_memory;
@@ -19,22 +21,24 @@ mod virtual_memory;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub use module::variable_symbol;
 pub use runtime::Runtime;
 
 use self::api::{Address, Api, Handle};
 use self::graph::Graph;
-use self::memory::{Buffer, Spares};
+use self::memory::Buffer;
 use self::module::Module;
+use self::spares::Spares;
 use self::stream::{Event, GpuStream};
 use super::command::{
     Accessor, BackingId, BufferId, Call, Command, EventId, GraphId, KernelId, Place, Question,
     Stream, Work,
 };
-use super::{Device, DeviceError, DeviceInfo, KernelAttributes, Result};
+use super::{Device, DeviceError, DeviceInfo, KernelAttributes, Result, VisitPiece};
 use crate::Value;
-use crate::compile::Program;
+use crate::compile::{Digest, Program};
 use crate::vendor::Backend;
 
 /// A GPU that this thread has made current, and what the running case has created on it.
@@ -52,6 +56,10 @@ pub struct Gpu {
     modules: HashMap<u16, Module>,
     spares: Spares,
     spare_events: Vec<Event>,
+    /// Pinned memory for large copies. It is null until the first of them.
+    staging: *mut u8,
+    /// By when the driver should have cleared the memory that was freed.
+    cleared_by: Instant,
     case: Resources,
 }
 
@@ -85,6 +93,8 @@ impl Gpu {
             modules: HashMap::new(),
             spares: Spares::default(),
             spare_events: Vec::new(),
+            staging: std::ptr::null_mut(),
+            cleared_by: Instant::now(),
             case: Resources::default(),
         };
         gpu.make_current(own)?;
@@ -168,6 +178,34 @@ impl Device for Gpu {
 
     fn read(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()> {
         self.download(from, bytes, by)
+    }
+
+    fn read_in_pieces(
+        &mut self,
+        from: Place,
+        bytes: usize,
+        piece_bytes: usize,
+        visit: VisitPiece<'_>,
+    ) -> Result<()> {
+        self.download_in_pieces(from, bytes, piece_bytes, visit)
+    }
+
+    fn poison(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        self.fill_with_poison(buffer, bytes)
+    }
+
+    fn label(&mut self, buffer: BufferId, contents: Digest) {
+        if let Some(buffer) = self.case.buffers.get_mut(&buffer) {
+            buffer.final_label = Some(contents);
+        }
+    }
+
+    fn take_label(&mut self, buffer: BufferId) -> Option<Digest> {
+        self.case.buffers.get_mut(&buffer)?.first_label.take()
+    }
+
+    fn time_to_settle(&self) -> Duration {
+        self.cleared_by - Instant::now()
     }
 
     fn reset(&mut self) -> Result<()> {

@@ -1,12 +1,12 @@
 //! What the runtime and the CPU can do to memory without a kernel of ours.
 
 use std::ffi::c_int;
-use std::ptr;
+use std::{ptr, slice};
 
 use super::Gpu;
 use super::api::{Address, CopyEnd, Handle, RowCopy};
-use crate::device::Result;
-use crate::device::command::{Accessor, BufferId, Place, Region, Rows, Stream};
+use crate::device::command::{Accessor, BufferId, Place, Region, Rows, Stream, Work};
+use crate::device::{POISON, Result, VisitPiece, WINDOW_BYTES};
 
 const COPY_DEFAULT: c_int = 4; // hipMemcpyDefault
 const MEMORY_UNIFIED: c_int = 4; // CU_MEMORYTYPE_UNIFIED
@@ -50,6 +50,9 @@ impl Gpu {
         unsafe {
             match route {
                 Route::Direct(host) => ptr::copy_nonoverlapping(from, host, count),
+                Route::Copied(to, None) if count > WINDOW_BYTES && by == Accessor::Harness => {
+                    self.upload_staged(to, bytes)?
+                }
                 Route::Copied(to, None) => self.api.copy_to_device(to, from, count)?,
                 Route::Copied(to, Some(stream)) => {
                     self.api.copy_to_device_async(to, from, count, stream)?;
@@ -72,6 +75,41 @@ impl Gpu {
                     self.api.copy_to_host_async(to, from, count, stream)?;
                     self.api.synchronize_stream(stream)?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn download_in_pieces(
+        &mut self,
+        from: Place,
+        bytes: usize,
+        piece_bytes: usize,
+        visit: VisitPiece<'_>,
+    ) -> Result<()> {
+        match self.route(from, bytes, Accessor::Harness)? {
+            Route::Direct(host) => {
+                // SAFETY: the range lies within the block, which no work is using.
+                let whole = unsafe { slice::from_raw_parts(host, bytes) };
+                let _ = whole.chunks(piece_bytes).try_for_each(visit);
+                Ok(())
+            }
+            // SAFETY: the range lies within the block, whose GPU is the current one.
+            Route::Copied(from, _) => unsafe {
+                self.download_staged(from, bytes, piece_bytes, visit)
+            },
+        }
+    }
+
+    pub(super) fn fill_with_poison(&mut self, buffer: BufferId, bytes: usize) -> Result<()> {
+        let start = Place { buffer, offset: 0 };
+        let is_managed = self.buffer(buffer)?.block.kind.is_managed();
+        match self.route(start, bytes, Accessor::Harness)? {
+            // SAFETY: the range lies within the block, which no work is using.
+            Route::Direct(host) if !is_managed => unsafe { host.write_bytes(POISON, bytes) },
+            _ => {
+                self.fill(Region { start, bytes, rows: None }, POISON, None)?;
+                self.synchronize(Work::Device)?;
             }
         }
         Ok(())

@@ -113,6 +113,7 @@ impl Memory {
     pub fn bind_variable(&mut self, id: BufferId, variable: &Variable) {
         let Variable { name, addresses, is_constant } = variable;
         let allocation = Allocation {
+            fingerprint: None,
             name: name.clone(),
             memory: MemoryKind::Device,
             bytes: addresses.len(),

@@ -95,6 +95,14 @@ impl Differences {
             let largest_error = has_tolerance.then(LargestError::default);
             let mut found = Self { largest_error, ..Self::default() };
             let first = start + batch * Producer::BATCH;
+            // The first batch takes the long way, which notes the values to show.
+            if let Test::Equals(Producer::Stored(expected), _) = test
+                && batch > 0
+                && only.is_none()
+                && expected[first * kind.size()..].starts_with(observed)
+            {
+                return Ok(Self { checked: observed.len() / kind.size(), ..found });
+            }
             for points in
                 Point::blocks(first..first + observed.len() / kind.size(), kind.components)
             {

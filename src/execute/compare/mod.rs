@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use bytes::Bytes;
 use itertools::Itertools;
 use twox_hash::XxHash3_128;
 
@@ -19,10 +20,11 @@ use crate::device::{Device, POISON};
 use crate::document::Diagnostic;
 use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::recipe::{Expectation, Expected};
-use crate::scenario::{Elements, Producer};
+use crate::scenario::{ElementSource, Elements, Producer};
 
-/// What came of each window of a buffer, by its first element and the hash of its bytes. A second
-/// run nearly always gives the same bytes, and hashing them is far cheaper than evaluating again.
+/// What came of each window of a buffer whose expected elements are too many to keep, by its first
+/// element and the hash of its bytes. A second run nearly always gives the same bytes, and hashing
+/// them is far cheaper than evaluating again.
 #[derive(Default)]
 pub struct Memo(HashMap<(usize, u128), Differences>);
 
@@ -48,7 +50,13 @@ impl Comparison<'_> {
         if matches!(expected, Expected::Host(_)) && self.reference.is_none() {
             return Ok(None);
         }
-        let (producer, len) = producer(self.scope, self.buffer, expected, self.reference)?;
+        let cached = self.cached(expected)?;
+        let (producer, len) = match &cached {
+            Some(elements) => (Producer::Stored(Cow::Borrowed(elements)), self.buffer.len),
+            None => producer(self.scope, self.buffer, expected, self.reference)?,
+        };
+        // Comparing with stored elements is as cheap as the memo's hashing.
+        let memo = memo.filter(|_| matches!(producer, Producer::Formula(_)));
         let only = self.only()?;
         let mut differences = if self.expectation.unordered {
             self.in_any_order(&producer, only.as_ref(), len, device)?
@@ -73,6 +81,13 @@ impl Comparison<'_> {
         self.conclude(differences, None)
     }
 
+    fn cached(&self, expected: &Expected) -> Result<Option<Bytes>, EvalError> {
+        let Some(values) = expected.values() else { return Ok(None) };
+        let &Buffer { kind, len, .. } = self.buffer;
+        let only = self.expectation.only.as_ref();
+        ElementSource { values, kind, len, only, scope: self.scope }.cached()
+    }
+
     pub fn holds(&self, condition: &Expr, device: &mut dyn Device) -> Result<Option<Check>, Stop> {
         let test = Test::Holds(&self.scope.bind(condition, Some(self.buffer.kind.scalar))?);
         let differences =
@@ -82,16 +97,8 @@ impl Comparison<'_> {
 
     /// A failed check if the buffer is not as it was at the start.
     pub fn change(&self, device: &mut dyn Device) -> Result<Option<Check>, Stop> {
-        let Buffer { name, kind, len, contents, .. } = self.buffer;
-        let mut is_intact = true;
-        self.observed.for_each_window(device, 0..*len, kind.size(), |start, bytes| {
-            is_intact &= match contents {
-                Some(initial) => initial[start * kind.size()..].starts_with(bytes),
-                None => bytes.iter().all(|byte| *byte == POISON),
-            };
-            Ok(())
-        })?;
-        if is_intact {
+        let Buffer { name, len, .. } = self.buffer;
+        if self.observed.is_initial(device, self.buffer)? {
             return Ok(None);
         }
         let differences =

@@ -58,6 +58,7 @@ impl Interpreter<'_, '_> {
             element_bytes: buffer.kind.size(),
             guard_bytes,
             has_contents: buffer.contents.is_some(),
+            fingerprint: buffer.fingerprint,
             gpu: planned.gpu.filter(|_| !is_reference),
         };
         self.device.issue(&Call {

@@ -20,6 +20,12 @@ impl Interpreter<'_, '_> {
         Contents::at_rest(self.device, id, bytes, self.live[id.0].unwrap_or(0))
     }
 
+    /// Whether a buffer that no work is using still has its initial contents.
+    pub(super) fn is_unchanged(&mut self, id: BufferId) -> Result<bool, Stop> {
+        let contents = self.contents_at_rest(id)?;
+        contents.is_initial(self.device, &self.plan.scope.buffers[id.0])
+    }
+
     /// Returns whether they are intact.
     pub(super) fn check_guards(
         &mut self,
@@ -76,7 +82,11 @@ impl Interpreter<'_, '_> {
                     &self.guards,
                 )
                 .change(self.device)?;
-                self.observed.checks.extend(change.map(Observation::from));
+                match (change, self.plan.scope.buffers[id.0].fingerprint) {
+                    (Some(change), _) => self.observed.checks.push(change.into()),
+                    (None, Some(fingerprint)) => self.device.label(*id, fingerprint),
+                    (None, None) => {}
+                }
             }
             self.list_final_checks(*id, first);
         }
@@ -164,7 +174,7 @@ impl Interpreter<'_, '_> {
                         .into_bytes()
                 }
             };
-            self.plan.scope.buffers[id.0].result = Some(result);
+            self.plan.scope.buffers[id.0].result = Some(result.into());
         }
         Ok(())
     }

@@ -4,14 +4,18 @@ mod buffers;
 mod checks;
 mod save;
 mod steps;
+mod timing;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 pub use self::checks::{check_conditions, single_value};
+pub use self::timing::Timer;
 use super::compare::Memo;
 use super::contents::Contents;
 use super::guards::{GuardValues, Guards};
+use super::sampling::Samples;
 use super::trace::Trace;
 use super::{Observations, Progress, Stop};
 use crate::Value;
@@ -19,7 +23,7 @@ use crate::device::command::{
     Accessor, BufferId, Call, Command, EventId, KernelId, Question, Work,
 };
 use crate::device::{Device, DeviceError, MemoryKind};
-use crate::scenario::plan::Plan;
+use crate::scenario::plan::{Instruction, Plan};
 use crate::scenario::recipe::Quirk;
 
 /// What each buffer holds after the case has run on the host.
@@ -76,7 +80,10 @@ pub struct Interpreter<'r, 'a> {
     /// The memory kinds of the buffers that came out wrong.
     pub wrong_memory: Vec<MemoryKind>,
     pub has_stray_write: bool,
+    /// The time of all the steps, unless there is a timer.
     pub milliseconds: Option<f64>,
+    pub timer: Option<Timer<'r>>,
+    pub samples: Option<Samples>,
 }
 
 impl<'r, 'a> Interpreter<'r, 'a> {
@@ -102,15 +109,17 @@ impl<'r, 'a> Interpreter<'r, 'a> {
             wrong_memory: Vec::new(),
             has_stray_write: false,
             milliseconds: None,
+            timer: None,
+            samples: None,
         }
     }
 
     /// Runs the plan, makes its checks, and leaves the device ready for the next.
-    pub fn run(&mut self, is_timed: bool) {
+    pub fn run(&mut self) {
         if self.reports_steps {
             (self.context.clock.report)(Progress::Steps(self.trace.rows.clone()));
         }
-        let ended = self.issue_all(is_timed).and_then(|is_complete| {
+        let ended = self.issue_all().and_then(|is_complete| {
             if is_complete {
                 self.context
                     .clock
@@ -128,7 +137,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         &mut self,
         buffers: impl Iterator<Item = BufferId>,
     ) -> Result<Reference, Stop> {
-        self.issue_all(false)?;
+        self.issue_all()?;
         let mut reference = Reference::new();
         for id in buffers.filter(|id| self.live[id.0].is_some()) {
             let contents = Contents::snapshot(
@@ -143,37 +152,60 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         Ok(reference)
     }
 
-    /// Returns whether every instruction was issued. Either way, the device has finished its work.
-    fn issue_all(&mut self, is_timed: bool) -> Result<bool, Stop> {
+    /// Runs the plan without its final checks, and returns the milliseconds that its steps took.
+    pub fn time_once(&mut self) -> Result<f64, Stop> {
+        self.issue_all()?;
+        self.device.reset()?;
+        Ok(self.milliseconds.unwrap_or_default())
+    }
+
+    /// Returns whether every instruction was issued. If so, the device has finished its work.
+    fn issue_all(&mut self) -> Result<bool, Stop> {
         self.set_up()?;
-        let [start, end] = [0, 1].map(|offset| EventId(self.plan.events.len() + offset));
-        if is_timed {
-            self.command(Command::Record(start))?;
-        }
         let instructions = std::mem::take(&mut self.plan.instructions);
-        let stopped = instructions
-            .iter()
-            .enumerate()
-            .map(|(index, it)| self.step(index, it))
-            .find(|it| *it != Ok(true));
+        let issued = match self.timer {
+            Some(timer) => self.issue_repeatedly(&instructions, timer),
+            None => self.issue_once(&instructions),
+        };
         self.plan.instructions = instructions;
-        if let Some(stopped) = stopped {
-            return stopped;
+        if issued == Ok(true) && self.timer.is_some() {
+            self.wait_for_device()?;
         }
-        if is_timed {
-            // The null stream does not wait for the others.
-            if !self.plan.streams.is_empty() {
-                self.wait_for_device()?;
-            }
-            self.command(Command::Record(end))?;
+        issued
+    }
+
+    fn issue_once(&mut self, instructions: &[Instruction<'a>]) -> Result<bool, Stop> {
+        let [start, end] = [0, 1].map(|number| self.own_event(number));
+        self.command(Command::Record(start))?;
+        if !self.issue(instructions, 0..instructions.len())? {
+            return Ok(false);
         }
+        // The null stream does not wait for the others.
+        if !self.plan.streams.is_empty() {
+            self.wait_for_device()?;
+        }
+        self.command(Command::Record(end))?;
         self.wait_for_device()?;
-        if is_timed
-            && let Value::Float(milliseconds) = self.device.ask(&Question::Elapsed(start, end))?
-        {
-            self.milliseconds = Some(milliseconds);
-        }
+        self.milliseconds = Some(self.milliseconds_between(start, end)?);
         Ok(true)
+    }
+
+    /// Returns whether the case can go on.
+    fn issue(&mut self, all: &[Instruction<'a>], range: Range<usize>) -> Result<bool, Stop> {
+        let mut results = range.map(|index| self.step(index, &all[index]));
+        results.find(|result| *result != Ok(true)).unwrap_or(Ok(true))
+    }
+
+    /// An event that is not one of the scenario's.
+    fn own_event(&self, number: usize) -> EventId {
+        EventId(self.plan.events.len() + number)
+    }
+
+    fn milliseconds_between(&mut self, start: EventId, end: EventId) -> Result<f64, DeviceError> {
+        match self.device.ask(&Question::Elapsed(start, end))? {
+            Value::Float(milliseconds) => Ok(milliseconds),
+            other => unreachable!("{other} is no time"),
+        }
     }
 
     fn command(&mut self, command: Command) -> Result<(), DeviceError> {

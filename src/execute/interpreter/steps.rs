@@ -75,7 +75,10 @@ impl<'a> Interpreter<'_, 'a> {
         Err(stopped)
     }
 
-    fn perform(&mut self, instruction: &Instruction<'a>) -> Result<Vec<Observation>, StepError> {
+    pub(super) fn perform(
+        &mut self,
+        instruction: &Instruction<'a>,
+    ) -> Result<Vec<Observation>, StepError> {
         let &Instruction { step, stream, .. } = instruction;
         let by = Accessor::Step { stream, line: step.line };
         match &instruction.operation {
@@ -186,6 +189,15 @@ impl<'a> Interpreter<'_, 'a> {
 pub(super) enum StepError {
     Device(DeviceError),
     Stop(Stop),
+}
+
+impl From<StepError> for Stop {
+    fn from(error: StepError) -> Self {
+        match error {
+            StepError::Device(error) => error.into(),
+            StepError::Stop(stop) => stop,
+        }
+    }
 }
 
 impl From<DeviceError> for StepError {

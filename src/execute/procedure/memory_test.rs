@@ -131,6 +131,7 @@ impl Runner<'_> {
             element_bytes: size_of::<u64>(),
             guard_bytes: 0,
             has_contents: is_log,
+            fingerprint: None,
             gpu: None,
         };
         self.issue(Command::Allocate(place.buffer, Box::new(allocation)))

@@ -58,12 +58,12 @@ impl Runner<'_> {
 
     /// Runs a recipe. A refused call is what a procedure looks for, so it is a failed check and no error.
     fn observe(&mut self, recipe: &Recipe) -> Result<Observations, Stop> {
-        self.programs.device.iter().try_for_each(|program| self.device.load(program))?;
+        self.reload()?;
         let (mut plan, clock) = self.plan(recipe)?;
         let quirks = self.select_quirks(&plan.scope)?;
         let context = Context { quirks: &quirks, reference: &Reference::new(), clock };
         let mut interpreter = Interpreter::new(self.device, &mut plan, &context, GuardValues::High);
-        interpreter.run(false);
+        interpreter.run();
         self.finish.tainted |= interpreter.has_stray_write;
         let mut observed = interpreter.observed;
         match observed.stop.take() {

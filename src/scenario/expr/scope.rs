@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::bind::Binder;
 use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
 use super::{EvalError, Expr, Formula, Frame, Node, Point};
 use crate::Value;
+use crate::compile::Digest;
 use crate::device::properties::{PROPERTIES, PropertyUnit};
 use crate::device::{DeviceInfo, KernelAttributes};
 use crate::scenario::npy::Shape;
-use crate::scenario::{Scalar, Type, Variant};
+use crate::scenario::{ElementCache, Scalar, Type, Variant};
 
 /// What follows `device.`, besides the properties.
 pub const DEVICE_NAMES: &[&str] = &["id", "index", "backend", "name", "arch", "target", "release"];
@@ -82,14 +84,24 @@ pub struct Buffer {
     /// That of an array which gives its values, if that has more than one dimension.
     pub shape: Option<Shape>,
     /// The initial contents. Absent for poison, and during a trial.
-    pub contents: Option<Vec<u8>>,
+    pub contents: Option<Bytes>,
+    /// Stands for the initial contents, where those are too large to hash.
+    pub fingerprint: Option<Digest>,
     /// What it holds now, while an expression that reads `result.NAME` is being evaluated.
-    pub result: Option<Vec<u8>>,
+    pub result: Option<Bytes>,
 }
 
 impl Buffer {
     pub fn new(name: &str, kind: Type, len: usize) -> Self {
-        Self { name: name.into(), kind, len, shape: None, contents: None, result: None }
+        Self {
+            name: name.into(),
+            kind,
+            len,
+            shape: None,
+            contents: None,
+            fingerprint: None,
+            result: None,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -104,6 +116,8 @@ pub struct Scope<'a> {
     /// In a plan, the case whose data files are read.
     pub variant: Option<&'a Variant>,
     pub buffers: Vec<Buffer>,
+    /// In a worker, the elements that earlier cases have computed.
+    pub cache: Option<&'a ElementCache>,
     /// In a trial, expressions are only sampled for mistakes.
     pub trial: bool,
     /// Whether an expression may take seconds, which only a worker can afford.
@@ -169,7 +183,7 @@ impl<'a> Scope<'a> {
     }
 
     /// How many names have a meaning so far.
-    pub(super) fn defined(&self) -> usize {
+    pub fn defined(&self) -> usize {
         self.buffers.len() + self.variables.len()
     }
 

@@ -11,8 +11,9 @@ fn evaluate(text: &str) -> Result<String, String> {
         name: "in".into(),
         kind: "uchar2".parse().unwrap(),
         len: 3,
-        contents: Some(vec![1, 2, 3, 4, 5, 6]),
-        result: Some(vec![7, 8, 9, 10, 11, 12]),
+        contents: Some(vec![1, 2, 3, 4, 5, 6].into()),
+        fingerprint: None,
+        result: Some(vec![7, 8, 9, 10, 11, 12].into()),
     });
     let expr = Expr::parse(text, 0)
         .map_err(|diagnostic| format!("{}: {diagnostic}", diagnostic.span.start))?;

@@ -121,6 +121,28 @@ pub struct File {
     /// Likely causes, shown with a case that fails.
     #[serde(default)]
     pub hint: Vec<Hint>,
+    /// How `hipscope bench` times the cases and shows their speed.
+    #[serde(default)]
+    pub measure: Measure,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Measure {
+    /// The bytes that a case moves, which turn its time into a bandwidth.
+    pub bytes: Option<At<Value>>,
+    /// The operations that a case makes, which turn its time into a throughput.
+    pub flops: Option<At<Value>>,
+    /// Gives the time of one out of this many operations.
+    pub count: Option<At<Value>>,
+    /// The most bytes or operations a second that the device should reach, or 0 if that is unknown.
+    pub peak: Option<At<Value>>,
+    /// The name of the step or the group to time. By default, all steps are timed.
+    pub step: Option<At<String>>,
+    /// The axes whose values are ranked. By default, those that the inputs and results do not use.
+    pub rank: Option<At<Vec<String>>>,
+    /// Defines the variable `scale`, which `bench` raises from 1 to this unless the device is too slow.
+    pub scale: Option<At<Value>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -11,8 +11,8 @@ use crate::scenario::data_file::DataFile;
 use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::format::{self, At, Data, File, OneOrMany};
 use crate::scenario::recipe::{
-    Arg, BufferRecipe, Expectation, Expected, Field, FieldValue, Geometry, Quirk, RUNTIME_NAMES,
-    Recipe, Rule, Shape, Template, Tolerance, Values,
+    Arg, BufferRecipe, Expectation, Expected, Field, FieldValue, Geometry, Measure, Quirk,
+    RUNTIME_NAMES, Recipe, Rule, Shape, Template, Tolerance, Values,
 };
 use crate::scenario::{Axis, validate};
 use crate::{Value, text};
@@ -92,6 +92,7 @@ impl Loader<'_> {
                 .try_collect()?,
             quirks: file.quirk.iter().map(|quirk| self.quirk(quirk)).try_collect()?,
             allow: file.allow.clone(),
+            measure: self.measure(&file.measure)?,
             kernel_span,
             ..Recipe::default()
         };
@@ -114,6 +115,18 @@ impl Loader<'_> {
         let has_loops = expressions.iter().any(|expr| expr.has_sum())
             || recipe.all_steps().iter().any(|step| !step.counters.is_empty());
         Ok(Recipe { runtime_names, has_loops, ..recipe })
+    }
+
+    fn measure(&self, written: &format::Measure) -> Result<Measure> {
+        Ok(Measure {
+            step: written.step.as_ref().map(|name| (String::clone(name), name.span())),
+            bytes: self.optional(written.bytes.as_ref())?,
+            flops: self.optional(written.flops.as_ref())?,
+            count: self.optional(written.count.as_ref())?,
+            peak: self.optional(written.peak.as_ref())?,
+            scale: self.optional(written.scale.as_ref())?,
+            rank: written.rank.as_ref().map(|axes| (Vec::clone(axes), axes.span())),
+        })
     }
 
     fn rule(&self, when: &At<Value>, says: &str, source: Option<&String>) -> Result<Rule> {

@@ -270,9 +270,11 @@ impl<'a> Unroller<'_, 'a, '_> {
             Some(Stream::Created(number)) => self.plan.streams[number].gpu,
             _ => None,
         };
+        if !read_only {
+            self.note_change(place.buffer.0);
+        }
         let buffer = &mut self.plan.buffers[place.buffer.0];
         buffer.is_const_argument |= read_only;
-        buffer.may_change |= !read_only;
 
         let name = &self.plan.scope.buffers[place.buffer.0].name;
         let reaches_pageable =

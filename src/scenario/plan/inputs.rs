@@ -10,7 +10,7 @@ use crate::scenario::expr::{Buffer, Constant, EvalError, Expr, Formula, Point};
 use crate::scenario::recipe::{
     Arg, BufferRecipe, Definition, Expectation, Expected, Field, FieldValue, Shape,
 };
-use crate::scenario::{Producer, Scalar, Type};
+use crate::scenario::{ElementSource, Producer, Scalar, Type};
 use crate::text;
 
 /// The most that one case's buffers may hold together.
@@ -155,11 +155,13 @@ impl<'a> Plan<'a> {
         );
 
         let Some(values) = &recipe.init else { return Ok(()) };
-        let producer = Producer::new(values, kind, len, &self.scope)?;
         if self.scope.trial {
-            return self.sample(&producer, kind, len, None);
+            return self.sample(&Producer::new(values, kind, len, &self.scope)?, kind, len, None);
         }
-        self.scope.buffers[slot].contents = Some(producer.collect(kind, 0..len, &self.scope)?);
+        let source = ElementSource { values, kind, len, only: None, scope: &self.scope };
+        let contents = source.cached()?.map_or_else(|| source.evaluate(), Ok)?;
+        self.scope.buffers[slot].fingerprint = source.fingerprint();
+        self.scope.buffers[slot].contents = Some(contents);
         Ok(())
     }
 

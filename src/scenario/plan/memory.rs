@@ -149,7 +149,9 @@ impl<'a> Unroller<'_, 'a, '_> {
     fn require_access(&mut self, region: Region, access: Access, span: &Span) -> Result {
         let id = region.start.buffer;
         let bytes = self.within_bounds(region, span)?;
-        self.plan.buffers[id.0].may_change |= access == Access::ReadWrite;
+        if access == Access::ReadWrite {
+            self.note_change(id.0);
+        }
         if self.plan.buffers[id.0].memory != MemoryKind::Virtual {
             return Ok(());
         }

@@ -8,13 +8,16 @@ mod memory;
 mod ordering;
 #[cfg(test)]
 mod tests;
+mod timed_part;
 mod unroll;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
 
 pub use self::arguments::Packed;
+pub use self::timed_part::TimedPart;
 use self::unroll::Unroller;
 use super::Variant;
 use super::expr::{Constant, EvalError, Expr, Scope};
@@ -72,6 +75,8 @@ pub struct PlannedBuffer<'a> {
     pub is_const_argument: bool,
     /// Whether any step is allowed to change it.
     pub may_change: bool,
+    /// From the first instruction that may change it to the last. A capture changes nothing.
+    pub changed_at: Option<Range<usize>>,
 }
 
 /// One round of one step.
@@ -209,6 +214,7 @@ impl<'a> PlannedBuffer<'a> {
             is_grain_queried: false,
             is_const_argument: false,
             may_change: false,
+            changed_at: None,
         }
     }
 }

@@ -221,6 +221,10 @@ impl<'a> Unroller<'_, 'a, '_> {
                 format!("this graph uses `{buffer}`, which has been freed since the capture"),
             );
         }
-        Ok(Command::Replay(*graph))
+        let (graph, slots) = (*graph, buffers.iter().map(|(slot, _)| *slot));
+        for slot in slots.filter(|slot| self.plan.buffers[*slot].may_change).collect_vec() {
+            self.note_change(slot);
+        }
+        Ok(Command::Replay(graph))
     }
 }

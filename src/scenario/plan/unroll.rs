@@ -225,6 +225,15 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
         });
     }
 
+    /// Notes that the next instruction may change this buffer.
+    pub fn note_change(&mut self, slot: usize) {
+        let (buffer, next) = (&mut self.plan.buffers[slot], self.plan.instructions.len());
+        buffer.may_change = true;
+        if self.capture.is_none() {
+            buffer.changed_at.get_or_insert(next..next).end = next + 1;
+        }
+    }
+
     /// Asks the device for a number that the place `span` needs.
     pub fn ask(&mut self, question: &Question, span: &Span) -> Result<u64> {
         let device = &mut self.runtime.as_mut().ok_or(EvalError::Pending)?.device;

@@ -11,6 +11,7 @@ pub use self::step::{
 pub use super::axis::Template;
 use super::data_file::DataFile;
 use super::expr::{EvalError, Expr, Scope};
+pub use super::measure::Measure;
 use crate::device::FindingKind;
 use crate::document::Span;
 
@@ -40,6 +41,7 @@ pub struct Recipe {
     pub hints: Vec<Rule>,
     /// The kinds of finding that are deliberate.
     pub allow: Vec<FindingKind>,
+    pub measure: Measure,
 }
 
 /// The variables that only a running runtime can give.
@@ -289,6 +291,7 @@ impl Recipe {
             .chain(self.streams.iter().flat_map(StreamRecipe::expressions))
             .chain(self.all_steps().into_iter().flat_map(Step::expressions))
             .chain(rules.map(|rule| &rule.when))
+            .chain(self.measure.amounts().chain(&self.measure.scale))
             .collect()
     }
 

@@ -132,7 +132,7 @@ impl Step {
         }
     }
 
-    pub(super) fn with_members(&self) -> Vec<&Self> {
+    pub fn with_members(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.members().iter().flat_map(Self::with_members)).collect()
     }
 

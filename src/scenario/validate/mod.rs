@@ -27,6 +27,7 @@ const TRIED_STEPS: usize = 5000;
 
 pub fn validate(scenario: &Arc<Scenario>) -> Result {
     axes::check_templates(scenario)?;
+    scenario.check_measure()?;
     names::check(scenario)?;
     source::check_variables(scenario)?;
     check_expectations(scenario)?;

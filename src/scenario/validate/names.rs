@@ -5,12 +5,12 @@ use itertools::Itertools;
 use super::Result;
 use crate::device::properties::PROPERTIES;
 use crate::document::Diagnostic;
-use crate::scenario::Scenario;
 use crate::scenario::expr::{self, DEVICE_NAMES, Expr, KERNEL_NAMES, Name, RESULT_PREFIX, Use};
 use crate::scenario::plan::{ANSWER, RESIDENT_BLOCKS};
 use crate::scenario::recipe::{
     Action, Expectation, FieldValue, RUNTIME_NAMES, Recipe, Step, StreamRecipe, Values,
 };
+use crate::scenario::{SCALE, Scenario};
 use crate::text;
 
 /// What an expression can see.
@@ -69,6 +69,8 @@ pub fn check(scenario: &Scenario) -> Result {
 
     let visible =
         visible.with(KERNEL_NAMES.iter().map(|name| format!("kernel.{name}"))).with(RUNTIME_NAMES);
+    visible.check(&recipe.measure.scale)?;
+    let visible = visible.with(recipe.measure.scale.as_ref().map(|_| SCALE));
     visible.check(recipe.skips.iter().map(|rule| &rule.when))?;
 
     let visible = Visible { recipe: Some(recipe), ..visible.with(argument_variables(recipe)) };
@@ -76,6 +78,7 @@ pub fn check(scenario: &Scenario) -> Result {
     check_arguments(recipe, if recipe.launch.is_some() { &with_launch } else { &visible })?;
     visible.check(recipe.streams.iter().flat_map(StreamRecipe::expressions))?;
     check_steps(&recipe.steps, &with_launch.with([RESIDENT_BLOCKS]))?;
+    with_launch.check(recipe.measure.amounts())?;
     check_judging(recipe, &with_launch)
 }
 

@@ -8,6 +8,7 @@ mod fleet;
 mod grid;
 mod inspector;
 mod kernel_list;
+mod measurements;
 pub mod panels;
 mod picker;
 mod runs;
@@ -33,6 +34,7 @@ pub use fleet::{Fleet, Member};
 pub use grid::{CellId, Dimension, Grid, GridRow, GridStyle};
 pub use inspector::{InspectRequest, Inspected, Inspector};
 pub use kernel_list::KernelList;
+pub use measurements::{MEASURING, MeasureEntry, Measurements};
 pub use picker::Picker;
 pub use runs::{RunId, RunScope, Runs, Trigger};
 pub use scenario_list::{ListEntry, ScenarioList};
@@ -96,7 +98,7 @@ pub enum MouseTarget {
 pub struct App {
     pub(super) tab: Tab,
     /// The pane that has the focus in each tab.
-    pub(super) focus: [Pane; 4],
+    pub(super) focus: [Pane; 5],
     pub(super) mode: Mode,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<Line>,
@@ -109,6 +111,7 @@ pub struct App {
     pub(super) runs: Runs,
     pub(super) inspector: Inspector,
     pub(super) archive: Archive,
+    pub(super) measurements: Measurements,
     /// Where the last frame put things, with the topmost last.
     pub(super) hits: RefCell<Vec<(Rect, MouseTarget)>>,
 }
@@ -126,7 +129,7 @@ impl App {
         };
         Self {
             tab,
-            focus: [Pane::Devices, Pane::Scenarios, Pane::Kernels, Pane::Runs],
+            focus: [Pane::Devices, Pane::Scenarios, Pane::Kernels, Pane::Runs, Pane::Timed],
             mode: Mode::Browsing,
             notice: None,
             last_site: None,
@@ -136,6 +139,7 @@ impl App {
             runs: Runs::new(start.options),
             inspector: Inspector::new(&start.targets, &start.kernel_search),
             archive: Archive::new(start.reports),
+            measurements: Measurements::default(),
             hits: RefCell::default(),
         }
     }

@@ -183,6 +183,11 @@ impl Sheet {
                 || statuses.admits(self.cause(cell_id).map(|it| it.status)))
     }
 
+    /// The cases that the command line and the filter let through.
+    pub fn listed_cases(&self) -> impl Iterator<Item = Case> {
+        self.scenario.cases().filter(|case| self.listed[case.index])
+    }
+
     /// The cells that are in view on these devices.
     pub fn cell_ids(
         &self,

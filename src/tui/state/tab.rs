@@ -6,6 +6,7 @@ pub enum Tab {
     Scenarios,
     Kernel,
     History,
+    Measure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,9 @@ pub enum Pane {
     Source,
     Runs,
     Report,
+    /// The list of what the Measure tab can time.
+    Timed,
+    Chart,
 }
 
 impl Tab {
@@ -32,6 +36,7 @@ impl Tab {
             Self::Scenarios => &[Pane::Scenarios, Pane::Grid, Pane::Result],
             Self::Kernel => &[Pane::Facts, Pane::Instructions, Pane::Source],
             Self::History => &[Pane::Runs, Pane::Report],
+            Self::Measure => &[Pane::Timed, Pane::Chart],
         }
     }
 }

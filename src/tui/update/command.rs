@@ -7,7 +7,7 @@ use crate::present::styled::{Line, Tone};
 use crate::scenario::Origin;
 use crate::tui::keys::Command;
 use crate::tui::message::Effect;
-use crate::tui::state::{App, Mode, Pane, Prompt, RunScope, Scroll, SheetCell, Tab, Trigger};
+use crate::tui::state::{App, MeasureEntry, Mode, Pane, Prompt, RunScope, Scroll, SheetCell, Tab, Trigger};
 
 impl App {
     pub(super) fn perform(&mut self, command: Command) -> Vec<Effect> {
@@ -31,6 +31,13 @@ impl App {
             Command::PreviousProblem => self.go_to_problem(false),
             Command::Map => self.toggle_map(),
             Command::Causes => self.toggle_causes(),
+
+            Command::Measure if self.tab == Tab::Scenarios => return self.measure_sheet(),
+            Command::Measure => return self.measure(MeasureEntry::Device),
+            Command::Enter | Command::Rerun if self.tab == Tab::Measure => {
+                return self.measure_under_cursor();
+            }
+            Command::Pin if self.tab == Tab::Measure => self.pin_times(),
 
             Command::Enter | Command::Rerun if self.is_picking() => self.ask_scenario_name(),
             Command::RunAll if self.is_picking() && self.scenarios.sheets.len() == 1 => {

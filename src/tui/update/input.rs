@@ -82,7 +82,7 @@ impl App {
             Tab::Scenarios => &self.scenarios.filter_text,
             Tab::Kernel if self.pane() == Pane::Kernels => self.inspector.kernel_filter.text(),
             Tab::Kernel => self.inspector.search.text(),
-            Tab::History => "",
+            Tab::History | Tab::Measure => "",
         }
     }
 
@@ -93,7 +93,7 @@ impl App {
                 self.fleet.refresh();
             }
             Tab::Scenarios => self.scenarios.set_filter(text),
-            Tab::History => {}
+            Tab::History | Tab::Measure => {}
             Tab::Kernel if self.pane() == Pane::Kernels => {
                 self.inspector.kernel_filter = Filter::new(text);
                 self.inspector.arrange_list(None);
@@ -162,7 +162,7 @@ impl App {
     fn wheel(&mut self, pane: Pane, motion: Motion) {
         let steps = if matches!(
             pane,
-            Pane::Devices | Pane::Scenarios | Pane::Causes | Pane::Kernels | Pane::Runs
+            Pane::Devices | Pane::Scenarios | Pane::Causes | Pane::Kernels | Pane::Runs | Pane::Timed
         ) {
             1
         } else {

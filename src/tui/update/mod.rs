@@ -3,6 +3,7 @@
 mod command;
 mod files;
 mod input;
+mod measure;
 mod navigation;
 mod reports;
 mod runs;
@@ -46,6 +47,12 @@ impl App {
             }
             Message::Health(backend, health) => self.fleet.set_health(backend, health),
             Message::Engine(event) => return self.engine_event(event),
+            Message::Measured(event) => return self.measured(event),
+            Message::PinnedRunRead(path, report) => {
+                if self.archive.pinned == Some(path) {
+                    self.measurements.pin_report(&report);
+                }
+            }
             Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
             Message::RunKept => self.archive.is_current = false,
             Message::Inspected(inspected) => {
@@ -109,6 +116,9 @@ impl App {
         }
         if self.tab == Tab::History {
             tasks.extend(self.history_tasks());
+        }
+        if self.tab == Tab::Measure {
+            tasks.extend(self.pinned_run_task());
         }
         tasks.into_iter().map(Effect::from).collect()
     }

@@ -20,6 +20,7 @@ impl App {
             Tab::Devices if self.fleet.pinned.is_some() => self.pin(),
             Tab::Kernel if self.inspector.pin.is_some() => self.pin(),
             Tab::History if self.archive.pinned.is_some() => self.pin(),
+            Tab::Measure if self.measurements.has_pin() => self.pin_times(),
             Tab::Kernel => self.tab = Tab::Scenarios,
             Tab::Scenarios if self.has_marks() => {
                 self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
@@ -57,6 +58,11 @@ impl App {
             Pane::Runs => {
                 self.archive.list.moved(self.archive.cursor, motion, self.archive.runs.len())
             }
+            Pane::Timed => {
+                let (measurements, count) = (&self.measurements, self.measure_entries().len());
+                measurements.list.moved(measurements.cursor, motion, count)
+            }
+            Pane::Chart => return self.measurements.chart.pan(motion),
             Pane::Report => return self.archive.detail.pan(motion),
             Pane::Result => return scenarios.detail.pan(motion),
             Pane::Kernels => {
@@ -81,6 +87,10 @@ impl App {
             Pane::Causes => self.select_example(index, 0),
             Pane::Instructions | Pane::Source => self.inspector.select(pane, index),
             Pane::Runs => self.archive.cursor = index,
+            Pane::Timed => {
+                self.measurements.cursor = index;
+                self.measurements.chart.jump(0);
+            }
             Pane::Grid if let Some(picker) = &mut self.picker => {
                 picker.select(index);
                 self.scenarios.detail.jump(0);

@@ -57,6 +57,9 @@ impl App {
         }
         self.scenarios.set_filter("");
         self.tab = Tab::Scenarios;
+        if self.measurements.open(report) {
+            self.show_times();
+        }
         if !report.problems.is_empty() {
             let count = text::count(report.problems.len(), "problem");
             let summaries = report.problems.iter().map(Problem::summary).join("; ");

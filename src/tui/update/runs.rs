@@ -129,6 +129,9 @@ impl App {
     }
 
     pub(super) fn start_waiting(&mut self) -> Vec<Effect> {
+        if let Some(entry) = self.measurements.waiting.take() {
+            return self.measure(entry);
+        }
         let waiting =
             if self.fleet.is_ready { std::mem::take(&mut self.runs.waiting) } else { Vec::new() };
         waiting
@@ -150,6 +153,7 @@ impl App {
             self.show_notice("cancelled");
         }
         self.runs.waiting.clear();
+        self.measurements.waiting = None;
         self.stop(|_, _| true)
     }
 

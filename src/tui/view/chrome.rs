@@ -126,7 +126,7 @@ pub fn found(app: &App) -> String {
     match app.tab {
         Tab::Devices => format!("{} found", app.fleet.rows.len()),
         Tab::Scenarios => text::count(app.scenarios.listed_count(), "case"),
-        Tab::History => String::new(),
+        Tab::History | Tab::Measure => String::new(),
         Tab::Kernel if app.pane() == Pane::Kernels => {
             text::count(app.kernel_list().map_or(0, |list| list.rows.len()), "kernel")
         }

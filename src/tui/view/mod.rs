@@ -6,12 +6,14 @@ mod causes;
 mod chrome;
 mod code;
 mod columns;
+mod curves;
 mod devices;
 mod grid;
 mod help;
 mod history;
 mod kernel;
 mod kernel_list;
+mod measure;
 mod picker;
 mod result;
 mod scenarios;
@@ -43,6 +45,7 @@ pub fn draw(frame: &mut Frame<'_>, app: &App, theme: &Theme) {
         Tab::Scenarios => scenarios::draw(canvas, body),
         Tab::Kernel => kernel::draw(canvas, body),
         Tab::History => history::draw(canvas, body),
+        Tab::Measure => measure::draw(canvas, body),
     }
     chrome::footer(canvas, footer);
     if let Mode::Help(scroll) = &app.mode {

@@ -77,6 +77,7 @@ impl Rig {
             element_bytes: 4,
             guard_bytes: 256,
             has_contents: contents.is_some(),
+            fingerprint: None,
             gpu: None,
         };
         self.bytes.push(allocation.bytes);

@@ -1,0 +1,64 @@
+//! Memory that earlier cases have finished with. Allocating and freeing cost more than most cases do.
+
+use std::collections::VecDeque;
+
+use itertools::Itertools;
+
+use super::memory::Block;
+use crate::compile::Digest;
+use crate::device::MemoryKind;
+
+pub struct Spare {
+    pub block: Block,
+    /// The fingerprint of its contents, if they are known. Otherwise a case overwrites all of it.
+    pub label: Option<Digest>,
+}
+
+/// The oldest comes first.
+#[derive(Default)]
+pub struct Spares(VecDeque<Spare>);
+
+impl Spares {
+    const MAX_COUNT: usize = 32;
+    pub const MAX_BYTES: usize = 256 << 20;
+
+    /// Prefers a block that has the wanted contents, and then one whose contents are of no use.
+    pub fn take(
+        &mut self,
+        kind: MemoryKind,
+        gpu: u16,
+        bytes: usize,
+        wanted: Option<Digest>,
+    ) -> Option<Spare> {
+        let fits = |Spare { block, .. }: &Spare| {
+            (block.kind, block.gpu, block.bytes) == (kind, gpu, bytes)
+        };
+        let fitting = self.0.iter().positions(fits);
+        let best =
+            fitting.min_by_key(|at| (self.0[*at].label != wanted, self.0[*at].label.is_some()));
+        self.0.remove(best?)
+    }
+
+    pub fn take_all(&mut self) -> Vec<Block> {
+        self.0.drain(..).map(|spare| spare.block).collect()
+    }
+
+    /// Returns the blocks that must be freed instead.
+    pub fn offer(&mut self, spare: Spare) -> Vec<Block> {
+        // Managed pages remember where they were last used. Pools and mappings are what their cases test.
+        let kind = spare.block.kind;
+        let has_history =
+            kind.is_managed() || matches!(kind, MemoryKind::Pool | MemoryKind::Virtual);
+        if has_history || spare.block.bytes > Self::MAX_BYTES {
+            return vec![spare.block];
+        }
+        self.0.push_back(spare);
+        let mut unwanted = Vec::new();
+        while self.0.len() > Self::MAX_COUNT
+            || self.0.iter().map(|spare| spare.block.bytes).sum::<usize>() > Self::MAX_BYTES
+        {
+            unwanted.extend(self.0.pop_front().map(|spare| spare.block));
+        }
+        unwanted
+    }
+}

@@ -1,0 +1,153 @@
+//! Timing cases on a device, and having the checker look at the fastest.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::Duration;
+
+use futures::future::{join, join_all};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use tokio::time::{sleep, timeout};
+
+use super::Event;
+use super::check::Opinion;
+use super::conclude::STILL_CHECKING;
+use super::run::{DeviceRun, job, unbuilt};
+use crate::compile::BuildError;
+use crate::execute::{Job, Outcome, Programs, Status};
+use crate::scenario::Case;
+
+/// An idle GPU has lowered its clocks, and needs this long to raise them.
+const FIRST_WARM_UP: Duration = Duration::from_millis(50);
+const LATER_WARM_UP: Duration = Duration::from_micros(300);
+
+type Timed = (Case, Outcome);
+
+impl DeviceRun<'_> {
+    /// Compiles everything first, because a busy CPU slows the calls that are timed.
+    pub(super) async fn bench(&self, cases: Vec<Case>) {
+        let mut runnable = Vec::new();
+        let mut groups = IndexMap::<_, Vec<Case>>::new();
+        for case in cases {
+            match self.needs(&case) {
+                Ok(needs) => {
+                    let entry = groups.entry(needs);
+                    runnable.push((entry.index(), case));
+                    entry.or_default();
+                }
+                Err(outcome) => self.finish(case, *outcome),
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        let built = async { join_all(self.build(&groups).await).await };
+        let (mut opened, programs) = join(self.warm_up(), built).await;
+
+        let mut warm_up = FIRST_WARM_UP;
+        for of_scenario in runnable.chunk_by(|(_, a), (_, b)| a.scenario.name == b.scenario.name) {
+            let ranked_axes = of_scenario[0].1.scenario.ranked_axes();
+            // By the work that they do, or else each by itself.
+            let mut rivals = IndexMap::<String, Vec<Timed>>::new();
+            for (group, case) in of_scenario {
+                let mut outcome = self.time(case, &programs[*group], &mut opened, warm_up).await;
+                outcome.work = case.work(&ranked_axes);
+                if !outcome.metrics.is_empty() {
+                    warm_up = LATER_WARM_UP;
+                }
+                if outcome.status != Status::Pass || !self.is_checked(case) {
+                    self.finish(case.clone(), outcome);
+                    continue;
+                }
+                let early = Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
+                (self.emit)(Event::Answered(case.clone(), self.result(case, early)));
+                let work = outcome.work.clone().unwrap_or_else(|| case.id());
+                rivals.entry(work).or_default().push((case.clone(), outcome));
+            }
+            if !rivals.is_empty() {
+                self.check_winners(rivals.into_values().collect()).await;
+                warm_up = FIRST_WARM_UP;
+            }
+        }
+    }
+
+    async fn time(
+        &self,
+        case: &Case,
+        programs: &Result<Programs, BuildError>,
+        opened: &mut Result<(), String>,
+        warm_up: Duration,
+    ) -> Outcome {
+        let programs = match (programs, &opened) {
+            (Err(error), _) => return unbuilt(error),
+            (_, Err(why)) => return Outcome::new(Status::Error, why),
+            (Ok(programs), Ok(())) => programs,
+        };
+        let lock_file = self.engine.settings.bench_lock.as_deref();
+        let turn = timeout(self.options.timeout, take_turn(lock_file)).await;
+        let job = Job { warm_up: Some(warm_up), ..job(case) };
+        let mut outcome;
+        (outcome, *opened) = self.repeat(case, job, programs).await;
+        if turn.is_err() && !outcome.metrics.is_empty() {
+            outcome.notes.push("another hipscope was measuring on this machine meanwhile".into());
+            for metric in &mut outcome.metrics {
+                metric.unsteady = true;
+            }
+        }
+        untimed_unless_right(outcome)
+    }
+
+    /// Checks the fastest of each list of rivals, and finishes them all. A kernel that is fast
+    /// because it lacks a barrier must not win, so where the fastest has a finding, all are checked.
+    async fn check_winners(&self, mut lists: Vec<Vec<Timed>>) {
+        let nanoseconds = |(_, outcome): &Timed| outcome.time.map_or(u64::MAX, |it| it.median_ns);
+        let take_fastest = |rivals: &mut Vec<Timed>| {
+            Some(rivals.remove(rivals.iter().position_min_by_key(|timed| nanoseconds(timed))?))
+        };
+        let winners = self.check(lists.iter_mut().filter_map(take_fastest).collect()).await;
+        let mut suspects = Vec::new();
+        for (is_clean, rivals) in winners.into_iter().zip(lists) {
+            if is_clean {
+                for (case, outcome) in rivals {
+                    self.finish(case, outcome);
+                }
+            } else {
+                suspects.extend(rivals);
+            }
+        }
+        self.check(suspects).await;
+    }
+
+    /// Finishes these cases with the host's opinion, and says of each whether it still passes.
+    async fn check(&self, timed: Vec<Timed>) -> Vec<bool> {
+        let (_checks, opinions) = self.start_checks(timed.iter().map(|it| it.0.clone()).collect());
+        let mut passes = Vec::new();
+        for ((case, outcome), opinion) in timed.into_iter().zip(opinions) {
+            let opinion = opinion.await.unwrap_or_else(|_| Opinion::cut_short());
+            let outcome = untimed_unless_right(opinion.add_to(outcome, &case.scenario));
+            passes.push(outcome.status == Status::Pass);
+            self.finish(case, outcome);
+        }
+        passes
+    }
+}
+
+/// A wrong variant gets no time.
+fn untimed_unless_right(outcome: Outcome) -> Outcome {
+    match outcome.status {
+        Status::Pass if !outcome.metrics.is_empty() => outcome,
+        _ => Outcome { metrics: Vec::new(), time: None, ..outcome },
+    }
+}
+
+/// Waits until no other case is being timed on this machine, by this hipscope or another. GPUs
+/// share links, memory and processors, so even two of them take turns. Dropping the file ends the turn.
+async fn take_turn(lock_file: Option<&Path>) -> Option<File> {
+    static QUEUE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _first_in_queue = QUEUE.lock().await;
+    let path = lock_file?;
+    fs::create_dir_all(path.parent()?).ok()?;
+    let file = File::create(path).ok()?;
+    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        sleep(Duration::from_millis(1)).await;
+    }
+    Some(file)
+}

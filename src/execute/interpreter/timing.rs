@@ -1,0 +1,170 @@
+//! Repeating part of a plan, and timing it by the device's events.
+
+use std::time::{Duration, Instant};
+
+use super::Interpreter;
+use crate::device::command::{
+    Allocation, BufferId, Call, Command, EventId, Place, Region, Stream, Work,
+};
+use crate::device::{DeviceError, MemoryKind};
+use crate::execute::sampling::{Round, RoundTimes, Samples};
+use crate::execute::{Progress, Run, Stop};
+use crate::scenario::plan::{Instruction, TimedPart};
+
+/// What a run is to time.
+#[derive(Clone, Copy)]
+pub struct Timer<'r> {
+    pub part: &'r TimedPart,
+    pub warm_up: Duration,
+}
+
+/// One repetition of the timed part.
+struct Repetition<'r, 'a> {
+    instructions: Vec<&'r Instruction<'a>>,
+    /// The stream on which samples start and end. The others are made to keep in step with it.
+    lead: Stream,
+    followers: &'r [Stream],
+    /// The copies that put back what the last repetition changed. They are not timed.
+    restores: Vec<Command>,
+    has_cpu_writes: bool,
+}
+
+impl<'a> Interpreter<'_, 'a> {
+    /// Issues the instructions, with the timed part many times over. The buffers end as they would
+    /// after a single pass. Returns whether every instruction was issued.
+    pub(super) fn issue_repeatedly(
+        &mut self,
+        instructions: &[Instruction<'a>],
+        Timer { part, warm_up }: Timer<'_>,
+    ) -> Result<bool, Stop> {
+        if !self.issue(instructions, 0..part.range.start)? {
+            return Ok(false);
+        }
+        self.wait_for_device()?;
+        let mut restores = Vec::new();
+        for &id in &part.overwritten {
+            restores.push((id, self.keep_a_copy(id)?));
+        }
+        self.wait_for_device()?;
+        if !self.issue(instructions, part.range.clone())? {
+            return Ok(false);
+        }
+        self.wait_for_device()?;
+
+        let (&lead, followers) = part.streams.split_first().expect("the part has an instruction");
+        let mut repetition = Repetition {
+            instructions: part.repeated.iter().map(|index| &instructions[*index]).collect(),
+            lead,
+            followers,
+            restores: Vec::new(),
+            has_cpu_writes: part.has_cpu_writes,
+        };
+        for (id, restore) in restores {
+            // Many kernels leave out `const`, and a restore would keep them from being batched.
+            let starts_as_declared = self.plan.buffers[id.0]
+                .changed_at
+                .as_ref()
+                .is_some_and(|it| it.start >= part.range.start);
+            if !(starts_as_declared && self.is_unchanged(id)?) {
+                repetition.restores.push(restore);
+            }
+        }
+        let can_batch = repetition.restores.is_empty() && !part.has_cpu_writes;
+        let warm_up = warm_up.max(self.device.time_to_settle());
+        let samples = Samples::take(warm_up, can_batch, |round| self.time(&repetition, round))?;
+        self.samples = Some(samples);
+        self.issue(instructions, part.range.end..instructions.len())
+    }
+
+    /// Copies a buffer within the device, and returns the command that copies it back.
+    fn keep_a_copy(&mut self, id: BufferId) -> Result<Command, DeviceError> {
+        let (buffer, copy) = (&self.plan.scope.buffers[id.0], BufferId(self.live.len() + id.0));
+        let bytes = buffer.bytes();
+        let allocation = Allocation {
+            name: format!("the copy of {}", buffer.name),
+            memory: MemoryKind::Device,
+            bytes: bytes.max(1),
+            element_bytes: buffer.kind.size(),
+            guard_bytes: 0,
+            has_contents: true,
+            fingerprint: None,
+            gpu: self.plan.buffers[id.0].gpu,
+        };
+        let whole = |buffer| Region { start: Place { buffer, offset: 0 }, bytes, rows: None };
+        self.command(Command::Allocate(copy, Box::new(allocation)))?;
+        self.command(Command::Copy { from: whole(id), to: whole(copy) })?;
+        Ok(Command::Copy { from: whole(copy), to: whole(id) })
+    }
+
+    fn time(&mut self, repetition: &Repetition<'_, 'a>, round: Round) -> Result<RoundTimes, Stop> {
+        // Each round has the case's whole time limit.
+        (self.context.clock.report)(Progress::Starting(Run::Timed));
+        let started = Instant::now();
+        if round.has_lead_in {
+            self.restore(repetition)?;
+            self.repeat(repetition)?;
+        }
+        let mut spans: Vec<(EventId, EventId)> = Vec::new();
+        for sample in 0..round.samples {
+            let [mut start, end] = [1, 2].map(|offset| self.own_event(2 * sample + offset));
+            match (self.restore(repetition)?, spans.last()) {
+                (false, Some(&(_, last_end))) => start = last_end,
+                _ => self.on_stream(repetition.lead, Command::Record(start))?,
+            }
+            for _ in 0..round.batch {
+                self.repeat(repetition)?;
+            }
+            self.on_stream(repetition.lead, Command::Record(end))?;
+            spans.push((start, end));
+        }
+        let issuing = started.elapsed();
+        self.wait_for_device()?;
+        let total = started.elapsed();
+        let mut nanoseconds = Vec::new();
+        for (start, end) in spans {
+            nanoseconds.push(self.milliseconds_between(start, end)? * 1e6 / round.batch as f64);
+        }
+        Ok(RoundTimes { nanoseconds, issuing, total })
+    }
+
+    /// Gives the buffers the contents that the timed part starts from. Returns whether there was
+    /// anything to do.
+    fn restore(&mut self, repetition: &Repetition<'_, 'a>) -> Result<bool, DeviceError> {
+        for restore in &repetition.restores {
+            self.on_stream(repetition.lead, restore.clone())?;
+        }
+        if repetition.has_cpu_writes {
+            self.command(Command::Synchronize(Work::Stream(repetition.lead)))?;
+        }
+        Ok(repetition.has_cpu_writes || !repetition.restores.is_empty())
+    }
+
+    fn repeat(&mut self, repetition: &Repetition<'_, 'a>) -> Result<(), Stop> {
+        let lead = repetition.lead;
+        for &follower in repetition.followers {
+            self.order(lead, follower)?;
+        }
+        for instruction in &repetition.instructions {
+            self.perform(instruction)?;
+        }
+        for &follower in repetition.followers {
+            self.order(follower, lead)?;
+        }
+        Ok(())
+    }
+
+    /// Makes `later` wait for the work that `earlier` has so far.
+    fn order(&mut self, earlier: Stream, later: Stream) -> Result<(), DeviceError> {
+        // An event belongs to one GPU, so each stream has its own. They are numbered from the far end.
+        let event = match earlier {
+            Stream::Null => EventId(usize::MAX),
+            Stream::Created(number) => EventId(usize::MAX - 1 - number),
+        };
+        self.on_stream(earlier, Command::Record(event))?;
+        self.on_stream(later, Command::Wait(event))
+    }
+
+    fn on_stream(&mut self, stream: Stream, command: Command) -> Result<(), DeviceError> {
+        self.device.issue(&Call { command, stream: Some(stream), line: 0 })
+    }
+}

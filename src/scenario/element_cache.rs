@@ -1,0 +1,133 @@
+//! Keeps the elements of large buffers, so that cases with the same inputs or expectations
+//! compute them once.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use lru::LruCache;
+
+use super::expr::{EvalError, Expr, Scope, Use};
+use super::recipe::Values;
+use super::{Producer, Type};
+use crate::compile::{Digest, digest_of};
+
+/// The most that one worker keeps.
+const MAX_BYTES: usize = 512 << 20;
+
+/// Elements by their [fingerprint](ElementSource::fingerprint).
+pub struct ElementCache(Mutex<LruCache<Digest, Bytes>>);
+
+impl Default for ElementCache {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::unbounded()))
+    }
+}
+
+/// What gives the elements of a whole buffer.
+pub struct ElementSource<'a> {
+    pub values: &'a Values,
+    pub kind: Type,
+    pub len: usize,
+    /// Selects the elements to evaluate. The others are zero.
+    pub only: Option<&'a Expr>,
+    pub scope: &'a Scope<'a>,
+}
+
+impl ElementSource<'_> {
+    /// Stands for all that the elements depend on. There is none for elements that are cheap to
+    /// compute, or that depend on a kernel's results or instructions.
+    pub fn fingerprint(&self) -> Option<Digest> {
+        let Self { values, kind, len, only, scope } = *self;
+        let (formula, file) = match values {
+            Values::Each(expr) => (Some(expr), None),
+            Values::File(file) => (None, Some(file.version(scope.variant?)?)),
+            Values::List(..) => return None,
+        };
+        if len <= Producer::BATCH && !formula.is_some_and(Expr::has_sum) {
+            return None;
+        }
+        let (mut variables, mut buffers) = (Vec::new(), Vec::new());
+        for (name, usage) in formula.into_iter().chain(only).flat_map(Expr::uses) {
+            match usage {
+                Use::Variable => variables.push(scope.lookup(&name.text).ok()),
+                Use::Buffer => {
+                    // `result.NAME` has no slot.
+                    let buffer = &scope.buffers[scope.slot(&name.text)?];
+                    let contents = buffer.contents.as_deref()?;
+                    let digest = buffer.fingerprint.unwrap_or_else(|| blake3::hash(contents));
+                    buffers.push((buffer.kind.to_string(), digest));
+                }
+                Use::Function(_) if name.text == "kernel.emits" => return None,
+                Use::Function(_) => {}
+            }
+        }
+        // The number of names so far is the seed of `random()`.
+        let shape = (kind.to_string(), len, scope.defined());
+        Some(digest_of(&(formula, file, only, shape, variables, buffers)))
+    }
+
+    pub fn evaluate(&self) -> Result<Bytes, EvalError> {
+        let Self { values, kind, len, only, scope } = *self;
+        let only = only.map(|only| scope.bind(only, None)).transpose()?;
+        let producer = Producer::new(values, kind, len, scope)?;
+        Ok(producer.collect_where(only.as_ref(), kind, 0..len, scope)?.into())
+    }
+
+    /// The elements from the scope's cache, where they are put if they are not there yet.
+    /// `None` if they are not the kind to keep.
+    pub fn cached(&self) -> Result<Option<Bytes>, EvalError> {
+        // A case has at least an input and an expectation, and the cache is of no use unless both fit.
+        let bytes = self.len * self.kind.size();
+        let cache = self.scope.cache.filter(|_| bytes <= MAX_BYTES / 2);
+        let Some((cache, fingerprint)) = cache.zip(self.fingerprint()) else { return Ok(None) };
+        let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache.get(&fingerprint) {
+            return Ok(Some(known.clone()));
+        }
+        // Small entries count as a megabyte, which bounds their number and so the cost of this sum.
+        while cache.iter().map(|(_, kept)| kept.len().max(1 << 20)).sum::<usize>() + bytes
+            > MAX_BYTES
+        {
+            cache.pop_lru();
+        }
+        let elements = self.evaluate()?;
+        cache.put(fingerprint, elements.clone());
+        Ok(Some(elements))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::expr::{Buffer, Constant};
+
+    const LEN: usize = Producer::BATCH + 1;
+
+    /// `in[i] * factor`, where `in` is `i + offset`, and `tile` is a name that neither uses.
+    fn product(cache: &ElementCache, [offset, factor, tile]: [i128; 3]) -> Bytes {
+        let kind = "int".parse().unwrap();
+        let mut scope = Scope::default();
+        scope.cache = Some(cache);
+        for (name, value) in [("offset", offset), ("factor", factor), ("tile", tile)] {
+            scope.define(name, Constant::Int(value));
+        }
+        let evaluate = |text, scope: &Scope<'_>| {
+            let values = Values::Each(Expr::parse(text, 0).unwrap());
+            let source = ElementSource { values: &values, kind, len: LEN, only: None, scope };
+            (source.cached().unwrap(), source.fingerprint())
+        };
+        let (contents, fingerprint) = evaluate("i + offset", &scope);
+        scope.buffers.push(Buffer { contents, fingerprint, ..Buffer::new("in", kind, LEN) });
+        evaluate("in[i] * factor", &scope).0.unwrap()
+    }
+
+    #[test]
+    fn elements_are_shared_exactly_when_all_that_they_use_is_the_same() {
+        let cache = ElementCache::default();
+        let first = product(&cache, [1, 2, 16]);
+        assert_eq!(product(&cache, [1, 2, 32]).as_ptr(), first.as_ptr());
+        assert_eq!(first[..4], 2_i32.to_le_bytes());
+        assert_eq!(product(&cache, [1, 3, 16])[..4], 3_i32.to_le_bytes());
+        assert_eq!(product(&cache, [5, 2, 16])[..4], 10_i32.to_le_bytes());
+    }
+}

@@ -1,0 +1,187 @@
+//! What the Measure tab has timed, and the runs that it shows beside that.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{App, Scroll};
+use crate::device::{DeviceId, DeviceInfo};
+use crate::engine::CaseResult;
+use crate::present::speed::Series;
+use crate::report::Report;
+use crate::scenario::{Case, Catalogue, Scenario};
+
+/// The built-in scenarios that measure a device.
+pub static MEASURING: LazyLock<Vec<Arc<Scenario>>> = LazyLock::new(Catalogue::measuring);
+
+/// A line of the tab's list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MeasureEntry {
+    /// All the measuring scenarios at once.
+    Device,
+    /// The scenario with this name.
+    Scenario(String),
+}
+
+/// One device's results in one run, or in the runs made here so far.
+#[derive(Clone)]
+struct DeviceTimes {
+    label: String,
+    device: Arc<DeviceInfo>,
+    /// By scenario, and then in the order of its cases.
+    results: IndexMap<String, BTreeMap<usize, Arc<CaseResult>>>,
+}
+
+impl DeviceTimes {
+    /// The devices of a report that have any metrics.
+    fn of_report(report: &Report, label: impl Fn(&DeviceInfo) -> String) -> Vec<Self> {
+        let is_timed = |scenario: &BTreeMap<_, Arc<CaseResult>>| {
+            scenario.values().any(|result| !result.outcome.metrics.is_empty())
+        };
+        let of_device = |device: &DeviceInfo| {
+            let mut results = IndexMap::<_, BTreeMap<_, _>>::new();
+            let own = report.results().iter().filter(|result| result.device == device.id);
+            for (place, result) in own.enumerate() {
+                results
+                    .entry(result.scenario.clone())
+                    .or_default()
+                    .insert(place, Arc::clone(result));
+            }
+            results.retain(|_, scenario| is_timed(scenario));
+            Self { label: label(device), device: Arc::new(device.clone()), results }
+        };
+        report.devices.iter().map(of_device).filter(|times| !times.results.is_empty()).collect()
+    }
+
+    fn series(&self, scenario: &str, is_overlay: bool) -> Option<Series<'_>> {
+        let results = self.results.get(scenario).filter(|results| !results.is_empty())?;
+        Some(Series {
+            label: self.label.clone(),
+            device: &self.device,
+            results: results.values().map(AsRef::as_ref).collect(),
+            is_overlay,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Measurements {
+    here: BTreeMap<DeviceId, DeviceTimes>,
+    /// From the report that was last opened.
+    opened: Vec<DeviceTimes>,
+    /// From this tab's pin, or from the run that is pinned in the history.
+    pinned: Vec<DeviceTimes>,
+    /// The history's pinned run, as of when it was last asked for.
+    pub pinned_run: Option<PathBuf>,
+    /// By name, each scenario as it was when it was last timed.
+    timed_versions: HashMap<String, Arc<Scenario>>,
+    /// What to time as soon as the devices have been found.
+    pub waiting: Option<MeasureEntry>,
+    pub cursor: usize,
+    pub list: Scroll,
+    pub chart: Scroll,
+}
+
+impl Measurements {
+    /// Forgets the device's times for this scenario, since new ones are on their way.
+    pub fn begin(&mut self, device: &Arc<DeviceInfo>, scenario: &Arc<Scenario>) {
+        let empty = || DeviceTimes {
+            label: device.id.to_string(),
+            device: Arc::clone(device),
+            results: IndexMap::new(),
+        };
+        let times = self.here.entry(device.id).or_insert_with(empty);
+        times.results.insert(scenario.name.clone(), BTreeMap::new());
+        self.timed_versions.insert(scenario.name.clone(), Arc::clone(scenario));
+    }
+
+    pub fn add(&mut self, case: &Case, result: &Arc<CaseResult>) {
+        let times = self.here.get_mut(&result.device);
+        if let Some(results) = times.and_then(|times| times.results.get_mut(&result.scenario)) {
+            results.insert(case.index, Arc::clone(result));
+        }
+    }
+
+    /// Whether the scenario's files have been saved since it was timed.
+    pub fn is_outdated(&self, scenario: &Scenario) -> bool {
+        let timed = self.timed_versions.get(&scenario.name);
+        timed.is_some_and(|timed| !Arc::ptr_eq(&timed.recipe, &scenario.recipe))
+    }
+
+    /// Returns whether the report has any metrics.
+    pub fn open(&mut self, report: &Report) -> bool {
+        self.opened =
+            DeviceTimes::of_report(report, |device| format!("{}@{}", device.id, report.host));
+        !self.opened.is_empty()
+    }
+
+    pub fn pin_report(&mut self, report: &Report) {
+        self.pinned = DeviceTimes::of_report(report, |device| format!("pinned {}", device.id));
+    }
+
+    /// Keeps the present times beside those that follow. Returns whether there were any.
+    pub fn pin_present(&mut self) -> bool {
+        let pin = |times: &DeviceTimes| DeviceTimes {
+            label: format!("pinned {}", times.label),
+            ..times.clone()
+        };
+        self.pinned = self.here.values().map(pin).collect();
+        self.has_pin()
+    }
+
+    pub fn has_pin(&self) -> bool {
+        !self.pinned.is_empty()
+    }
+
+    pub fn unpin(&mut self) {
+        self.pinned.clear();
+    }
+
+    /// The scenarios that other runs have times for.
+    fn recorded_scenarios(&self) -> impl Iterator<Item = &String> {
+        self.opened.iter().chain(&self.pinned).flat_map(|times| times.results.keys())
+    }
+}
+
+impl App {
+    /// The user's own scenarios, then the device and its parts, then what only other runs have.
+    pub(in crate::tui) fn measure_entries(&self) -> Vec<MeasureEntry> {
+        let is_measuring = |name: &&String| MEASURING.iter().any(|it| it.name == **name);
+        let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
+        let own = sheets.filter(|it| {
+            it.origin.is_on_disk() && !it.is_bare()
+                || self.measurements.timed_versions.contains_key(&it.name)
+        });
+        let own = own.map(|scenario| &scenario.name).filter(|name| !is_measuring(name));
+        let others =
+            MEASURING.iter().map(|it| &it.name).chain(self.measurements.recorded_scenarios());
+        let entry = |name: &String| MeasureEntry::Scenario(name.clone());
+        own.map(entry).chain([MeasureEntry::Device]).chain(others.map(entry)).unique().collect()
+    }
+
+    pub(in crate::tui) fn measure_entry(&self) -> Option<MeasureEntry> {
+        self.measure_entries().into_iter().nth(self.measurements.cursor)
+    }
+
+    pub(in crate::tui) fn measured_scenario(&self, name: &str) -> Option<&Arc<Scenario>> {
+        let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
+        let own = sheets.filter(|scenario| scenario.origin.is_on_disk());
+        own.chain(&*MEASURING).find(|scenario| scenario.name == name)
+    }
+
+    /// A scenario's results on the devices in use, and then those of other runs.
+    pub(in crate::tui) fn times_of(&self, scenario: &str) -> Vec<Series<'_>> {
+        let Measurements { here, opened, pinned, .. } = &self.measurements;
+        let in_use = self.own_devices().into_iter().map(|place| &self.fleet.members[place].info.id);
+        let in_use = in_use.filter_map(|device| here.get(device));
+        let mut all = in_use.filter_map(|times| times.series(scenario, false)).collect_vec();
+        for others in [opened, pinned] {
+            let is_overlay = !all.is_empty();
+            all.extend(others.iter().filter_map(|times| times.series(scenario, is_overlay)));
+        }
+        all
+    }
+}
