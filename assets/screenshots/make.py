@@ -154,6 +154,14 @@ def kernel(path: Path) -> None:
         explorer.picture(path)
 
 
+@shot
+def measure(path: Path) -> None:
+    """Times come from a real GPU's report, since those of a simulated one mean nothing."""
+    with Explorer(FOLDER / "h100.json", columns=170, rows=46) as explorer:
+        explorer.press(until="near part of L2")
+        explorer.picture(path)
+
+
 SUM = {
     "sum.hip": """\
 __global__ void sum(const int* in, int* out) {

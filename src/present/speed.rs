@@ -1,6 +1,7 @@
 //! What `bench` measured, as bars: a ranking for a sweep, and a chart for anything else.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -73,11 +74,10 @@ pub fn axis_value(axis: &str, value: &Value) -> String {
     }
 }
 
-/// `fraction` of `width` columns, in eighths.
+/// `fraction` of `width` columns, in halves.
 fn bar(fraction: f64, width: usize) -> String {
-    let eighths = ((fraction.clamp(0.0, 1.0) * (8 * width) as f64).round() as usize).max(1);
-    let part = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
-    "█".repeat(eighths / 8) + part
+    let halves = ((fraction.clamp(0.0, 1.0) * (2 * width) as f64).round() as usize).max(1);
+    "━".repeat(halves / 2) + &"╸".repeat(halves % 2)
 }
 
 fn right_aligned(tone: Tone, text: impl AsRef<str>, width: usize) -> Line {
@@ -270,17 +270,22 @@ fn cache_rows(series: &Series<'_>, names_device: bool) -> Vec<Vec<Line>> {
     let of_latency = series.results.iter().filter(|result| result.scenario == "latency");
     let curve = of_latency.filter_map(point).sorted_by_key(|(size, _)| *size).collect_vec();
     let claimed = series.device.number("l2_cache_size").filter(|size| *size > 0);
-    let row = |CacheStep { level, sizes, nanoseconds }| {
-        let [fast, slow] = sizes.map(text::exact_size);
-        let [before, after] = nanoseconds.map(|time| MetricUnit::Nanoseconds.show(time));
-        let claim = claimed.filter(|_| level == CacheLevel::L2).map(text::size);
-        let claim = claim.map(|size| format!(" (claimed: {size})")).unwrap_or_default();
+    let steps = cache_steps(&curve, claimed);
+    let row = |level: &dyn Display, nanoseconds, end| {
         let device = if names_device { format!("{}  ", series.label) } else { String::new() };
-        vec![
-            Line::of(Tone::Dim, device).and(Tone::Strong, level),
-            Line::of(Tone::Dim, format!("{before} → {after}")),
-            Line::plain(format!("ends at {fast} to {slow}")).and(Tone::Dim, claim),
-        ]
+        let time = right_aligned(Tone::Plain, MetricUnit::Nanoseconds.show(nanoseconds), 7);
+        vec![Line::of(Tone::Dim, device).and(Tone::Strong, level), time, end]
     };
-    cache_steps(&curve, claimed).into_iter().map(row).collect()
+    let cache = |CacheStep { level, sizes, nanoseconds }: &CacheStep| {
+        let [fast, slow] = sizes.map(text::exact_size);
+        let claim = claimed.filter(|_| *level == CacheLevel::L2).map(text::size);
+        let claim = claim.map(|size| format!(", claimed {size}")).unwrap_or_default();
+        row(
+            level,
+            nanoseconds[0],
+            Line::plain(format!("ends at {fast}–{slow}")).and(Tone::Dim, claim),
+        )
+    };
+    let beyond = steps.last().map(|last| row(&"beyond that", last.nanoseconds[1], Line::default()));
+    steps.iter().map(cache).chain(beyond).collect()
 }

@@ -139,6 +139,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["Enter"], Command::Enter, MEASURE, "measure", "measure what is under the cursor"),
     bind(&["a"], Command::Measure, MEASURE, "", "measure the devices in use"),
     bind(&["p"], Command::Pin, MEASURE, "pin", "keep these times beside the next ones"),
+    bind(&["s"], Command::SaveReport, MEASURE, "save", "save these times as a report"),
     bind(&["d"], Command::NextDevice, MEASURE, "device", "use each device in turn, then every GPU"),
     bind(&["Down", "j"], Command::Move(Motion::Down), ANY, "", "down"),
     bind(&["Up", "k"], Command::Move(Motion::Up), ANY, "", "up"),

@@ -22,6 +22,7 @@ use crate::vendor::Backend;
 
 mod cases;
 mod kernel;
+mod measure;
 
 const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/format-1.json");
 
@@ -280,7 +281,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
-    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-arfcRu vwPsSmMxXdpontzNeEyYjkhlgG1-4?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n|/qu\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
+    fn no_keys_at_any_size_panic(steps in prop::collection::vec((r"([-abrfcRu vwPsSmMxXdpontzNeEyYjkhlgG1-5?/\[\]\t\n\x1b]|=block=7\n|=dtype=half\n|/i\n|/qu\n){1,8}", 1..200_u16, 1..50_u16, any::<(u8, u8)>()), 1..12)) {
         let mut replay = Replay::new();
         for (keys, width, height, (column, row)) in steps {
             replay = replay.press(&keys);

@@ -105,6 +105,11 @@ impl Measurements {
         }
     }
 
+    pub fn results_on(&self, device: DeviceId) -> impl Iterator<Item = &Arc<CaseResult>> {
+        let scenarios = self.here.get(&device).into_iter().flat_map(|it| it.results.values());
+        scenarios.flat_map(BTreeMap::values)
+    }
+
     /// Whether the scenario's files have been saved since it was timed.
     pub fn is_outdated(&self, scenario: &Scenario) -> bool {
         let timed = self.timed_versions.get(&scenario.name);

@@ -7,7 +7,9 @@ use crate::present::styled::{Line, Tone};
 use crate::scenario::Origin;
 use crate::tui::keys::Command;
 use crate::tui::message::Effect;
-use crate::tui::state::{App, MeasureEntry, Mode, Pane, Prompt, RunScope, Scroll, SheetCell, Tab, Trigger};
+use crate::tui::state::{
+    App, MeasureEntry, Mode, Pane, Prompt, RunScope, Scroll, SheetCell, Tab, Trigger,
+};
 
 impl App {
     pub(super) fn perform(&mut self, command: Command) -> Vec<Effect> {

@@ -162,7 +162,12 @@ impl App {
     fn wheel(&mut self, pane: Pane, motion: Motion) {
         let steps = if matches!(
             pane,
-            Pane::Devices | Pane::Scenarios | Pane::Causes | Pane::Kernels | Pane::Runs | Pane::Timed
+            Pane::Devices
+                | Pane::Scenarios
+                | Pane::Causes
+                | Pane::Kernels
+                | Pane::Runs
+                | Pane::Timed
         ) {
             1
         } else {

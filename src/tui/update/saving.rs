@@ -19,12 +19,16 @@ impl App {
         let devices = self.own_devices();
         let scenarios = &self.scenarios;
         let sheets = scenarios.sheets.iter().filter(|it| it.scenario.origin != Origin::Recorded);
-        let results: Vec<Arc<_>> = sheets
-            .flat_map(|sheet| {
-                let cell_ids = sheet.cell_ids(&devices, scenarios.statuses());
-                cell_ids.filter_map(|cell_id| sheet.cell(cell_id).result.clone())
-            })
-            .collect();
+        let listed = sheets.flat_map(|sheet| {
+            let cell_ids = sheet.cell_ids(&devices, scenarios.statuses());
+            cell_ids.filter_map(|cell_id| sheet.cell(cell_id).result.clone())
+        });
+        let results: Vec<Arc<_>> = if self.tab == Tab::Measure {
+            let ids = devices.iter().map(|place| self.fleet.members[*place].info.id);
+            ids.flat_map(|device| self.measurements.results_on(device)).cloned().collect()
+        } else {
+            listed.collect()
+        };
         if results.is_empty() {
             return Err("nothing listed has run yet");
         }

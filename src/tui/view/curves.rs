@@ -15,7 +15,7 @@ use crate::tui::state::Scroll;
 
 const TONES: [Tone; 6] =
     [Tone::Accent, Tone::GOOD, Tone::NOTABLE, Tone::Keyword, Tone::Plain, Tone::BAD];
-/// Each axis has a label at both ends and at this many equal steps.
+/// The upright axis is labelled in this many equal steps.
 const STEPS: u32 = 3;
 
 pub struct Curves<'a> {
@@ -51,25 +51,24 @@ impl<'a> Curves<'a> {
     }
 
     pub fn draw(mut self, canvas: &mut Canvas<'_, '_>, area: Rect) {
-        let [y_bounds, y_values] = self.fit_height();
-        let sizes = self.lines.values().flatten().map(|(size, _)| *size);
-        let (least, most) = sizes.minmax().into_option().unwrap_or_default();
-        let (least, steps) = (least.floor(), f64::from(STEPS));
-        let step = ((most - least) / steps).ceil().max(1.0);
-        let size_label = |index| {
-            let size = (least + step * f64::from(index)).exp2() as u64;
-            axis_value(self.axis, &Value::from(size))
-        };
-
+        // Lines can hide one another, so the legend also gives the value at which each one ends.
         let tones = || TONES.into_iter().cycle();
-        let named = self.lines.keys().zip(tones()).filter(|(label, _)| !label.is_empty());
-        let legend = named.fold(Line::default(), |line, (label, tone)| {
-            line.and(tone, format!("━\u{a0}{}  ", label.replace(' ', "\u{a0}")))
+        let named = self.lines.iter().zip(tones()).filter(|((label, _), _)| !label.is_empty());
+        let legend = named.fold(Line::default(), |line, ((label, points), tone)| {
+            let last = points.last().map(|(_, value)| self.unit.show(*value)).unwrap_or_default();
+            line.and(tone, format!("━ {label} {last}").replace(' ', "\u{a0}"))
+                .and(Tone::Plain, "  ")
         });
         let legend = [legend].into_iter().filter(|line| line.width() > 0).collect_vec();
         let height = Constraint::Length(canvas.height_of(&legend, area.width).min(area.height / 4));
         let [above, plot] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
         canvas.text(above, &legend, &Scroll::default());
+
+        let [heights, values] = self.fit_height();
+        let value_labels = values.map(|value| self.unit.show(value));
+        let margin = value_labels.iter().map(|label| label.chars().count()).max().unwrap_or(0) + 1;
+        let sizes = self.lines.values().flatten().map(|(size, _)| *size);
+        let sizes = <[f64; 2]>::from(sizes.minmax().into_option().unwrap_or_default());
 
         let theme = canvas.theme;
         let datasets = self.lines.values().zip(tones()).map(|(points, tone)| {
@@ -77,16 +76,31 @@ impl<'a> Curves<'a> {
             line.style(theme.style(tone)).data(points)
         });
         let axis = || Axis::default().style(theme.style(Tone::Dim));
+        // The chart would space the sizes' labels evenly, rather than put each under its size.
         let chart = Chart::new(datasets.collect())
-            .x_axis(
-                axis().bounds([least, least + step * steps]).labels((0..=STEPS).map(size_label)),
-            )
-            .y_axis(
-                axis()
-                    .bounds([y_bounds[0], y_bounds[STEPS as usize]])
-                    .labels(y_values.map(|value| self.unit.show(value))),
-            );
+            .x_axis(axis().bounds(sizes).labels(["", ""]))
+            .y_axis(axis().bounds([heights[0], heights[STEPS as usize]]).labels(value_labels));
         canvas.frame.render_widget(chart, plot);
+        let labels = self.size_labels(sizes, usize::from(plot.width).saturating_sub(margin));
+        if let Some(last_row) = plot.rows().next_back() {
+            canvas.line(last_row, labels.indented(margin));
+        }
+    }
+
+    /// As many powers of two as fit, each starting under its place between the logarithms given.
+    fn size_labels(&self, [least, most]: [f64; 2], width: usize) -> Line {
+        const ROOM: f64 = 9.0;
+        let columns_per_power = width.saturating_sub(1) as f64 / (most - least).max(1.0);
+        let step = (ROOM / columns_per_power).ceil().clamp(1.0, 64.0) as usize;
+        let mut line = Line::default();
+        for power in (least.ceil() as u32..=most as u32).step_by(step) {
+            let label = axis_value(self.axis, &Value::from(1_u64 << power.min(62)));
+            let column = ((f64::from(power) - least) * columns_per_power).round() as usize;
+            if column + label.len() <= width {
+                line = line.padded(column).and(Tone::Dim, label);
+            }
+        }
+        line
     }
 
     /// Gives the height and the value of each label. Values that span decades get a logarithmic

@@ -53,7 +53,16 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect) {
             }
         }
     };
-    canvas.list(inner, Pane::Timed, &measurements.list, measurements.cursor, entries.len(), item);
+    let first_series = MEASURING.iter().map(|it| app.times_of(&it.name)).find(|it| !it.is_empty());
+    let names = first_series.iter().flatten().flat_map(|series| {
+        [Line::of(Tone::Accent, &series.label), Line::of(Tone::Dim, &series.device.name)]
+    });
+    let names = names.collect_vec();
+    let spare = inner.height.saturating_sub(entries.len() as u16 + 1);
+    let height = Constraint::Length(canvas.height_of(&names, inner.width).min(spare));
+    let [list, below] = Layout::vertical([Constraint::Fill(1), height]).areas(inner);
+    canvas.text(below, &names, &Scroll::default());
+    canvas.list(list, Pane::Timed, &measurements.list, measurements.cursor, entries.len(), item);
 }
 
 /// All the measuring scenarios: side by side where they fit, and otherwise one below the other.
