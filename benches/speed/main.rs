@@ -8,6 +8,7 @@ mod checker;
 mod everyday;
 mod large;
 mod measure;
+mod measuring;
 mod soak;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -38,6 +39,8 @@ const SECTIONS: &[Section] = &[
     ("reports", large::reports),
     ("history", large::history),
     ("checker", checker::checker),
+    ("device", measuring::device),
+    ("sweep", measuring::sweep),
     ("soak", soak::soak),
 ];
 

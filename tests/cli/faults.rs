@@ -74,6 +74,54 @@ fn a_signal_leaves_no_process_or_file_and_keeps_the_results() {
     }
 }
 
+/// Runs a command to its end, and meanwhile kills up to 20 of its helpers. Returns how many.
+fn kill_helpers_of(mut command: Command) -> usize {
+    let mut run = command.stdout(Stdio::null()).spawn().unwrap();
+    let (mut seed, mut kills, mut seen) = (1_u64, 0, Vec::new());
+    while run.try_wait().unwrap().is_none() {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        std::thread::sleep(Duration::from_millis(20 + (seed >> 57)));
+        let helpers = children_of(run.id());
+        if let Some(victim) =
+            helpers.get((seed >> 32) as usize % helpers.len().max(1)).filter(|_| kills < 20)
+        {
+            signal(*victim, Signal::KILL);
+            kills += 1;
+        }
+        seen.extend(helpers);
+    }
+    eventually("the helpers to end", || (!seen.iter().copied().any(is_alive)).then_some(()));
+    kills
+}
+
+#[test]
+fn helpers_killed_while_steps_are_timed_and_checked_lose_no_case() {
+    const CASES: u64 = 120;
+    let home = Home::without_gpus();
+    home.examples(include_str!("../../docs/steps.md"));
+    home.edit("ordered.toml", "init = \"i\"", "init = \"i + first\"");
+    let axis = format!("[axes]\nfirst = {:?}\n[streams]", Vec::from_iter(0..CASES));
+    home.edit("ordered.toml", "[streams]", &axis);
+    home.run("inspect ordered.toml --device host").exits(0);
+    let kills = kill_helpers_of(home.command("bench ordered.toml --device host --quiet"));
+
+    let kept = kept_runs(&home).remove(0);
+    let mut numbers = Vec::new();
+    for result in kept["results"].as_array().unwrap() {
+        numbers.push(result["variant"]["first"].as_u64().unwrap());
+        let is_timed = result["metrics"][0].is_object();
+        let is_accounted_for = result["coverage"].is_object() || result["not_checked"].is_string();
+        if result["status"] == "pass" {
+            assert!(is_timed && is_accounted_for, "{result}");
+        } else {
+            assert!(!is_timed && text(&result["reason"]).contains("killed"), "{result}");
+        }
+    }
+    numbers.sort_unstable();
+    assert_eq!(numbers, Vec::from_iter(0..CASES));
+    assert!(kills > 0 && kept["complete"] == true);
+}
+
 #[test]
 fn helpers_killed_at_random_moments_lose_no_case() {
     let home = Home::without_gpus();
@@ -85,20 +133,7 @@ fn helpers_killed_at_random_moments_lose_no_case() {
         r#"__global__ void k(int* out) { if (!threadIdx.x) printf("%d", A * 100 + *out); out[threadIdx.x] = 7; }"#,
     );
     home.init_out("k", "b");
-    let mut run =
-        home.command("run k.toml --device host --quiet").stdout(Stdio::null()).spawn().unwrap();
-    let (mut seed, mut kills) = (1_u64, 0);
-    while run.try_wait().unwrap().is_none() {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        std::thread::sleep(Duration::from_millis(20 + (seed >> 57)));
-        let helpers = children_of(run.id());
-        if let Some(victim) =
-            helpers.get((seed >> 32) as usize % helpers.len().max(1)).filter(|_| kills < 20)
-        {
-            signal(*victim, Signal::KILL);
-            kills += 1;
-        }
-    }
+    let kills = kill_helpers_of(home.command("run k.toml --device host --quiet"));
     let kept = kept_runs(&home).remove(0);
     let mut numbers = Vec::new();
     let mut casualties = 0;
