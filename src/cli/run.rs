@@ -18,7 +18,7 @@ use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
 use crate::execute::Status;
 use crate::report::{self, History, Journal, Problem, Report};
-use crate::scenario::{Case, MEASURING, Selected};
+use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
 use crate::vendor::Backend;
 use crate::{present, text};
@@ -63,9 +63,7 @@ pub async fn bench(context: &Context, mut args: args::Run) -> Result<Exit> {
         args.repeat == 1,
         "--repeat is for `run`; `bench` repeats each case until its time is steady"
     );
-    if args.selection.terms.is_empty() && !args.failed {
-        args.selection.terms = MEASURING.map(String::from).into();
-    }
+    args.selection.defaults_to_measuring = !args.failed;
     let options = RunOptions { bench: true, ..args.limits.options(&context.config) };
     run_with(context, args, options).await
 }

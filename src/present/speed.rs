@@ -267,7 +267,10 @@ fn cache_rows(series: &Series<'_>, names_device: bool) -> Vec<Vec<Line>> {
         let time = result.outcome.metrics.first().filter(|it| it.unit == MetricUnit::Nanoseconds);
         Some((result.variant.get("size")?.as_u64()?, time?.median))
     };
-    let of_latency = series.results.iter().filter(|result| result.scenario == "latency");
+    let of_latency = series
+        .results
+        .iter()
+        .filter(|result| result.scenario == "latency" && result.file.is_none());
     let curve = of_latency.filter_map(point).sorted_by_key(|(size, _)| *size).collect_vec();
     let claimed = series.device.number("l2_cache_size").filter(|size| *size > 0);
     let steps = cache_steps(&curve, claimed);

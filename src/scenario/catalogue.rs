@@ -37,7 +37,7 @@ const BUILT_IN: &[&str] = &[
 ];
 
 /// The built-in scenarios that measure a device. They are listed last.
-pub const MEASURING: [&str; 6] =
+const MEASURING: [&str; 6] =
     ["bandwidth", "transfer", "latency", "launch-cost", "arithmetic", "shared-banks"];
 
 #[derive(Debug, Default)]
@@ -69,6 +69,7 @@ impl Catalogue {
             match Self::files_in(folder) {
                 Ok(files) => {
                     for file in files {
+                        catalogue.remove_built_in_like(&file);
                         catalogue.add(Scenario::load(&file, Origin::Installed));
                     }
                 }
@@ -76,6 +77,13 @@ impl Catalogue {
             }
         }
         catalogue
+    }
+
+    /// A user's file keeps its name when a later release has a scenario that is called the same.
+    fn remove_built_in_like(&mut self, file: &Path) {
+        self.scenarios.retain(|scenario| {
+            scenario.origin != Origin::BuiltIn || file.file_stem() != Some(scenario.name.as_ref())
+        });
     }
 
     /// The scenario files of a folder. Hidden files are editors' business.

@@ -29,7 +29,7 @@ use std::sync::Arc;
 pub use axis::{Axis, Variant};
 pub use bare::BareCode;
 pub use case::{Case, Preparation};
-pub use catalogue::{Catalogue, MEASURING};
+pub use catalogue::Catalogue;
 pub use element_cache::{ElementCache, ElementSource};
 pub use elements::{Elements, Producer, load_at};
 pub use expected::ExpectedFailures;

@@ -276,3 +276,17 @@ fn evaluating_an_expectation_does_not_count_towards_the_timeout() {
     home.edit("k.toml", "expect = 7", "expect = '7 + 0 * sum(k, 4000000, k % 3)'");
     home.run("run k.toml --device host --timeout 500ms").exits(0);
 }
+
+#[test]
+fn an_installed_scenario_takes_the_place_of_a_built_in_one_of_its_name() {
+    let home = Home::without_gpus();
+    home.kernel("config/hipscope/scenarios/launch-cost", "", SEVENS);
+    let own = home.run("run launch-cost --device host --json").exits(0).results();
+    assert!(own.len() == 1 && own[0]["file"].is_string());
+    home.run("list").exits(0);
+    let measured = home.run("bench --with launch=queued --device host --json").exits(0).results();
+    assert!(measured.len() == 1 && measured[0]["file"].is_null());
+
+    home.write("config/hipscope/scenarios/launch-cost.toml", "kernel = ");
+    home.run("run launch-cost --device host").exits(2).says("launch-cost.toml");
+}

@@ -61,6 +61,9 @@ pub struct Selection {
     /// Whether a scenario may leave it to the checker to tell right from wrong.
     #[arg(skip)]
     pub needs_no_expectation: bool,
+    /// Whether no terms mean the scenarios that measure a device.
+    #[arg(skip)]
+    pub defaults_to_measuring: bool,
 }
 
 /// Some of one scenario's cases.
@@ -125,7 +128,11 @@ impl Selection {
             named: HashSet::new(),
             problems: Vec::new(),
         };
-        if self.terms.is_empty() {
+        if self.terms.is_empty() && self.defaults_to_measuring {
+            for scenario in Catalogue::measuring() {
+                gathered.add(&scenario, |_| true)?;
+            }
+        } else if self.terms.is_empty() {
             catalogue
                 .scenarios
                 .iter()
