@@ -190,7 +190,7 @@ arg = [
 @shot
 def race(path: Path) -> None:
     """A missing barrier, which the checker finds even where the GPU's values are right."""
-    with Explorer("sum.toml", "--device", "hip:0", columns=140, rows=22, files=SUM) as explorer:
+    with Explorer("sum.toml", "--device", "hip:0", columns=140, rows=25, files=SUM) as explorer:
         explorer.press("a", until="run 1:")
         explorer.press("P", until="race:")
         explorer.picture(path)

@@ -65,12 +65,14 @@ fn shared_gauge(shared: SharedUse, width: usize) -> [Line; 2] {
     } else {
         format!("{} free", text::exact_size(limit - used))
     };
-    let key = Line::of(Tone::Keyword, "▓")
-        .and(Tone::Plain, format!(" {} static  ", text::exact_size(fixed)));
-    [
-        bar,
-        key.and(tone, "█")
-            .and(Tone::Plain, format!(" {} dynamic  ", text::exact_size(dynamic)))
-            .and(Tone::Dim, format!("░ {rest}")),
-    ]
+    let part = |tone, symbol, bytes: u64, kind| {
+        let size = format!(" {} {kind}", text::exact_size(bytes));
+        (bytes > 0).then(|| Line::of(tone, symbol).and(Tone::Plain, size))
+    };
+    let key = [
+        part(Tone::Keyword, "▓", fixed, "static"),
+        part(tone, "█", dynamic, "dynamic"),
+        Some(Line::of(Tone::Dim, format!("░ {rest}"))),
+    ];
+    [bar, Line::separated(key.into_iter().flatten(), "  ")]
 }

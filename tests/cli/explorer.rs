@@ -87,7 +87,8 @@ fn after_a_crash_saving_waits_to_be_asked() {
     let mut terminal = Terminal::open(&home, "open k.toml", 120, 30);
     terminal.sees("Not run yet").press("r").sees("run 1: 1 crash").sees("rerun on save is paused");
     home.write("k.hip", SEVENS);
-    terminal.sees("saved, but not run").sees("was crash").press("r").sees("run 2: 1 pass");
+    terminal.sees("saved, but not run").sees("was crash");
+    terminal.press("s").sees("nothing listed has run yet").press("r").sees("run 2: 1 pass");
     home.write("k.hip", EIGHTS);
     terminal.sees("run 3: 1 fail");
 }
@@ -101,12 +102,31 @@ fn a_built_in_scenario_is_edited_as_a_copy() {
     assert_eq!(terminal.press("q").ends(), 0);
 }
 
-#[test]
-fn a_scenario_is_edited_at_its_failing_step() {
+/// A home whose editor only notes the line that it is asked to start at.
+fn home_with_editor() -> Home {
     let home = Home::without_gpus();
     home.write("vi", "#!/bin/sh\necho \"$1\" > argument");
     std::fs::set_permissions(home.path("vi"), PermissionsExt::from_mode(0o755)).unwrap();
-    let home = home.with("VISUAL", "./vi");
+    home.with("VISUAL", "./vi")
+}
+
+fn editors_argument(home: &Home) -> String {
+    let given = || std::fs::read_to_string(home.path("argument")).ok().filter(|it| !it.is_empty());
+    eventually("the editor", given)
+}
+
+#[test]
+fn the_kernel_tab_edits_the_source_at_its_cursor() {
+    let home = home_with_editor();
+    home.kernel("k", "", &format!("// One.\n// Two.\n{SEVENS}"));
+    let mut terminal = Terminal::open(&home, "open k.toml", 80, 24);
+    terminal.sees("Not run yet").press("3").sees("// Two.").press("\tje");
+    assert_eq!(editors_argument(&home), "+2\n");
+}
+
+#[test]
+fn a_scenario_is_edited_at_its_failing_step() {
+    let home = home_with_editor();
     home.write(
         "k.toml",
         "buffer = [{ name = 'x', type = 'int', len = 4 }]\nstep = [\n\
@@ -114,8 +134,7 @@ fn a_scenario_is_edited_at_its_failing_step() {
     );
     let mut terminal = Terminal::open(&home, "open k.toml", 80, 24);
     terminal.sees("Not run yet").press("r").sees("└ x[0]: expected 1, observed 0").press("E");
-    let given = || std::fs::read_to_string(home.path("argument")).ok().filter(|it| !it.is_empty());
-    assert_eq!(crate::support::eventually("the editor", given), "+4\n");
+    assert_eq!(editors_argument(&home), "+4\n");
 }
 
 #[test]

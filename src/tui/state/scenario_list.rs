@@ -101,10 +101,25 @@ impl ScenarioList {
         self.detail.jump(0);
     }
 
-    /// Moves the cursor to a cell of any listed scenario.
-    pub fn select_cell(&mut self, (sheet, cell_id): SheetCell) {
+    /// Shows one of the cases that have a cause, counting round from its last to its first.
+    /// The groups stay as they are, which saves a pass over all results.
+    pub fn select_example(&mut self, cause: usize, example: isize) {
+        let Some(causes) = self.causes.as_mut().filter(|it| cause < it.groups.len()) else {
+            return;
+        };
+        causes.cursor = cause;
+        causes.example = example.rem_euclid(causes.cells().len().cast_signed()).cast_unsigned();
+        if let Some(cell) = causes.current() {
+            self.select_cell(cell);
+            self.arrange_grid();
+        }
+    }
+
+    /// Moves the cursor to a cell of any listed scenario, whose grid must then be arranged.
+    fn select_cell(&mut self, (sheet, cell_id): SheetCell) {
         if let Some(entry) = self.entries.iter().position(|it| *it == ListEntry::Sheet(sheet)) {
-            self.select(entry);
+            self.cursor = entry;
+            self.detail.jump(0);
             self.sheets[sheet].grid.cursor = cell_id;
         }
     }

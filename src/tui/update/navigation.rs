@@ -84,7 +84,7 @@ impl App {
             }
             Pane::Properties => self.fleet.row = index,
             Pane::Scenarios => self.scenarios.select(index),
-            Pane::Causes => self.select_example(index, 0),
+            Pane::Causes => self.scenarios.select_example(index, 0),
             Pane::Instructions | Pane::Source => self.inspector.select(pane, index),
             Pane::Runs => self.archive.cursor = index,
             Pane::Timed => {
@@ -110,7 +110,7 @@ impl App {
         match (self.pane(), rightwards) {
             (Pane::Causes, _) if let Some(causes) = &self.scenarios.causes => {
                 let example = causes.example.cast_signed() + if rightwards { 1 } else { -1 };
-                self.select_example(causes.cursor, example);
+                self.scenarios.select_example(causes.cursor, example);
             }
             (Pane::Grid, _)
                 if self
@@ -191,14 +191,5 @@ impl App {
         self.scenarios.causes = self.scenarios.causes.take().xor(Some(CauseList::default()));
         self.scenarios.is_arranged = false;
         self.focus(Pane::Grid);
-    }
-
-    /// Shows one of the cases that have a cause, counting round from its last to its first.
-    fn select_example(&mut self, cause: usize, example: isize) {
-        let group = self.scenarios.causes.as_ref().and_then(|causes| causes.groups.get(cause));
-        if let Some(cells) = group.map(|group| &group.cells) {
-            let cell = cells[example.rem_euclid(cells.len().cast_signed()).cast_unsigned()];
-            self.scenarios.select_cell(cell);
-        }
     }
 }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::engine::CaseResult;
 use crate::report::{Problem, Report};
 use crate::scenario::Origin;
 use crate::tui::message::{Effect, Task};
 use crate::tui::save::{self, ReportSource, Reproducible};
-use crate::tui::state::{App, Prompt, Tab};
+use crate::tui::state::{App, Cell, Prompt, Tab};
 
 impl App {
     /// The run under the cursor in the history, or else this machine's results that are listed.
@@ -21,7 +22,7 @@ impl App {
         let sheets = scenarios.sheets.iter().filter(|it| it.scenario.origin != Origin::Recorded);
         let listed = sheets.flat_map(|sheet| {
             let cell_ids = sheet.cell_ids(&devices, scenarios.statuses());
-            cell_ids.filter_map(|cell_id| sheet.cell(cell_id).result.clone())
+            cell_ids.filter_map(|cell_id| current_result(sheet.cell(cell_id)))
         });
         let results: Vec<Arc<_>> = if self.tab == Tab::Measure {
             let ids = devices.iter().map(|place| self.fleet.members[*place].info.id);
@@ -52,8 +53,7 @@ impl App {
         if !device.is_here() {
             return Err("this result is from a report; a reproducer needs one from this machine");
         }
-        let cell = sheet.cell(sheet.grid.cursor);
-        let result = cell.result.clone().filter(|_| !cell.is_outdated).ok_or(NOT_RUN)?;
+        let result = current_result(sheet.cell(sheet.grid.cursor)).ok_or(NOT_RUN)?;
         Ok(Box::new(Reproducible { device: Arc::clone(&device.info), case, result }))
     }
 
@@ -87,6 +87,11 @@ impl App {
     fn start(&mut self, task: Result<Task, &str>) -> Vec<Effect> {
         task.inspect_err(|why| self.show_notice(why)).into_iter().map(Effect::from).collect()
     }
+}
+
+/// A result from before the last save would pass for one of the files as they are now.
+fn current_result(cell: &Cell) -> Option<Arc<CaseResult>> {
+    cell.result.clone().filter(|_| !cell.is_outdated)
 }
 
 /// No shell stands between the prompt and the file, so `~/` is expanded here.

@@ -49,20 +49,24 @@ impl<'a> Columns<'a> {
 
     /// The two lines above a panel that is `width` wide, and whose cells start at `indent`.
     pub fn header(&self, indent: usize, width: usize, has_cursor: bool) -> [Line; 2] {
-        let margin =
-            |row| Line::of(Tone::Accent, if row == 0 { &self.arrows } else { "" }).fitted(indent);
-        match self.labels.app.scenarios.style {
-            GridStyle::Table => [0, 1].map(|row| {
-                let title = |column: &Column| {
-                    let title = &table_title(self.labels, column.number)[row];
-                    Line::of(Tone::Strong, title).indented(1).fitted(column.width)
-                };
-                self.shown.iter().map(title).fold(margin(row), Line::join)
-            }),
-            GridStyle::Map => {
-                [margin(0).join(self.group_titles()), self.pointer(indent, width, has_cursor)]
-            }
+        let grid = &self.labels.sheet.grid;
+        let arrows = Line::of(Tone::Accent, &self.arrows).fitted(indent);
+        if self.labels.app.scenarios.style == GridStyle::Map {
+            return [arrows.join(self.group_titles()), self.pointer(indent, width, has_cursor)];
         }
+        let [upper, lower] = [0, 1].map(|row| {
+            let title = |column: &Column| {
+                let title = &table_title(self.labels, column.number)[row];
+                Line::of(Tone::Strong, title).indented(1).fitted(column.width)
+            };
+            self.shown.iter().map(title).fold(Line::default(), Line::join)
+        });
+        // Values such as 1 and 64 mean little without their axes' names.
+        let is_upper_free = upper.to_string().trim().is_empty();
+        let across = Line::of(Tone::Dim, self.labels.names(&grid.across)).indented(1);
+        let down = grid.down.as_ref().filter(|_| grid.sections.is_empty());
+        let down = Line::of(Tone::Dim, self.labels.names(down)).fitted(indent);
+        [arrows.join(if is_upper_free { across } else { upper }), down.join(lower)]
     }
 
     /// The outermost dimension's values, each above its group of cells.
@@ -133,10 +137,10 @@ fn map_widths(labels: AxisLabels<'_>, room: usize) -> Vec<usize> {
     let groups = grid.columns.iter().map(|column| outer_value(labels, *column)).dedup_with_count();
     let groups = groups.map(|(cells, title)| (cells, Line::plain(title).width())).collect_vec();
     let titles_fit =
-        groups.iter().map(|(cells, title)| cells.max(title) + 1).sum::<usize>() <= room;
+        groups.iter().map(|(cells, title)| (cells + 1).max(title + 2)).sum::<usize>() <= room;
     let widths = |(cells, title): (usize, usize)| {
         let gap = if titles_fit {
-            title.saturating_sub(cells) + 1
+            (title + 2).saturating_sub(cells).max(1)
         } else {
             (grid.across.len() > 1).into()
         };

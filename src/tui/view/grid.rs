@@ -99,7 +99,8 @@ impl<'a> GridView<'a> {
     fn new(labels: AxisLabels<'a>, area: Rect) -> Self {
         let grid = &labels.sheet.grid;
         let width = usize::from(area.width.saturating_sub(BORDER.0));
-        let label_width = grid.down.map_or(0, |down| labels.width(down));
+        let label_width =
+            grid.down.map_or(0, |down| labels.width(down).max(labels.name(down).len()));
         let has_sections = !grid.sections.is_empty();
         let indent =
             label_width.min(LABEL_WIDTH.max(width / 2)) + usize::from(has_sections) * 2 + 1;
@@ -149,10 +150,11 @@ impl<'a> GridView<'a> {
         let Some(count) = counts.max_by_key(rows_shown) else { return };
         let heading = heading_of(count);
         let split = |height| panels::split(&sections, heading, height);
-        // If everything fits, the lowest panels that hold it leave the most room for the result.
+        // Lower panels leave more room for the result, so they are as low as adds no panel out of view.
         let lowest = if tallest + heading <= room { tallest + heading } else { heading + 1 };
-        let may_fit = grid.rows.len() <= count * (room + 1);
-        let height = (lowest..room).find(|it| may_fit && split(*it).len() <= count).unwrap_or(room);
+        let allowed = split(room).len().max(count);
+        let heights = (lowest..room).collect_vec();
+        let height = lowest + heights.partition_point(|it| split(*it).len() > allowed);
         let panels = split(height);
         if panels.len() > 1 {
             self.panels = panels;
