@@ -371,11 +371,11 @@ mod tests {
         for toolchain in both_nvrtc_releases() {
             let program = toolchain.build(&Target::named("sm_90"), &unit).unwrap();
             let Kernel { listing, source_lines, .. } = &program.kernels[0];
-            let line_of = |start| {
-                let index = listing.lines().position(|line| line.starts_with(start))?;
+            let line_of = |part| {
+                let index = listing.lines().position(|line| line.contains(part))?;
                 Some(source_lines[index]?.line)
             };
-            assert_eq!(["st.", "red."].map(line_of), [Some(2), Some(3)], "{listing}");
+            assert_eq!(["st.global", ".global.add"].map(line_of), [Some(2), Some(3)], "{listing}");
         }
     }
 

@@ -85,7 +85,7 @@ impl Row {
     pub fn remark(&self) -> Line {
         self.note.as_ref().map_or_else(
             || Line::of(Tone::Dim, self.about),
-            |(note, _)| Line::of(Tone::NOTABLE, format!("▲ {note}")),
+            |(note, _)| Line::of(Tone::NOTABLE, format!("warning: {note}")),
         )
     }
 }

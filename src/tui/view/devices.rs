@@ -200,7 +200,7 @@ fn explanation(current: &Row, width: u16) -> Vec<Line> {
         format!(" = {}", current.exact)
     };
     let note = current.note.iter().map(|(note, source)| {
-        Line::of(Tone::NOTABLE, format!("▲ {note}")).and(Tone::Dim, format!("  {source}"))
+        Line::of(Tone::NOTABLE, format!("warning: {note}")).and(Tone::Dim, format!("  {source}"))
     });
     let rule = Line::of(Tone::Dim, "─".repeat(width.into()));
     let explanation = Line::of(Tone::Strong, format!("{}{exact}  ", current.name))

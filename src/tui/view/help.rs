@@ -45,7 +45,7 @@ fn symbols(tab: Tab) -> Vec<Vec<Line>> {
     let status = |status, meaning| (result::status(status), meaning);
     let mark = |symbol, meaning| (Line::of(Tone::Accent, symbol), meaning);
     let symbols = match tab {
-        Tab::Devices => vec![status(Status::Quirk, "a documented oddity of this runtime or GPU")],
+        Tab::Devices => vec![mark("●", "cases run on this device")],
         Tab::Kernel => vec![
             mark("▌", "a source line and its instructions"),
             mark("*", "a match of the search"),
