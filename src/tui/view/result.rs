@@ -49,7 +49,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
 
     // The grid's title names the scenario, but the list of causes has no such title.
-    let id = case.id().replace('/', " ");
+    let id = cell.result.as_ref().map_or_else(|| case.id(), |it| it.id.clone()).replace('/', " ");
     let variant = id.split_once(' ').filter(|_| scenarios.causes.is_none());
     let name = Line::of(Tone::Strong, variant.map_or(&*id, |(_, variant)| variant));
     let device = app.fleet.members.get(sheet.grid.cursor.device);
