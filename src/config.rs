@@ -16,16 +16,16 @@ const DEFAULTS: &str = include_str!("../config/default.toml");
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    pub run: Run,
-    pub cache: Store,
-    pub history: Store,
+    pub run: RunConfig,
+    pub cache: StoreConfig,
+    pub history: StoreConfig,
     pub paths: Paths,
-    pub explorer: Explorer,
+    pub explorer: ExplorerConfig,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Run {
+pub struct RunConfig {
     #[serde(deserialize_with = "time_limit")]
     pub timeout: Duration,
     #[serde(deserialize_with = "time_limit")]
@@ -37,14 +37,14 @@ pub struct Run {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Store {
+pub struct StoreConfig {
     #[serde(deserialize_with = "size")]
     pub max_size: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Explorer {
+pub struct ExplorerConfig {
     pub mouse: bool,
     pub colors: Colors,
 }

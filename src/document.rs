@@ -85,7 +85,7 @@ impl Document {
             summary: format!(
                 "{}:{line}:{column}: {diagnostic}{}",
                 self.path.display(),
-                impostor(&self.text, start..end)
+                lookalike_note(&self.text, start..end)
             ),
             excerpt: Renderer::plain()
                 .render(&[annotate_snippets::Group::with_level(Level::ERROR).element(snippet)]),
@@ -95,7 +95,7 @@ impl Document {
 
 /// Names a character at the mistake that looks like plain punctuation or a space, but is neither.
 /// Text that is pasted from a web page or a word processor has these.
-fn impostor(text: &str, span: Span) -> String {
+fn lookalike_note(text: &str, span: Span) -> String {
     let name = |c: char| match c {
         '\r' => Some("a carriage return with no line feed"),
         '‘' | '’' | '“' | '”' => Some("a typographic quote"),

@@ -81,7 +81,7 @@ pub enum Command {
     /// Find out why no GPU is found, or why none works
     Doctor(Doctor),
     /// Print a JSON Schema
-    Schema { of: Format },
+    Schema { of: SchemaKind },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     /// Print a manual page, or write them all
@@ -99,12 +99,12 @@ impl Command {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Format {
+pub enum SchemaKind {
     Scenario,
     Report,
 }
 
-impl Format {
+impl SchemaKind {
     pub fn schema(self) -> schemars::Schema {
         match self {
             Self::Scenario => scenario::schema(),
@@ -114,7 +114,7 @@ impl Format {
 }
 
 #[derive(Debug, Default, Args)]
-pub struct Where {
+pub struct DeviceChoice {
     /// hip:N, cuda:N, host or host64; may be repeated [default: every GPU]
     #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
     pub devices: Vec<DeviceId>,
@@ -156,7 +156,7 @@ pub struct Open {
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
-    pub on: Where,
+    pub on: DeviceChoice,
     #[command(flatten)]
     pub targets: Targets,
     #[command(flatten)]
@@ -190,7 +190,7 @@ pub struct Run {
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
-    pub on: Where,
+    pub on: DeviceChoice,
     #[command(flatten)]
     pub limits: Limits,
     /// Run each case this often, for its failure rate and the spread of its time
@@ -236,7 +236,7 @@ pub struct Inspect {
     #[command(flatten)]
     pub targets: Targets,
     #[command(flatten)]
-    pub on: Where,
+    pub on: DeviceChoice,
     /// Also print the source
     #[arg(long, conflicts_with = "json")]
     pub source: bool,

@@ -56,9 +56,9 @@ fn two(before: &BriefReport, after: &BriefReport, args: &args::Compare) -> Resul
     Ok(if changes.regressions > 0 {
         Exit::Failed
     } else if is_device_list || after.results().iter().any(|it| earlier.contains(&it.id)) {
-        Exit::Fine
+        Exit::Success
     } else {
-        output::complain("error", "the reports have no case in common");
+        output::diagnostic("error", "the reports have no case in common");
         Exit::NothingRan
     })
 }
@@ -66,7 +66,7 @@ fn two(before: &BriefReport, after: &BriefReport, args: &args::Compare) -> Resul
 fn many(files: &[PathBuf], args: &args::Compare) -> Result<Exit> {
     let fleet = FleetComparison::new(files, args.margin);
     for problem in &fleet.unreadable {
-        output::complain("error", &problem.summary);
+        output::diagnostic("error", &problem.summary);
     }
     if args.json {
         output::json(&fleet)?;
@@ -78,6 +78,6 @@ fn many(files: &[PathBuf], args: &args::Compare) -> Result<Exit> {
     } else if fleet.first_odd_report().is_some() {
         Exit::Failed
     } else {
-        Exit::Fine
+        Exit::Success
     })
 }

@@ -6,10 +6,10 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Context, args};
+use super::{Session, args};
 use crate::compile::{BuiltKernel, Target};
 use crate::device::DeviceId;
-use crate::inspect::{Contents, Coverage};
+use crate::inspect::{Contents, TargetCoverage};
 use crate::present::contents;
 use crate::present::styled::{Line, Tone};
 use crate::scenario::{Case, Scenario};
@@ -27,31 +27,31 @@ pub struct BuiltFile {
     kernel_count: usize,
     #[serde(flatten)]
     contents: Contents,
-    gpus: Vec<Gpu>,
+    gpus: Vec<GpuCoverage>,
     /// One for each kernel that is to be shown in full.
     #[serde(skip)]
     pub cases: Vec<Case>,
 }
 
 #[derive(Serialize)]
-struct Gpu {
+struct GpuCoverage {
     /// Absent for a target that was only named.
     device: Option<DeviceId>,
     arch: String,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: TargetCoverage,
 }
 
 impl BuiltFile {
     /// `None` unless the scenario stands for a built file that was named by itself.
     pub async fn read(
-        context: &Context,
+        session: &Session,
         args: &args::Inspect,
         scenario: &Scenario,
     ) -> Result<Option<Self>> {
         let Some(binary) = scenario.bare_binary() else { return Ok(None) };
         let path = scenario.document.path.clone();
-        let gpus = gpus(context, args).await;
+        let gpus = gpus(session, args).await;
         let targets = gpus.iter().map(|(_, target)| target.clone()).collect_vec();
         let mut contents =
             Contents::read(binary, &targets).with_context(|| path.display().to_string())?;
@@ -65,7 +65,7 @@ impl BuiltFile {
         let in_full = (contents.kernels.iter())
             .filter(|kernel| is_short || terms.iter().any(|term| kernel.is_called(term)));
         let cases = in_full.map(|kernel| scenario.built_kernel(kernel)).collect();
-        let describe = |(device, target): (_, Target)| Gpu {
+        let describe = |(device, target): (_, Target)| GpuCoverage {
             device,
             coverage: contents.coverage(&target),
             arch: target.name,
@@ -97,7 +97,7 @@ impl BuiltFile {
 
         let mut body = contents::targets(&self.contents.targets);
         body.push(Line::default());
-        for Gpu { device, arch, coverage } in &self.gpus {
+        for GpuCoverage { device, arch, coverage } in &self.gpus {
             let label = device.map_or(arch.clone(), |id| format!("{id} {arch}"));
             body.extend(contents::coverage(&label, &Target::named(arch), coverage));
         }
@@ -110,11 +110,11 @@ impl BuiltFile {
 }
 
 /// The targets and devices that were named, or else the GPUs here.
-async fn gpus(context: &Context, args: &args::Inspect) -> Vec<(Option<DeviceId>, Target)> {
+async fn gpus(session: &Session, args: &args::Inspect) -> Vec<(Option<DeviceId>, Target)> {
     let (archs, named) = (&args.targets.archs, &args.on.devices);
     let mut gpus = archs.iter().map(|name| (None, Target::named(name))).collect_vec();
     if archs.is_empty() || !named.is_empty() {
-        let found = context.engine.discover_all(&Backend::GPUS).await;
+        let found = session.engine.discover_all(&Backend::GPUS).await;
         let devices = found.iter().flat_map(|found| &found.devices);
         let wanted = devices.filter(|device| named.is_empty() || named.contains(&device.id));
         gpus.extend(wanted.map(|device| (Some(device.id), device.target())));

@@ -10,13 +10,13 @@ use itertools::Itertools;
 use soft_canonicalize::soft_canonicalize;
 
 use super::args;
-use super::run::Work;
+use super::run::CasesByDevice;
 use crate::export::MARKDOWN_OPENING;
 
 /// Where a path leads, whether or not a file is there yet.
-struct Location(PathBuf);
+struct ResolvedPath(PathBuf);
 
-impl Location {
+impl ResolvedPath {
     fn of(path: &Path) -> Self {
         // A path that leads nowhere is left for the write to complain of.
         Self(soft_canonicalize(path).unwrap_or_else(|_| path.to_owned()))
@@ -49,7 +49,7 @@ pub fn check(args: &args::Run) -> Result<()> {
         ("--json", stdout),
     ];
     let outputs =
-        outputs.iter().filter_map(|(option, path)| Some((option, Location::of((*path)?))));
+        outputs.iter().filter_map(|(option, path)| Some((option, ResolvedPath::of((*path)?))));
     for pair in outputs.collect_vec().iter().combinations(2) {
         let ((first, one), (second, other)) = (pair[0], pair[1]);
         ensure!(!one.is(other), "{first} and {second} name the same file");
@@ -65,7 +65,7 @@ pub fn check(args: &args::Run) -> Result<()> {
 
 /// `--markdown mine.toml` is an easy slip.
 fn check_kind(path: &Path, is_own_kind: impl Fn(&str) -> bool) -> Result<()> {
-    let opening = Location::of(path).opening();
+    let opening = ResolvedPath::of(path).opening();
     ensure!(
         opening.is_empty() || is_own_kind(&opening),
         "{} holds something other than such a report; name another file to write",
@@ -79,10 +79,10 @@ pub fn check_not_among<'a>(
     args: &args::Run,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
-    let outputs = files(args).map(Location::of).collect_vec();
+    let outputs = files(args).map(ResolvedPath::of).collect_vec();
     for input in inputs {
         ensure!(
-            !outputs.iter().any(|output| output.is(&Location::of(input))),
+            !outputs.iter().any(|output| output.is(&ResolvedPath::of(input))),
             "{} is an input of this run; name another file to write",
             input.display()
         );
@@ -93,7 +93,7 @@ pub fn check_not_among<'a>(
 /// Refuses to save buffers in a folder from which the run reads, as it could replace what is expected.
 pub fn check_buffers<'a>(
     args: &args::Run,
-    work: &Work,
+    work: &CasesByDevice,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
     let Some(root) = &args.save_buffers else { return Ok(()) };

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::{Context, Exit, args, output};
+use super::{Exit, Session, args, output};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::present::device::{self, Row};
 use crate::present::doctor::why_absent;
@@ -12,23 +12,23 @@ use crate::present::styled::{Line, Tone, table};
 use crate::report::{self, Report};
 use crate::vendor::Backend;
 
-pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
+pub async fn devices(session: &Session, args: &args::Devices) -> Result<Exit> {
     let devices = if args.devices.is_empty() {
-        let found = context.engine.discover_all(Backend::VARIANTS).await;
+        let found = session.engine.discover_all(Backend::VARIANTS).await;
         let devices = found.iter().flat_map(|found| found.devices.clone());
         // It has the same properties as `host`, but for one.
         let devices = devices.filter(|device| device.id != DeviceId::HOST64).collect_vec();
         if devices.iter().all(|device| device.backend == Backend::Host) {
-            output::complain("note", "no GPU was found");
-            output::remark(why_absent(&found));
+            output::diagnostic("note", "no GPU was found");
+            output::eprint(why_absent(&found));
         }
         devices
     } else {
-        context.devices(&args.devices).await?
+        session.devices(&args.devices).await?
     };
     if args.json {
         output::json(&Report {
-            compilers: report::compilers(&context.engine, &devices).await,
+            compilers: report::compilers(&session.engine, &devices).await,
             ..Report::new(devices)
         })?;
     } else if args.diff {
@@ -44,7 +44,7 @@ pub async fn devices(context: &Context, args: &args::Devices) -> Result<Exit> {
     } else {
         devices.iter().try_for_each(|device| output::print(properties(device)))?;
     }
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }
 
 fn properties(device: &DeviceInfo) -> Vec<Line> {

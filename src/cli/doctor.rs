@@ -4,7 +4,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use serde::Serialize;
 
-use super::{Context, Exit, args, output};
+use super::{Exit, Session, args, output};
 use crate::doctor::Chain;
 use crate::engine::RunOptions;
 use crate::present::doctor::chains;
@@ -18,10 +18,10 @@ struct Diagnosis {
     backends: Vec<Chain>,
 }
 
-pub async fn doctor(context: &Context, args: &args::Doctor) -> Result<Exit> {
-    let options = RunOptions::once(context.config.run.timeout);
+pub async fn doctor(session: &Session, args: &args::Doctor) -> Result<Exit> {
+    let options = RunOptions::once(session.config.run.timeout);
     let backends =
-        join_all(Backend::GPUS.map(|backend| Chain::walk(&context.engine, backend, options))).await;
+        join_all(Backend::GPUS.map(|backend| Chain::walk(&session.engine, backend, options))).await;
     let diagnosis = Diagnosis { ok: backends.iter().any(Chain::has_run_a_kernel), backends };
     if args.json {
         output::json(&diagnosis)?;
@@ -33,5 +33,5 @@ pub async fn doctor(context: &Context, args: &args::Doctor) -> Result<Exit> {
         };
         output::print(chains(&diagnosis.backends).into_iter().chain([Line::default(), verdict]))?;
     }
-    Ok(if diagnosis.ok { Exit::Fine } else { Exit::Failed })
+    Ok(if diagnosis.ok { Exit::Success } else { Exit::Failed })
 }

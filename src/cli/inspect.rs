@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::contents::BuiltFile;
-use super::{Context, Exit, NoDevice, args, output, select};
+use super::{Exit, NoDevice, Session, args, output, select};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Inspection, Subject};
 use crate::present::styled::{Line, Tone, paragraph};
@@ -17,16 +17,16 @@ use crate::present::{highlight, kernel};
 use crate::scenario::{Selected, Selection};
 
 #[derive(Default, Serialize)]
-struct Inspected {
+struct InspectOutput {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<BuiltFile>,
     kernels: Vec<Inspection>,
     /// What could not be compiled, or has no meaning on a target.
-    problems: Vec<Problem>,
+    problems: Vec<BuildProblem>,
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct BuildProblem {
     case: String,
     arch: String,
     skipped: bool,
@@ -34,18 +34,18 @@ struct Problem {
     log: String,
 }
 
-pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
+pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
     let (selected, bad_files) = select(Selection {
         needs_no_expectation: true,
         bare: Some(args.targets.bare_code()),
         ..args.selection.clone()
     })
     .await?;
-    let subjects = subjects(context, &args, &selected).await?;
-    let mut found = Inspected::default();
+    let subjects = subjects(session, &args, &selected).await?;
+    let mut found = InspectOutput::default();
     let mut cases = Vec::new();
     for selected in &selected {
-        match BuiltFile::read(context, &args, &selected.scenario).await? {
+        match BuiltFile::read(session, &args, &selected.scenario).await? {
             Some(file) => {
                 cases.extend_from_slice(&file.cases);
                 found.files.push(file);
@@ -58,7 +58,7 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
     }
 
     let results =
-        join_all(subjects.iter().map(|subject| inspect::inspect(&context.engine, subject, &cases)))
+        join_all(subjects.iter().map(|subject| inspect::inspect(&session.engine, subject, &cases)))
             .await;
     for (subject, (case, result)) in subjects
         .iter()
@@ -71,7 +71,7 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
             Err(error) => {
                 let (skipped, log) =
                     (matches!(error, BuildError::Unsupported { .. }), error.log().to_owned());
-                found.problems.push(Problem {
+                found.problems.push(BuildProblem {
                     case: case.id(),
                     arch: subject.info.arch.clone(),
                     skipped,
@@ -82,7 +82,7 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
         }
     }
     for problem in found.problems.iter().unique_by(|problem| (&problem.arch, &problem.reason)) {
-        output::complain(
+        output::diagnostic(
             if problem.skipped { "skipped" } else { "error" },
             &format!("{} for {}: {}\n{}", problem.case, problem.arch, problem.reason, problem.log),
         );
@@ -114,14 +114,14 @@ pub async fn inspect(context: &Context, args: args::Inspect) -> Result<Exit> {
     } else if found.kernels.is_empty() && !found.files.iter().any(BuiltFile::is_listed) {
         Exit::NothingRan
     } else {
-        Exit::Fine
+        Exit::Success
     };
     Ok(bad_files.or(verdict))
 }
 
 /// The targets and devices that were named; or else a code object's own targets; or else the GPUs.
 async fn subjects(
-    context: &Context,
+    session: &Session,
     args: &args::Inspect,
     selected: &[Selected],
 ) -> Result<Vec<Subject>> {
@@ -131,7 +131,7 @@ async fn subjects(
     }
     let mut subjects = targets.iter().unique().map(Subject::target).collect_vec();
     if subjects.is_empty() || !args.on.devices.is_empty() {
-        let devices = context.devices(&args.on.devices).await.map_err(|error| {
+        let devices = session.devices(&args.on.devices).await.map_err(|error| {
             match error.downcast::<NoDevice>() {
                 Ok(_) if args.on.devices.is_empty() => NoDevice {
                     what: "no GPU was found; name a target, as in --arch gfx90a".into(),

@@ -51,7 +51,7 @@ pub async fn list(args: args::List) -> Result<Exit> {
             )?;
         }
     }
-    Ok(bad_files.or(Exit::Fine))
+    Ok(bad_files.or(Exit::Success))
 }
 
 fn listing(selected: &[Selected]) -> Listing<'_> {

@@ -15,7 +15,7 @@ pub fn completions(shell: clap_complete::Shell) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "hipscope", &mut script);
     io::stdout().write_all(&script)?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }
 
 pub fn man(args: &Man) -> Result<Exit> {
@@ -25,7 +25,7 @@ pub fn man(args: &Man) -> Result<Exit> {
         fs::create_dir_all(folder)
             .and_then(|()| clap_mangen::generate_to(root, folder))
             .with_context(|| folder.display().to_string())?;
-        return Ok(Exit::Fine);
+        return Ok(Exit::Success);
     }
     let find = |name: &String| {
         let known = root.get_subcommands().map(clap::Command::get_name);
@@ -33,5 +33,5 @@ pub fn man(args: &Man) -> Result<Exit> {
     };
     clap_mangen::Man::new(args.command.as_ref().map_or(Ok(&root), find)?.clone())
         .render(&mut io::stdout())?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

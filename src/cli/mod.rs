@@ -40,7 +40,7 @@ use crate::vendor::{Backend, Paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
-    Fine,
+    Success,
     Failed,
     BadInput,
     NothingRan,
@@ -50,7 +50,7 @@ enum Exit {
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(match exit {
-            Exit::Fine => 0,
+            Exit::Success => 0,
             Exit::Failed => 1,
             Exit::BadInput => 2,
             Exit::NothingRan => 3,
@@ -83,10 +83,10 @@ pub fn main() -> ExitCode {
             }
             match error.downcast_ref::<BadFiles>() {
                 Some(bad_files) => bad_files.show(),
-                None => output::complain("error", &format!("{error:#}")),
+                None => output::diagnostic("error", &format!("{error:#}")),
             }
             error.downcast_ref::<NoDevice>().map_or(Exit::BadInput, |absent| {
-                output::remark(absent.why.iter().cloned());
+                output::eprint(absent.why.iter().cloned());
                 Exit::NothingRan
             })
         })
@@ -107,14 +107,14 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         )?;
     }
     let use_cache = !no_cache && !matches!(command, Some(Command::Doctor(_)));
-    let context = match Context::new(
+    let session = match Session::new(
         config.as_deref(),
         expected_failures.as_deref(),
         paths,
         use_cache,
         run,
     ) {
-        Ok(context) => context,
+        Ok(session) => session,
         Err(error) => {
             if let Some(args) = run {
                 let config = Config::load(config.as_deref()).ok();
@@ -125,36 +125,36 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         }
     };
     let exit = match command {
-        None if io::stdout().is_terminal() => open::open(&context, args::Open::default()).await,
-        None => devices::devices(&context, &args::Devices::default()).await,
-        Some(Command::Open(args)) => open::open(&context, args).await,
-        Some(Command::Devices(args)) => devices::devices(&context, &args).await,
+        None if io::stdout().is_terminal() => open::open(&session, args::Open::default()).await,
+        None => devices::devices(&session, &args::Devices::default()).await,
+        Some(Command::Open(args)) => open::open(&session, args).await,
+        Some(Command::Devices(args)) => devices::devices(&session, &args).await,
         Some(Command::List(args)) => list::list(args).await,
-        Some(Command::Run(args)) => run::run(&context, args).await,
-        Some(Command::Check(args)) => run::check(&context, args).await,
-        Some(Command::Bench(args)) => run::bench(&context, args).await,
-        Some(Command::Inspect(args)) => inspect::inspect(&context, args).await,
+        Some(Command::Run(args)) => run::run(&session, args).await,
+        Some(Command::Check(args)) => run::check(&session, args).await,
+        Some(Command::Bench(args)) => run::bench(&session, args).await,
+        Some(Command::Inspect(args)) => inspect::inspect(&session, args).await,
         Some(Command::New(args)) => new::new(&args),
-        Some(Command::Repro(args)) => repro::repro(&context, args).await,
+        Some(Command::Repro(args)) => repro::repro(&session, args).await,
         Some(Command::Compare(args)) => compare::compare(&args),
-        Some(Command::Doctor(args)) => doctor::doctor(&context, &args).await,
-        Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Fine),
+        Some(Command::Doctor(args)) => doctor::doctor(&session, &args).await,
+        Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Success),
         Some(Command::Completions { shell }) => manual::completions(shell),
         Some(Command::Man(args)) => manual::man(&args),
     };
-    context.engine.flush().await;
-    if let Some(warning) = context.engine.warning() {
-        output::complain("warning", warning);
+    session.engine.flush().await;
+    if let Some(warning) = session.engine.warning() {
+        output::diagnostic("warning", warning);
     }
     exit
 }
 
-struct Context {
+struct Session {
     config: Config,
     engine: Arc<Engine>,
 }
 
-impl Context {
+impl Session {
     fn new(
         config: Option<&Path>,
         expected_failures: Option<&Path>,
@@ -211,7 +211,7 @@ impl Context {
         for silent in
             found.iter().filter(|found| found.runtime.is_none() && found.backend != Backend::Host)
         {
-            output::complain(
+            output::diagnostic(
                 "warning",
                 &format!(
                     "{} was left out: {}",
@@ -250,7 +250,7 @@ struct BadFiles(Vec<FileError>);
 impl BadFiles {
     fn show(&self) {
         for error in &self.0 {
-            output::complain("error", &error.to_string());
+            output::diagnostic("error", &error.to_string());
         }
     }
 

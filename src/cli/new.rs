@@ -31,5 +31,5 @@ pub fn new(args: &args::New) -> Result<Exit> {
     let open = format!("`hipscope open {scenario}` runs it each time you save.");
     let advice = check.into_iter().chain([open]).map(|line| Line::of(Tone::Dim, line));
     output::print(wrote.chain(advice))?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

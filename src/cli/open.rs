@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::{Context, Exit, args, compare, resolve};
+use super::{Exit, Session, args, compare, resolve};
 use crate::compile::{Binary, Target};
 use crate::device::DeviceInfo;
 use crate::report::{Report, is_report, reports_in};
@@ -15,7 +15,7 @@ use crate::scenario::{Catalogue, Selection};
 use crate::tui::{self, App, Start};
 use crate::vendor::Backend;
 
-pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
+pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
     if !io::stdout().is_terminal() {
         bail!(
             "the explorer needs a terminal; `hipscope run` and `hipscope compare` do the same without one"
@@ -45,9 +45,9 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
     if targets.is_empty() {
         let files = selected.iter().filter_map(|it| it.scenario.bare_binary());
         targets = files.flat_map(Binary::targets).unique().collect();
-        start_with_the_gpus_own(context, &mut targets).await;
+        start_with_the_gpus_own(session, &mut targets).await;
     }
-    let options = args.limits.options(&context.config);
+    let options = args.limits.options(&session.config);
     let mut app = App::new(Start {
         selected,
         problems,
@@ -59,16 +59,16 @@ pub async fn open(context: &Context, args: args::Open) -> Result<Exit> {
         options,
     });
     report.iter().for_each(|report| app.open_report(report));
-    let signal = tui::explore(Arc::clone(&context.engine), &context.config, app).await?;
-    Ok(signal.map_or(Exit::Fine, Exit::Signalled))
+    let signal = tui::explore(Arc::clone(&session.engine), &session.config, app).await?;
+    Ok(signal.map_or(Exit::Success, Exit::Signalled))
 }
 
 /// Of a file's many targets, puts first one that a GPU here runs. Two are shown side by side anyway.
-async fn start_with_the_gpus_own(context: &Context, targets: &mut [Target]) {
+async fn start_with_the_gpus_own(session: &Session, targets: &mut [Target]) {
     if targets.len() <= 2 {
         return;
     }
-    let found = context.engine.discover_all(&Backend::GPUS).await;
+    let found = session.engine.discover_all(&Backend::GPUS).await;
     let mut gpus = found.iter().flat_map(|found| &found.devices).map(DeviceInfo::target);
     let best = |gpu: Target| {
         let usable = targets.iter().positions(|target| target.runs_on(&gpu));

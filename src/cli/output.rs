@@ -47,17 +47,17 @@ pub fn print(lines: impl IntoIterator<Item = Line>) -> Result<()> {
 }
 
 /// To standard error, where a failure to write is nobody's loss.
-pub fn remark(lines: impl IntoIterator<Item = Line>) {
+pub fn eprint(lines: impl IntoIterator<Item = Line>) {
     let mut stream = io::stderr();
     let _ = stream.write_all(render(lines, anstream::AutoStream::choice(&stream)).as_bytes());
 }
 
-pub fn complain(level: &str, message: &str) {
+pub fn diagnostic(level: &str, message: &str) {
     let mut lines = paragraph(Tone::Plain, message);
     let first =
         Line::of(if level == "error" { Tone::BAD } else { Tone::NOTABLE }, format!("{level}: "))
             .join(lines.next().unwrap_or_default());
-    remark([first].into_iter().chain(lines));
+    eprint([first].into_iter().chain(lines));
 }
 
 /// Never over an existing file.

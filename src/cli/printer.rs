@@ -8,7 +8,7 @@ use anyhow::Result;
 use crossterm::terminal::{Clear, ClearType};
 use itertools::Itertools;
 
-use super::run::Work;
+use super::run::CasesByDevice;
 use super::{args, output};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::{CaseResult, Event};
@@ -21,7 +21,7 @@ use crate::text;
 /// Shows results as they come.
 pub struct Printer {
     /// With a report on standard output, everything else goes to standard error.
-    aside: bool,
+    uses_stderr: bool,
     quiet: bool,
     verbose: bool,
     /// Whether the times are shown as charts at the end, in place of a line for each case.
@@ -42,7 +42,7 @@ impl Printer {
     pub fn new(args: &args::Run, is_bench: bool, total: usize) -> Self {
         let progress = io::stderr().is_terminal().then(Instant::now);
         Self {
-            aside: args.json,
+            uses_stderr: args.json,
             quiet: args.quiet || ((args.json || is_bench) && !args.verbose),
             draws_charts: is_bench && !args.quiet && !args.json,
             verbose: args.verbose,
@@ -57,8 +57,8 @@ impl Printer {
 
     pub fn show(&self, lines: impl IntoIterator<Item = Line>) -> Result<()> {
         self.draw_progress("");
-        if self.aside {
-            output::remark(lines);
+        if self.uses_stderr {
+            output::eprint(lines);
             return Ok(());
         }
         output::print(lines)
@@ -104,10 +104,10 @@ impl Printer {
 
     fn result(&mut self, result: &CaseResult) -> Result<()> {
         let outcome = &result.outcome;
-        let is_news = outcome.status.is_failure()
+        let is_notable = outcome.status.is_failure()
             || self.also.contains(&outcome.status)
             || result::expectation(result).is_some();
-        if self.quiet && !is_news {
+        if self.quiet && !is_notable {
             if self.progress.is_some_and(|drawn| drawn.elapsed() > Duration::from_millis(50)) {
                 self.progress = Some(Instant::now());
                 self.draw_progress(&format!("{}/{}", self.done + self.answered.len(), self.total));
@@ -141,8 +141,9 @@ impl Printer {
         } else {
             self.last_details.clone_from(&details);
         }
-        let is_told = !self.verbose && details.len() > 1 && result::is_reason_a_finding(outcome);
-        let reason = (!outcome.reason.is_empty() && !is_told)
+        let is_reason_in_details =
+            !self.verbose && details.len() > 1 && result::is_reason_a_finding(outcome);
+        let reason = (!outcome.reason.is_empty() && !is_reason_in_details)
             .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
         let kernel = if self.verbose { resources::of_case(outcome, 40) } else { Vec::new() };
         let rerun = result
@@ -160,7 +161,7 @@ impl Printer {
     }
 
     /// After `bench`, each scenario's times on all devices.
-    pub fn speeds<'r>(&self, report: &'r Report, work: &Work) -> Result<()> {
+    pub fn speeds<'r>(&self, report: &'r Report, work: &CasesByDevice) -> Result<()> {
         let scenarios = work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario);
         let terminal = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
         let width = terminal.map_or(result::PAGE_WIDTH, |(columns, _)| columns.into());

@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 use anyhow::{Context as _, Result, anyhow};
 use itertools::Itertools;
 
-use super::{Context, Exit, args, join_unless_bad, output, select};
+use super::{Exit, Session, args, join_unless_bad, output, select};
 use crate::engine::Event;
 use crate::export::reproducer;
 use crate::scenario::Selected;
 
-pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
+pub async fn repro(session: &Session, args: args::Repro) -> Result<Exit> {
     let ((selected, _), devices) =
-        join_unless_bad(select(args.selection), context.devices(args.device.as_slice())).await?;
+        join_unless_bad(select(args.selection), session.devices(args.device.as_slice())).await?;
     let devices = devices?;
     let case = selected.iter().flat_map(Selected::cases).exactly_one().map_err(|mut cases| {
         let example = cases
@@ -25,7 +25,7 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
             cases.count() + 1
         )
     })?;
-    let engine = &context.engine;
+    let engine = &session.engine;
     let device = devices[0].clone();
 
     let finished = OnceLock::new();
@@ -34,12 +34,12 @@ pub async fn repro(context: &Context, args: args::Repro) -> Result<Exit> {
             let _ = finished.set(result);
         }
     };
-    engine.run(&device, vec![case.clone()], args.limits.options(&context.config), &keep).await;
+    engine.run(&device, vec![case.clone()], args.limits.options(&session.config), &keep).await;
     let result = finished.get().context("the case gave no result")?;
     let text = reproducer(engine, &device, &case, result).await.map_err(|why| anyhow!(why))?;
     match &args.output {
         Some(path) => output::new_file(path, text.as_bytes())?,
         None => io::stdout().write_all(text.as_bytes())?,
     }
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

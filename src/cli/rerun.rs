@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::run::{Schedule, Work, on_each};
-use super::{BadFiles, Context, Exit, NoDevice, args, catalogue, output};
+use super::run::{CasesByDevice, Schedule, on_each};
+use super::{BadFiles, Exit, NoDevice, Session, args, catalogue, output};
 use crate::device::DeviceInfo;
 use crate::document::FileError;
 use crate::engine::CaseResult;
@@ -21,7 +21,7 @@ use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
 /// Each failure goes to the device that it happened on, wherever that is numbered now, unless the
 /// command line names devices. A selection narrows the failures.
 pub async fn schedule(
-    context: &Context,
+    session: &Session,
     args: &args::Run,
     history: Option<&History>,
 ) -> Result<Schedule> {
@@ -29,8 +29,8 @@ pub async fn schedule(
     let scenarios = last_run.scenarios();
     let (selected, mut bad_files) = narrow(&args.selection, &scenarios)?;
 
-    let mut latest = Latest::default();
-    for (device, cases) in last_run.never_ran(context, args, &selected).await? {
+    let mut latest = LatestResults::default();
+    for (device, cases) in last_run.never_ran(session, args, &selected).await? {
         let device = Arc::new(device);
         for case in cases {
             latest.note(&device, case, true);
@@ -62,19 +62,19 @@ pub async fn schedule(
         .or_else(|| is_unknown.then(|| "nothing that is selected was in the last run".into()));
     let failures = latest.failures();
     if let Some(doubt) = &doubt {
-        output::complain("warning", doubt);
+        output::diagnostic("warning", doubt);
     } else if failures.is_empty() && bad_files.0.is_empty() {
-        output::remark([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
+        output::eprint([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
     }
     let work = if args.on.devices.is_empty() || failures.is_empty() {
-        on_the_same_devices(context, failures).await?
+        on_the_same_devices(session, failures).await?
     } else {
         let cases = failures.into_iter().flat_map(|(_, cases)| cases);
         let cases = cases.unique_by(Case::id).collect_vec();
-        let devices = context.devices(&args.on.devices).await?;
+        let devices = session.devices(&args.on.devices).await?;
         devices.into_iter().map(|device| (device, cases.clone())).collect()
     };
-    Ok(Schedule { work, bad_files, if_idle: doubt.map_or(Exit::Fine, |_| Exit::NothingRan) })
+    Ok(Schedule { work, bad_files, if_idle: doubt.map_or(Exit::Success, |_| Exit::NothingRan) })
 }
 
 /// This host's last run and what has followed it, oldest first. A run with `--failed` only brings
@@ -85,7 +85,7 @@ impl LastRun {
     fn read(history: Option<&History>) -> Result<Self> {
         let read = |path: PathBuf| {
             Report::read(&path)
-                .inspect_err(|problem| output::complain("warning", &problem.summary))
+                .inspect_err(|problem| output::diagnostic("warning", &problem.summary))
                 .ok()
         };
         let newest_first = history.into_iter().flat_map(History::own_files).filter_map(read);
@@ -164,10 +164,10 @@ impl LastRun {
     /// The selected cases of the files that the run could not read, on the devices that it meant.
     async fn never_ran(
         &self,
-        context: &Context,
+        session: &Session,
         args: &args::Run,
         selected: &[Selected],
-    ) -> Result<Work> {
+    ) -> Result<CasesByDevice> {
         let mut work = Vec::new();
         for problem in &self.0[0].problems {
             let file = problem.file.as_deref().map(Path::new);
@@ -175,8 +175,8 @@ impl LastRun {
             let Some(mended) = selected.iter().find(is_of_file) else { continue };
             let wanted =
                 if args.on.devices.is_empty() { &problem.devices } else { &args.on.devices };
-            let devices = context.devices(wanted).await?;
-            work.extend(on_each(context, devices, vec![mended.clone()]).await);
+            let devices = session.devices(wanted).await?;
+            work.extend(on_each(session, devices, vec![mended.clone()]).await);
         }
         Ok(work)
     }
@@ -210,9 +210,9 @@ type FailedCases = IndexMap<String, Option<Case>>;
 
 /// How the cases stand on each device, by the device's identity.
 #[derive(Default)]
-struct Latest(IndexMap<String, (Arc<DeviceInfo>, FailedCases)>);
+struct LatestResults(IndexMap<String, (Arc<DeviceInfo>, FailedCases)>);
 
-impl Latest {
+impl LatestResults {
     fn note(&mut self, device: &Arc<DeviceInfo>, case: Case, failed: bool) {
         let new = || (Arc::clone(device), IndexMap::new());
         let (_, cases) = self.0.entry(device.identity()).or_insert_with(new);
@@ -220,7 +220,7 @@ impl Latest {
     }
 
     /// With the devices as they were then. Sorted, since a history has results as they arrived.
-    fn failures(self) -> Work {
+    fn failures(self) -> CasesByDevice {
         let order =
             |a: &Case, b: &Case| (&a.scenario.name, a.index).cmp(&(&b.scenario.name, b.index));
         let devices = self.0.into_values().map(|(device, cases)| {
@@ -233,10 +233,10 @@ impl Latest {
     }
 }
 
-async fn on_the_same_devices(context: &Context, failures: Work) -> Result<Work> {
+async fn on_the_same_devices(session: &Session, failures: CasesByDevice) -> Result<CasesByDevice> {
     let mut work = Vec::new();
     for (old, cases) in failures {
-        let found = context.engine.discover(old.backend).await;
+        let found = session.engine.discover(old.backend).await;
         let Some(device) = found.devices.iter().find(|device| device.identity() == old.identity())
         else {
             let what = format!("the {} that was {} last time is not here", old.name, old.id);

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 
 use super::printer::Printer;
 use super::publish::{publish, publish_failure};
-use super::{BadFiles, Context, Exit, args, destinations, join_unless_bad, output, rerun, select};
+use super::{BadFiles, Exit, Session, args, destinations, join_unless_bad, output, rerun, select};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
 use crate::execute::Status;
@@ -24,10 +24,10 @@ use crate::vendor::Backend;
 use crate::{present, text};
 
 /// The cases for each device, in the order to report them.
-pub type Work = Vec<(DeviceInfo, Vec<Case>)>;
+pub type CasesByDevice = Vec<(DeviceInfo, Vec<Case>)>;
 
 pub struct Schedule {
-    pub work: Work,
+    pub work: CasesByDevice,
     pub bad_files: BadFiles,
     /// The exit code if there is no work.
     pub if_idle: Exit,
@@ -43,35 +43,35 @@ impl Schedule {
     }
 }
 
-pub async fn run(context: &Context, args: args::Run) -> Result<Exit> {
-    let options = args.limits.options(&context.config);
-    run_with(context, args, options).await
+pub async fn run(session: &Session, args: args::Run) -> Result<Exit> {
+    let options = args.limits.options(&session.config);
+    run_with(session, args, options).await
 }
 
-pub async fn check(context: &Context, mut args: args::Run) -> Result<Exit> {
+pub async fn check(session: &Session, mut args: args::Run) -> Result<Exit> {
     ensure!(!args.limits.no_check, "--no-check is for `run`");
     if args.on.devices.is_empty() {
         args.on.devices = vec![DeviceId::HOST, DeviceId::HOST64];
     }
     args.selection.needs_no_expectation = true;
-    let options = RunOptions { check: CheckMode::Thorough, ..args.limits.options(&context.config) };
-    run_with(context, args, options).await
+    let options = RunOptions { check: CheckMode::Thorough, ..args.limits.options(&session.config) };
+    run_with(session, args, options).await
 }
 
-pub async fn bench(context: &Context, mut args: args::Run) -> Result<Exit> {
+pub async fn bench(session: &Session, mut args: args::Run) -> Result<Exit> {
     ensure!(
         args.repeat == 1,
         "--repeat is for `run`; `bench` repeats each case until its time is steady"
     );
     args.selection.defaults_to_measuring = !args.failed;
-    let options = RunOptions { bench: true, ..args.limits.options(&context.config) };
-    run_with(context, args, options).await
+    let options = RunOptions { bench: true, ..args.limits.options(&session.config) };
+    run_with(session, args, options).await
 }
 
-async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Result<Exit> {
+async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Result<Exit> {
     let started = Instant::now();
-    let history = History::of(&context.config);
-    let schedule = match schedule(context, &args, history.as_ref()).await {
+    let history = History::of(&session.config);
+    let schedule = match schedule(session, &args, history.as_ref()).await {
         Ok(schedule) => schedule,
         Err(error) => {
             return publish_failure(&args, history.as_ref(), &error).await.and(Err(error));
@@ -85,7 +85,7 @@ async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Re
     let miscount = match args.expect_devices {
         Some(expected) => {
             // With `--failed`, the work is only on the devices that had failures.
-            let found = context.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
+            let found = session.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
             (found != expected).then(|| {
                 format!("expected {}, but there are {found}", text::count(expected, "device"))
             })
@@ -103,19 +103,19 @@ async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Re
     let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
     let journals = kept.iter().chain(&filed).collect_vec();
     let options = RunOptions { repeat: args.repeat, ..options };
-    let signal = execute(context, &work, options, &mut report, &mut printer, &journals).await?;
+    let signal = execute(session, &work, options, &mut report, &mut printer, &journals).await?;
 
     if let Some(journal) = kept
         && let Err(error) = journal.close(report.complete.then(|| report.compilers.clone())).await
     {
-        context.engine.warn(format!("this run cannot be kept in the history: {error}"));
+        session.engine.warn(format!("this run cannot be kept in the history: {error}"));
     }
     // The files come first: they matter even if nobody is left to read the terminal.
     let published = publish(&args, &report, filed).await;
     printer.speeds(&report, &work)?;
     printer.summary(&report, started.elapsed())?;
     if let Some(miscount) = &miscount {
-        output::complain("error", miscount);
+        output::diagnostic("error", miscount);
     }
     published?;
 
@@ -127,33 +127,33 @@ async fn run_with(context: &Context, args: args::Run, options: RunOptions) -> Re
     } else if report.results().iter().all(|result| result.outcome.status == Status::Skip) {
         Exit::NothingRan
     } else {
-        Exit::Fine
+        Exit::Success
     };
     Ok(signal.map_or(bad_files.or(verdict), Exit::Signalled))
 }
 
 async fn schedule(
-    context: &Context,
+    session: &Session,
     args: &args::Run,
     history: Option<&History>,
 ) -> Result<Schedule> {
     if args.failed {
-        return rerun::schedule(context, args, history).await;
+        return rerun::schedule(session, args, history).await;
     }
     let ((selected, bad_files), devices) =
-        join_unless_bad(select(args.selection.clone()), context.devices(&args.on.devices)).await?;
-    let work = on_each(context, devices?, selected).await;
+        join_unless_bad(select(args.selection.clone()), session.devices(&args.on.devices)).await?;
+    let work = on_each(session, devices?, selected).await;
     Ok(Schedule { work, bad_files, if_idle: Exit::NothingRan })
 }
 
 /// Gives every device the selected cases, less those that need more GPUs than there are.
 pub async fn on_each(
-    context: &Context,
+    session: &Session,
     devices: Vec<DeviceInfo>,
     mut selected: Vec<Selected>,
-) -> Work {
+) -> CasesByDevice {
     let found =
-        join_all(devices.iter().map(|device| context.engine.discover(device.backend))).await;
+        join_all(devices.iter().map(|device| session.engine.discover(device.backend))).await;
     let gpus = found
         .iter()
         .filter(|found| found.backend != Backend::Host)
@@ -169,8 +169,8 @@ pub async fn on_each(
 
 /// Runs the work and fills in the report. Returns the signal that cut it short, if one did.
 async fn execute(
-    context: &Context,
-    work: &Work,
+    session: &Session,
+    work: &CasesByDevice,
     options: RunOptions,
     report: &mut Report,
     printer: &mut Printer,
@@ -200,9 +200,9 @@ async fn execute(
     let ended = {
         let runs = work
             .iter()
-            .map(|(device, cases)| context.engine.run(device, cases.clone(), options, &emit));
+            .map(|(device, cases)| session.engine.run(device, cases.clone(), options, &emit));
         let mut running =
-            pin!(join(report::compilers(&context.engine, &report.devices), join_all(runs)));
+            pin!(join(report::compilers(&session.engine, &report.devices), join_all(runs)));
         loop {
             tokio::select! {
                 biased;

@@ -10,7 +10,7 @@ use super::Dim;
 
 /// How a device is to check a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checking {
+pub struct CheckerOptions {
     /// How long accesses are watched for.
     pub budget: Duration,
     /// Whether the rest then runs unwatched, because its values are wanted. If not, or after a
@@ -22,7 +22,7 @@ pub struct Checking {
 pub type Allowed = Box<dyn Fn(&Finding) -> bool>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Checked {
+pub struct CheckerOutput {
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
 }

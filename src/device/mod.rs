@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::{DeviceError, ErrorCode};
-pub use finding::{Allowed, Checked, Checking, Coverage, Finding, FindingKind, Site};
+pub use finding::{Allowed, CheckerOptions, CheckerOutput, Coverage, Finding, FindingKind, Site};
 pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Attribute, Dim, KernelAttributes, Launch};
 pub use memory::{MemoryKind, POISON};
@@ -103,10 +103,10 @@ pub trait Device {
     fn reset(&mut self) -> Result<()>;
 
     /// Watches all that follows, if the device can. It must come before the load.
-    fn start_checking(&mut self, _checking: Checking, _allowed: Allowed) {}
+    fn start_checking(&mut self, _checking: CheckerOptions, _allowed: Allowed) {}
 
     /// Stops watching, and gives what was found.
-    fn finish_checking(&mut self) -> Option<Checked> {
+    fn finish_checking(&mut self) -> Option<CheckerOutput> {
         None
     }
 }

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use itertools::Itertools;
 
-use super::{Link, State, System, devices_link, runtime_link};
+use super::{Link, LinkState, System, devices_link, runtime_link};
 use crate::Value;
 use crate::device::Discovery;
 use crate::vendor::topology::GpuNode;
@@ -22,8 +22,8 @@ pub fn links(discovery: &Discovery, system: &System) -> Vec<Link> {
         links.extend([driver(system), access(system, &nodes)]);
     } else {
         links.extend([
-            Link::new("driver", State::Ok, "amdgpu answers"),
-            Link::new("access", State::Ok, "the device nodes open"),
+            Link::new("driver", LinkState::Ok, "amdgpu answers"),
+            Link::new("access", LinkState::Ok, "the device nodes open"),
         ]);
     }
     let too_new = "This release may not know the GPU: install a newer ROCm. AMD_LOG_LEVEL=1 shows the runtime's reason";
@@ -37,7 +37,7 @@ pub fn links(discovery: &Discovery, system: &System) -> Vec<Link> {
 fn wsl(discovery: &Discovery, system: &System) -> Link {
     let fix = match system.variable("HSA_ENABLE_DXG_DETECTION") {
         _ if !discovery.devices.is_empty() => {
-            return Link::new("driver", State::Ok, "WSL's /dev/dxg");
+            return Link::new("driver", LinkState::Ok, "WSL's /dev/dxg");
         }
         Some("1") => {
             "Install librocdxg and AMD's Windows driver for WSL. A Python wheel's own libhsa-runtime64 cannot see /dev/dxg"
@@ -51,7 +51,7 @@ fn driver(system: &System) -> Link {
     const NAME: &str = "driver";
     if system.has(KFD) || system.open(KFD).map_err(|error| error.kind()) != Err(ErrorKind::NotFound)
     {
-        Link::new(NAME, State::Ok, "amdgpu provides /dev/kfd")
+        Link::new(NAME, LinkState::Ok, "amdgpu provides /dev/kfd")
     } else if system.is_container() && (system.has_card("0x1002") || !system.has_card("0x10de")) {
         Link::broken(
             NAME,
@@ -71,7 +71,7 @@ fn driver(system: &System) -> Link {
             "Run `sudo modprobe amdgpu`; check /etc/modprobe.d for a blacklist, and `dkms status`",
         )
     } else {
-        Link::new(NAME, State::Absent, "there is no /dev/kfd, and no AMD GPU on the PCI bus")
+        Link::new(NAME, LinkState::Absent, "there is no /dev/kfd, and no AMD GPU on the PCI bus")
     }
 }
 
@@ -87,7 +87,7 @@ fn access(system: &System, nodes: &[GpuNode]) -> Link {
     let render =
         if render.iter().any(Result::is_ok) { Ok(()) } else { render.pop().unwrap_or(Ok(())) };
     let Err((path, error)) = system.open(KFD).map_err(|error| (KFD, error)).and(render) else {
-        return Link::new(NAME, State::Ok, "the device nodes open");
+        return Link::new(NAME, LinkState::Ok, "the device nodes open");
     };
     let fix = match error.kind() {
         ErrorKind::PermissionDenied if system.is_container() => {

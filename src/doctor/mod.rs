@@ -19,7 +19,7 @@ use crate::vendor::{Backend, LoadError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum LinkState {
     Ok,
     /// Works, but may not be what the user wants.
     Warning,
@@ -31,23 +31,23 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Link {
     pub name: &'static str,
-    pub state: State,
+    pub state: LinkState,
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
 }
 
 impl Link {
-    fn new(name: &'static str, state: State, detail: impl Into<String>) -> Self {
+    fn new(name: &'static str, state: LinkState, detail: impl Into<String>) -> Self {
         Self { name, state, detail: detail.into(), fix: None }
     }
 
     fn broken(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..Self::new(name, State::Broken, detail) }
+        Self { fix: Some(fix.into()), ..Self::new(name, LinkState::Broken, detail) }
     }
 
     fn warning(self) -> Self {
-        Self { state: State::Warning, ..self }
+        Self { state: LinkState::Warning, ..self }
     }
 }
 
@@ -68,7 +68,7 @@ impl Chain {
         };
         let end = links
             .iter()
-            .position(|link| matches!(link.state, State::Broken | State::Absent))
+            .position(|link| matches!(link.state, LinkState::Broken | LinkState::Absent))
             .map_or(links.len(), |last| last + 1);
         Self { backend: discovery.backend, links: links[..end].to_vec() }
     }
@@ -84,7 +84,7 @@ impl Chain {
             Ok(compiler) => {
                 let mut detail = format!("{} at {}", compiler.version, compiler.path.display());
                 detail.extend(compiler.comgr.map(|comgr| format!(", with {}", comgr.display())));
-                chain.links.push(Link::new("compiler", State::Ok, detail));
+                chain.links.push(Link::new("compiler", LinkState::Ok, detail));
             }
             Err(why) => {
                 let (detail, fix) =
@@ -99,7 +99,7 @@ impl Chain {
     }
 
     pub fn has_run_a_kernel(&self) -> bool {
-        self.links.iter().any(|link| link.name == LAUNCH && link.state == State::Ok)
+        self.links.iter().any(|link| link.name == LAUNCH && link.state == LinkState::Ok)
     }
 }
 
@@ -117,7 +117,7 @@ const LAUNCH: &str = "launch";
 async fn launch(engine: &Engine, device: &DeviceInfo, options: RunOptions) -> Link {
     let cases =
         Catalogue::built_in().get("ldg").map(|scenario| scenario.case(0)).into_iter().collect();
-    let link = Mutex::new(Link::new(LAUNCH, State::Broken, "nothing ran"));
+    let link = Mutex::new(Link::new(LAUNCH, LinkState::Broken, "nothing ran"));
     let note = |event| {
         let (Event::Finished(_, result), Ok(mut link)) = (event, link.lock()) else { return };
         let (outcome, id) = (&result.outcome, device.id);
@@ -125,7 +125,9 @@ async fn launch(engine: &Engine, device: &DeviceInfo, options: RunOptions) -> Li
             && device.backend == Backend::Hip;
         let detail = format!("{id}: {}", outcome.reason);
         *link = match outcome.status {
-            Status::Pass => Link::new(LAUNCH, State::Ok, format!("{id} compiled and ran a kernel")),
+            Status::Pass => {
+                Link::new(LAUNCH, LinkState::Ok, format!("{id} compiled and ran a kernel"))
+            }
             _ if overridden => Link::broken(
                 LAUNCH,
                 detail,
@@ -157,7 +159,7 @@ fn runtime_link(discovery: &Discovery, wanted: bool, install: &str) -> Link {
     match &discovery.runtime {
         Some(Ok(runtime)) => Link::new(
             NAME,
-            State::Ok,
+            LinkState::Ok,
             format!(
                 "{} {} at {}",
                 discovery.backend.title(),
@@ -174,7 +176,7 @@ fn runtime_link(discovery: &Discovery, wanted: bool, install: &str) -> Link {
         }
         Some(Err(error @ LoadError::NotFound(_))) => Link::new(
             NAME,
-            State::Absent,
+            LinkState::Absent,
             format!("{error}, and this machine shows no GPU that needs it"),
         ),
         Some(Err(error)) => Link::broken(
@@ -217,7 +219,7 @@ fn devices_link(
     );
     let said = discovery.failure.as_deref().unwrap_or("it lists none");
     let problem = match &set[..] {
-        _ if listed > 0 && listed >= present => return Link::new(NAME, State::Ok, names),
+        _ if listed > 0 && listed >= present => return Link::new(NAME, LinkState::Ok, names),
         [] if listed == 0 => Link::broken(
             NAME,
             format!("the driver has {}, but {said}", text::count(present, "GPU")),

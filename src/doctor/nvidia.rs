@@ -1,6 +1,6 @@
 //! The links between an NVIDIA GPU and the CUDA driver's list of devices.
 
-use super::{Link, State, System, devices_link, runtime_link};
+use super::{Link, LinkState, System, devices_link, runtime_link};
 use crate::device::Discovery;
 
 const CONTROL: &str = "dev/nvidiactl";
@@ -19,10 +19,10 @@ pub fn links(discovery: &Discovery, system: &System) -> Vec<Link> {
 fn driver(discovery: &Discovery, system: &System) -> Link {
     const NAME: &str = "driver";
     if !discovery.devices.is_empty() || system.has("dev/dxg") {
-        return Link::new(NAME, State::Ok, "the driver answers");
+        return Link::new(NAME, LinkState::Ok, "the driver answers");
     }
     match system.open(CONTROL) {
-        Ok(()) => Link::new(NAME, State::Ok, "/dev/nvidiactl opens"),
+        Ok(()) => Link::new(NAME, LinkState::Ok, "/dev/nvidiactl opens"),
         Err(error) if system.has(CONTROL) => Link::broken(
             NAME,
             format!("/dev/nvidiactl does not open: {error}"),
@@ -40,7 +40,7 @@ fn driver(discovery: &Discovery, system: &System) -> Link {
         ),
         Err(_) => Link::new(
             NAME,
-            State::Absent,
+            LinkState::Absent,
             "there is no /dev/nvidiactl, and no NVIDIA GPU on the PCI bus",
         ),
     }

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use tokio::time::{sleep, timeout};
 
 use super::Event;
-use super::check::Opinion;
+use super::check::HostCheck;
 use super::conclude::STILL_CHECKING;
-use super::run::{DeviceRun, job, unbuilt};
+use super::run::{DeviceRun, build_failure, job};
 use crate::compile::BuildError;
 use crate::execute::{Job, Outcome, Programs, Status};
 use crate::scenario::Case;
@@ -29,9 +29,9 @@ impl DeviceRun<'_> {
         let mut runnable = Vec::new();
         let mut groups = IndexMap::<_, Vec<Case>>::new();
         for case in cases {
-            match self.needs(&case) {
-                Ok(needs) => {
-                    let entry = groups.entry(needs);
+            match self.required_units(&case) {
+                Ok(units) => {
+                    let entry = groups.entry(units);
                     runnable.push((entry.index(), case));
                     entry.or_default();
                 }
@@ -77,7 +77,7 @@ impl DeviceRun<'_> {
         warm_up: Duration,
     ) -> Outcome {
         let programs = match (programs, &opened) {
-            (Err(error), _) => return unbuilt(error),
+            (Err(error), _) => return build_failure(error),
             (_, Err(why)) => return Outcome::new(Status::Error, why),
             (Ok(programs), Ok(())) => programs,
         };
@@ -118,11 +118,12 @@ impl DeviceRun<'_> {
 
     /// Finishes these cases with the host's opinion, and says of each whether it still passes.
     async fn check(&self, timed: Vec<Timed>) -> Vec<bool> {
-        let (_checks, opinions) = self.start_checks(timed.iter().map(|it| it.0.clone()).collect());
+        let (_checks, host_checks) =
+            self.start_checks(timed.iter().map(|it| it.0.clone()).collect());
         let mut passes = Vec::new();
-        for ((case, outcome), opinion) in timed.into_iter().zip(opinions) {
-            let opinion = opinion.await.unwrap_or_else(|_| Opinion::cut_short());
-            let outcome = untimed_unless_right(opinion.add_to(outcome, &case.scenario));
+        for ((case, outcome), host_check) in timed.into_iter().zip(host_checks) {
+            let host_check = host_check.await.unwrap_or_else(|_| HostCheck::cut_short());
+            let outcome = untimed_unless_right(host_check.add_to(outcome, &case.scenario));
             passes.push(outcome.status == Status::Pass);
             self.finish(case, outcome);
         }

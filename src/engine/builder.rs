@@ -38,7 +38,7 @@ pub struct Builder {
 }
 
 /// What all the batches of one request have in common.
-struct Request {
+struct BuildRequest {
     builder: Arc<Builder>,
     backend: Arc<Discovery>,
     target: Target,
@@ -72,7 +72,7 @@ impl Builder {
         }
         let toolchain = self.compilers.toolchain(&backend).await.ok();
         let keys = units.iter().map(|unit| unit.key(target, toolchain.as_ref())).collect_vec();
-        let request = Arc::new(Request {
+        let request = Arc::new(BuildRequest {
             builder: Arc::clone(self),
             backend,
             target: target.clone(),
@@ -133,7 +133,7 @@ impl Builder {
     }
 }
 
-impl Request {
+impl BuildRequest {
     /// The programs that are in memory or on disk.
     async fn recall(&self, keys: Vec<Digest>) -> HashMap<Digest, Arc<Program>> {
         let remembered = |key| {

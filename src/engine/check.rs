@@ -21,21 +21,21 @@ use super::protocol::WorkerRequest;
 use super::worker::Worker;
 use super::{RunOptions, Settings, lock};
 use crate::compile::{BuildError, Digest, Program, Unit, digest_of};
-use crate::device::{Checking, Coverage, DeviceInfo, Discovery, Finding, host};
+use crate::device::{CheckerOptions, Coverage, DeviceInfo, Discovery, Finding, host};
 use crate::execute::{Job, Outcome, Programs, Status, add_findings};
 use crate::scenario::{Case, Preparation, Scenario};
 use crate::vendor::Backend;
 
 /// How long a case is checked for when checking is not all that was asked for.
-pub const BRIEF: Duration = Duration::from_secs(1);
+pub const BRIEF_BUDGET: Duration = Duration::from_secs(1);
 /// How long a case is checked for at first, when it is one of many.
-const GLANCE: Duration = Duration::from_millis(80);
+const SAMPLE_BUDGET: Duration = Duration::from_millis(80);
 const FEW_CASES: usize = 8;
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 14).expect("not zero");
 
 /// What the host has to add to a case's outcome.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Opinion {
+pub struct HostCheck {
     findings: Vec<Finding>,
     coverage: Option<Coverage>,
     not_checked: Option<String>,
@@ -44,7 +44,7 @@ pub struct Opinion {
     note: Option<String>,
 }
 
-impl Opinion {
+impl HostCheck {
     pub fn not_checked(why: impl ToString) -> Self {
         Self { not_checked: Some(why.to_string()), ..Self::default() }
     }
@@ -71,26 +71,26 @@ impl Opinion {
     }
 }
 
-pub struct Checks {
+pub struct CheckerPool {
     settings: Arc<Settings>,
     builder: Arc<Builder>,
     host: LazyLock<Arc<Discovery>>,
     permits: Semaphore,
     idle: Mutex<Vec<Worker>>,
-    known: Mutex<LruCache<Digest, Opinion>>,
+    known: Mutex<LruCache<Digest, HostCheck>>,
 }
 
 /// A case, and the device that the host stands in for.
 #[derive(Clone)]
-struct Subject {
+struct CheckRequest {
     case: Case,
     device: Arc<DeviceInfo>,
     timeout: Duration,
-    /// Whether a [`GLANCE`] must do, unless the case can be checked to its end in [`BRIEF`].
+    /// Whether a [`SAMPLE_BUDGET`] must do, unless the case can be checked to its end in [`BRIEF_BUDGET`].
     is_one_of_many: bool,
 }
 
-impl Checks {
+impl CheckerPool {
     pub fn new(settings: Arc<Settings>, builder: Arc<Builder>) -> Arc<Self> {
         Arc::new(Self {
             // The rest of the processors are left to the GPUs' workers and compilers.
@@ -109,25 +109,25 @@ impl Checks {
         device: &DeviceInfo,
         cases: Vec<Case>,
         options: RunOptions,
-    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
+    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
         let device = Arc::new(device.clone());
         let (senders, receivers): (Vec<_>, Vec<_>) =
             cases.iter().map(|_| oneshot::channel()).unzip();
         // A second for each variant of a large kernel would add up to far more than the GPU takes.
         let counts = cases.iter().counts_by(|case| case.scenario.name.clone());
-        let subjects = cases.into_iter().map(move |case| Subject {
+        let requests = cases.into_iter().map(move |case| CheckRequest {
             is_one_of_many: options.bench || counts[&case.scenario.name] > FEW_CASES,
             case,
             device: Arc::clone(&device),
             timeout: options.timeout,
         });
-        let task = Arc::clone(self).check_all(subjects.zip(senders));
+        let task = Arc::clone(self).check_all(requests.zip(senders));
         (AbortOnDropHandle::new(tokio::spawn(task)), receivers)
     }
 
     async fn check_all(
         self: Arc<Self>,
-        requests: impl ExactSizeIterator<Item = (Subject, oneshot::Sender<Opinion>)>,
+        requests: impl ExactSizeIterator<Item = (CheckRequest, oneshot::Sender<HostCheck>)>,
     ) {
         if requests.len() == 0 {
             return;
@@ -135,13 +135,13 @@ impl Checks {
         let toolchain = self.builder.compilers.toolchain(&self.host).await;
         let target = host::info().target();
         let mut wanted = Vec::new();
-        for (subject, sender) in requests {
-            let subject = subject.with_wave_size_of_kernel();
+        for (request, sender) in requests {
+            let request = request.with_wave_size_of_kernel();
             let with_key = |unit: Unit| Ok((unit.key(&target, Some(&toolchain.clone()?)), unit));
-            match subject.unit().and_then(|unit| unit.map(with_key).transpose()) {
+            match request.unit().and_then(|unit| unit.map(with_key).transpose()) {
                 Ok(code) => {
                     let (unit_key, unit) = code.unzip();
-                    let Subject { case, device, timeout, is_one_of_many } = &subject;
+                    let CheckRequest { case, device, timeout, is_one_of_many } = &request;
                     let scenario = case.scenario.digest();
                     let key = digest_of(&(
                         env!("CARGO_PKG_VERSION"),
@@ -152,18 +152,18 @@ impl Checks {
                         timeout,
                         is_one_of_many,
                     ));
-                    wanted.push((key, unit, subject, sender));
+                    wanted.push((key, unit, request, sender));
                 }
-                Err(why) => drop(sender.send(Opinion::not_checked(why))),
+                Err(why) => drop(sender.send(HostCheck::not_checked(why))),
             }
             tokio::task::coop::consume_budget().await;
         }
         self.recall(wanted.iter().map(|(key, ..)| *key).collect()).await;
         let mut unknown = Vec::new();
-        for (key, unit, subject, sender) in wanted {
+        for (key, unit, request, sender) in wanted {
             match lock(&self.known).get(&key) {
-                Some(opinion) => drop(sender.send(opinion.clone())),
-                None => unknown.push((unit, (key, subject, sender))),
+                Some(host_check) => drop(sender.send(host_check.clone())),
+                None => unknown.push((unit, (key, request, sender))),
             }
         }
         let (units, unknown): (Vec<_>, Vec<_>) = unknown.into_iter().unzip();
@@ -172,17 +172,17 @@ impl Checks {
             self.builder.start(Arc::clone(&self.host), &target, &needed, false).await.into_iter();
         let builds =
             units.iter().map(|unit| unit.as_ref().and_then(|_| builds.next())).collect_vec();
-        let check = async |(build, (key, subject, mut sender)): (
+        let check = async |(build, (key, request, mut sender)): (
             Option<BoxFuture<'static, Build>>,
-            (Digest, Subject, oneshot::Sender<Opinion>),
+            (Digest, CheckRequest, oneshot::Sender<HostCheck>),
         )| {
             let build = OptionFuture::from(build);
-            let opinion = Box::pin(async { self.check(key, &subject, build.await).await });
-            let opinion = match select(opinion, Box::pin(sender.closed())).await {
-                Either::Left((opinion, _)) => opinion,
+            let host_check = Box::pin(async { self.check(key, &request, build.await).await });
+            let host_check = match select(host_check, Box::pin(sender.closed())).await {
+                Either::Left((host_check, _)) => host_check,
                 Either::Right(_) => return,
             };
-            let _ = sender.send(opinion);
+            let _ = sender.send(host_check);
         };
         // A check that has begun holds kilobytes, which a run of many cases cannot afford for each.
         stream::iter(builds.into_iter().zip(unknown)).for_each_concurrent(256, check).await;
@@ -195,46 +195,46 @@ impl Checks {
         let load = move || {
             keys.into_iter().filter_map(|key| Some((key, cache.load_value(&key)?))).collect_vec()
         };
-        for (key, opinion) in spawn_blocking(load).await.unwrap_or_default() {
-            lock(&self.known).put(key, opinion);
+        for (key, host_check) in spawn_blocking(load).await.unwrap_or_default() {
+            lock(&self.known).put(key, host_check);
         }
     }
 
-    async fn check(&self, key: Digest, subject: &Subject, build: Option<Build>) -> Opinion {
-        let opinion = match build.transpose() {
-            Ok(program) => self.form_opinion(subject, program).await,
+    async fn check(&self, key: Digest, request: &CheckRequest, build: Option<Build>) -> HostCheck {
+        let host_check = match build.transpose() {
+            Ok(program) => self.run_checker(request, program).await,
             Err(BuildError::Toolchain(why)) => Err(why),
-            Err(error @ BuildError::Unsupported { .. }) => Ok(Opinion::not_checked(error)),
+            Err(error @ BuildError::Unsupported { .. }) => Ok(HostCheck::not_checked(error)),
             Err(error) => Err(format!("on the host it {error}")),
         };
         // What went wrong may be put right with no change to the case, as by freeing some disk.
-        let is_lasting = opinion.is_ok();
-        let opinion = opinion.unwrap_or_else(Opinion::not_checked);
-        lock(&self.known).put(key, opinion.clone());
+        let is_lasting = host_check.is_ok();
+        let host_check = host_check.unwrap_or_else(HostCheck::not_checked);
+        lock(&self.known).put(key, host_check.clone());
         if let Some(cache) = self.settings.cache.clone().filter(|_| is_lasting) {
-            let opinion = opinion.clone();
+            let host_check = host_check.clone();
             // A cache that cannot be written has been complained of, when the program was stored.
-            self.builder.storing.spawn_blocking(move || drop(cache.store_value(&key, &opinion)));
+            self.builder.storing.spawn_blocking(move || drop(cache.store_value(&key, &host_check)));
         }
-        opinion
+        host_check
     }
 
-    async fn form_opinion(
+    async fn run_checker(
         &self,
-        subject: &Subject,
+        request: &CheckRequest,
         program: Option<Arc<Program>>,
-    ) -> Result<Opinion, String> {
-        let brief = Checking { budget: BRIEF, must_finish: false };
+    ) -> Result<HostCheck, String> {
+        let brief = CheckerOptions { budget: BRIEF_BUDGET, must_finish: false };
         let programs = Programs { device: program, reference: None };
-        let budget = if subject.is_one_of_many { GLANCE } else { BRIEF };
-        let mut own = self.run(subject, &programs, Checking { budget, ..brief }).await?;
+        let budget = if request.is_one_of_many { SAMPLE_BUDGET } else { BRIEF_BUDGET };
+        let mut own = self.run(request, &programs, CheckerOptions { budget, ..brief }).await?;
         // Half as much again allows for a slow start.
         let can_finish = |so_far: Coverage| {
-            let glances = so_far.total_blocks as f64 / so_far.blocks.max(1) as f64;
-            !so_far.complete && glances <= 1.5 * BRIEF.div_duration_f64(GLANCE)
+            let samples = so_far.total_blocks as f64 / so_far.blocks.max(1) as f64;
+            !so_far.complete && samples <= 1.5 * BRIEF_BUDGET.div_duration_f64(SAMPLE_BUDGET)
         };
-        if subject.is_one_of_many && own.coverage.is_some_and(can_finish) {
-            own = self.run(subject, &programs, brief).await?;
+        if request.is_one_of_many && own.coverage.is_some_and(can_finish) {
+            own = self.run(request, &programs, brief).await?;
         }
         let is_wrong = own.status == Status::Fail;
         let Some(coverage) = own.coverage else {
@@ -245,27 +245,27 @@ impl Checks {
             && coverage.complete
             && (own.status == Status::Error || own.checks.is_empty() && coverage.total_blocks == 0)
         {
-            return Ok(Opinion::not_checked(format!("on the host, {}", own.reason)));
+            return Ok(HostCheck::not_checked(format!("on the host, {}", own.reason)));
         }
         let is_clean = own.findings.is_empty();
-        let mut opinion =
-            Opinion { findings: own.findings, coverage: Some(coverage), ..Opinion::default() };
-        if !subject.case.scenario.uses_waves() {
-            return Ok(opinion);
+        let mut host_check =
+            HostCheck { findings: own.findings, coverage: Some(coverage), ..HostCheck::default() };
+        if !request.case.scenario.uses_waves() {
+            return Ok(host_check);
         }
-        let [size, other_size] = subject.wave_sizes();
-        if is_wrong && self.is_right(&subject.with_wave_size(other_size), brief).await {
-            opinion.hint = Some(format!(
+        let [size, other_size] = request.wave_sizes();
+        if is_wrong && self.is_right(&request.with_wave_size(other_size), brief).await {
+            host_check.hint = Some(format!(
                 "The kernel is right with waves of {other_size}, but here they have {size} lanes. \
                  Use warpSize, and 64-bit masks, in place of a fixed number."
             ));
         }
-        if is_clean && subject.case.scenario.recipe.compares_with_host() {
+        if is_clean && request.case.scenario.recipe.compares_with_host() {
             let both = Programs { reference: programs.device.clone(), ..programs };
             let compared = self
-                .run(subject, &both, Checking { budget: Duration::ZERO, must_finish: true })
+                .run(request, &both, CheckerOptions { budget: Duration::ZERO, must_finish: true })
                 .await;
-            opinion.note = compared.ok().filter(|compared| compared.status == Status::Fail).map(|compared| {
+            host_check.note = compared.ok().filter(|compared| compared.status == Status::Fail).map(|compared| {
                 format!(
                     "the result depends on the wave size, so the host may have copied a mistake: \
                      with waves of {other_size} as the reference, {}",
@@ -273,27 +273,27 @@ impl Checks {
                 )
             });
         }
-        Ok(opinion)
+        Ok(host_check)
     }
 
-    async fn is_right(&self, subject: &Subject, checking: Checking) -> bool {
-        let Ok(Some(unit)) = subject.unit() else { return false };
+    async fn is_right(&self, request: &CheckRequest, checking: CheckerOptions) -> bool {
+        let Ok(Some(unit)) = request.unit() else { return false };
         let builds = self
             .builder
             .start(Arc::clone(&self.host), &host::info().target(), &[unit], false)
             .await;
         let Some(Ok(program)) = join_all(builds).await.pop() else { return false };
         let programs = Programs { device: Some(program), reference: None };
-        self.run(subject, &programs, checking)
+        self.run(request, &programs, checking)
             .await
             .is_ok_and(|outcome| outcome.status == Status::Pass)
     }
 
     async fn run(
         &self,
-        subject: &Subject,
+        request: &CheckRequest,
         programs: &Programs,
-        checking: Checking,
+        checking: CheckerOptions,
     ) -> Result<Outcome, String> {
         let _permit = self.permits.acquire().await;
         let warm = lock(&self.idle).pop().and_then(Worker::if_alive);
@@ -307,13 +307,14 @@ impl Checks {
         let job = Job {
             runs_twice: false,
             checking: Some(checking),
-            needs_no_expectation: subject.case.scenario.recipe.expects_nothing(),
-            stands_in_for: Some(Arc::clone(&subject.device)),
-            ..super::run::job(&subject.case)
+            needs_no_expectation: request.case.scenario.recipe.expects_nothing(),
+            stands_in_for: Some(Arc::clone(&request.device)),
+            ..super::run::job(&request.case)
         };
-        let (finish, _) = worker.run(&job, programs, subject.timeout.max(4 * BRIEF), drop).await;
-        lock(&self.idle).extend((!finish.tainted).then_some(worker));
-        Ok(finish.outcome())
+        let (execution, _) =
+            worker.run(&job, programs, request.timeout.max(4 * BRIEF_BUDGET), drop).await;
+        lock(&self.idle).extend((!execution.tainted).then_some(worker));
+        Ok(execution.outcome())
     }
 
     async fn start_worker(&self) -> Result<Worker, super::helper::HelperError> {
@@ -323,7 +324,7 @@ impl Checks {
     }
 }
 
-impl Subject {
+impl CheckRequest {
     /// The device's own, and the other one.
     fn wave_sizes(&self) -> [u64; 2] {
         let size = self.device.wave_size();

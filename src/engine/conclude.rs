@@ -5,9 +5,9 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Event;
-use super::check::{self, Opinion};
+use super::check::{self, HostCheck};
 use super::run::DeviceRun;
-use crate::device::Checking;
+use crate::device::CheckerOptions;
 use crate::execute::{Job, Outcome, Status};
 use crate::scenario::{Case, Origin};
 use crate::vendor::Backend;
@@ -44,20 +44,20 @@ impl DeviceRun<'_> {
         &self,
         case: Case,
         outcome: Outcome,
-        opinion: Option<oneshot::Receiver<Opinion>>,
+        host_check: Option<oneshot::Receiver<HostCheck>>,
     ) {
         let has_run = !matches!(outcome.status, Status::Skip | Status::Error);
-        let outcome = if let Some(mut opinion) = opinion.filter(|_| has_run) {
-            let opinion = match opinion.try_recv() {
-                Ok(opinion) => opinion,
+        let outcome = if let Some(mut host_check) = host_check.filter(|_| has_run) {
+            let host_check = match host_check.try_recv() {
+                Ok(host_check) => host_check,
                 Err(_) => {
                     let early =
                         Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
                     (self.emit)(Event::Answered(case.clone(), self.result(&case, early)));
-                    opinion.await.unwrap_or_else(|_| Opinion::cut_short())
+                    host_check.await.unwrap_or_else(|_| HostCheck::cut_short())
                 }
             };
-            let outcome = opinion.add_to(outcome, &case.scenario);
+            let outcome = host_check.add_to(outcome, &case.scenario);
             let is_undecided =
                 outcome.status == Status::Pass && case.scenario.recipe.expects_nothing();
             match outcome.not_checked.as_ref().filter(|_| is_undecided) {
@@ -72,8 +72,8 @@ impl DeviceRun<'_> {
             && case.scenario.uses_waves()
         {
             // The host has checked it already, but not at the other wave size.
-            let (_checks, opinions) = self.start_checks(vec![case.clone()]);
-            join_all(opinions)
+            let (_checks, host_checks) = self.start_checks(vec![case.clone()]);
+            join_all(host_checks)
                 .await
                 .into_iter()
                 .flatten()
@@ -89,8 +89,8 @@ impl DeviceRun<'_> {
     pub(super) fn start_checks(
         &self,
         cases: Vec<Case>,
-    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<Opinion>>) {
-        self.engine.checks.start(self.device, cases, self.options)
+    ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
+        self.engine.checkers.start(self.device, cases, self.options)
     }
 
     /// The host checks its own runs as it makes them.
@@ -98,8 +98,8 @@ impl DeviceRun<'_> {
         if self.device.backend == Backend::Host && self.is_checked(case) {
             let is_thorough = self.options.check == CheckMode::Thorough;
             let most = self.options.timeout / 2;
-            let budget = if is_thorough { most } else { check::BRIEF.min(most) };
-            job.checking = Some(Checking { budget, must_finish: true });
+            let budget = if is_thorough { most } else { check::BRIEF_BUDGET.min(most) };
+            job.checking = Some(CheckerOptions { budget, must_finish: true });
             job.needs_no_expectation = is_thorough || case.scenario.recipe.expects_nothing();
         } else if self.is_checked_beside(case) {
             job.needs_no_expectation = case.scenario.recipe.expects_nothing();

@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 use super::Settings;
-use super::output::{Capture, Printed};
+use super::output::{OutputCapture, Printed};
 use super::protocol::{self, HELPER_FLAG, MAX_MESSAGE, Role, Setup};
 use crate::vendor::Backend;
 
@@ -48,7 +48,7 @@ pub struct Helper {
     child: Child,
     socket: FramedRead<UnixStream, LengthDelimitedCodec>,
     output: pipe::Receiver,
-    pub capture: Capture,
+    pub capture: OutputCapture,
     /// The helper's temporary folder, so that killing it leaves no files behind.
     _scratch: tempfile::TempDir,
 }
@@ -86,7 +86,7 @@ impl Helper {
             .max_frame_length(MAX_MESSAGE)
             .new_read(UnixStream::from_std(ours)?);
         let output = pipe::Receiver::from_owned_fd(output.into())?;
-        Ok(Self { child, socket, output, capture: Capture::default(), _scratch: scratch })
+        Ok(Self { child, socket, output, capture: OutputCapture::default(), _scratch: scratch })
     }
 
     pub fn is_alive(&mut self) -> bool {

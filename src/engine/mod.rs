@@ -32,7 +32,7 @@ pub use run::{CaseResult, Event, RunOptions, Stage};
 pub use serve::serve_if_helper;
 
 use self::builder::Builder;
-use self::check::Checks;
+use self::check::CheckerPool;
 use self::protocol::WorkerRequest;
 use self::worker::Worker;
 use crate::compile::{Cache, Program, Target, ToolchainInfo, Unit};
@@ -48,7 +48,7 @@ pub struct Settings {
     /// The hipscope binary, which is also every helper.
     pub program: PathBuf,
     pub paths: Paths,
-    pub limits: config::Run,
+    pub limits: config::RunConfig,
     pub cache: Option<Cache>,
     pub expected: ExpectedFailures,
     /// Where each case that runs leaves its buffers.
@@ -92,7 +92,7 @@ pub struct Engine {
     backends: [BackendState; 3],
     workers: Mutex<HashMap<DeviceId, Arc<Slot>>>,
     builder: Arc<Builder>,
-    checks: Arc<Checks>,
+    checkers: Arc<CheckerPool>,
 }
 
 impl Engine {
@@ -100,7 +100,7 @@ impl Engine {
         let settings = Arc::new(settings);
         let builder = Builder::new(Arc::clone(&settings));
         Arc::new(Self {
-            checks: Checks::new(Arc::clone(&settings), Arc::clone(&builder)),
+            checkers: CheckerPool::new(Arc::clone(&settings), Arc::clone(&builder)),
             builder,
             settings,
             backends: Default::default(),

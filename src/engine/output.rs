@@ -9,7 +9,7 @@ use crate::text;
 const KEPT_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub struct Capture {
+pub struct OutputCapture {
     tail: VecDeque<u8>,
     dropped: usize,
     expected: usize,
@@ -25,7 +25,7 @@ pub struct Printed {
     pub check: Option<Check>,
 }
 
-impl Capture {
+impl OutputCapture {
     /// Lines are matched as they arrive, since most of a long output is not kept.
     pub fn look_for(&mut self, lines: &[String]) {
         self.expected = lines.len();
@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     fn finds(expected: &[&str], pieces: &[&str]) -> bool {
-        let mut capture = Capture::default();
+        let mut capture = OutputCapture::default();
         capture.look_for(&expected.iter().map(ToString::to_string).collect::<Vec<_>>());
         for piece in pieces {
             capture.push(piece.as_bytes());

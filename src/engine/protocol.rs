@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Program, Target, Unit};
 use crate::device::DeviceInfo;
-use crate::execute::{Finish, Job, Programs, Progress};
+use crate::execute::{Execution, Job, Programs, Progress};
 use crate::reproducer;
 use crate::scenario::recipe::Recipe;
 use crate::vendor::{Backend, Paths};
@@ -59,7 +59,7 @@ pub enum WorkerRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Update {
     Progress(Progress),
-    Finished(Box<Finish>),
+    Finished(Box<Execution>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::RunOptions;
 use crate::execute::{Outcome, Repeats, Status, Timing};
 
-pub struct Repetition {
+pub struct RepeatedRuns {
     options: RunOptions,
     repeats: Repeats,
     nanoseconds: Vec<u64>,
@@ -13,7 +13,7 @@ pub struct Repetition {
     worst: Option<Outcome>,
 }
 
-impl Repetition {
+impl RepeatedRuns {
     pub fn new(options: RunOptions) -> Self {
         Self { options, repeats: Repeats::default(), nanoseconds: Vec::new(), worst: None }
     }
@@ -68,11 +68,10 @@ mod tests {
 
     /// If the statuses run out early, the next worker did not start.
     fn three_runs(statuses: &[Status]) -> Status {
-        let mut repetition =
-            Repetition::new(RunOptions { repeat: 3, ..RunOptions::once(Duration::ZERO) });
-        let ended =
-            statuses.iter().try_for_each(|status| repetition.add(Outcome::new(*status, "")));
-        ended.break_value().unwrap_or_else(|| repetition.abandon("no worker")).status
+        let mut runs =
+            RepeatedRuns::new(RunOptions { repeat: 3, ..RunOptions::once(Duration::ZERO) });
+        let ended = statuses.iter().try_for_each(|status| runs.add(Outcome::new(*status, "")));
+        ended.break_value().unwrap_or_else(|| runs.abandon("no worker")).status
     }
 
     #[test]

@@ -29,8 +29,10 @@ impl Engine {
             options: RunOptions::once(self.settings.limits.timeout),
             emit: &drop,
         };
-        let groups =
-            IndexMap::from([(run.needs(case).map_err(|outcome| outcome.reason)?, Vec::new())]);
+        let groups = IndexMap::from([(
+            run.required_units(case).map_err(|outcome| outcome.reason)?,
+            Vec::new(),
+        )]);
         let programs =
             run.build(&groups).await.remove(0).await.map_err(|error| error.to_string())?;
         let as_hip = DeviceInfo { backend: Backend::Hip, ..device.clone() };

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::conclude::CheckMode;
-use super::repeat::Repetition;
+use super::repeat::RepeatedRuns;
 use super::{Engine, advice};
 use crate::compile::{BuildError, Unit};
 use crate::device::{DeviceId, DeviceInfo, MemoryKind, host};
@@ -88,7 +88,7 @@ pub enum Event {
 }
 
 /// The code that a case needs: for its device, and for the host if it compares with that.
-type Needs = (Option<Unit>, Option<Unit>);
+type RequiredUnits = (Option<Unit>, Option<Unit>);
 
 pub(super) struct DeviceRun<'a> {
     pub engine: &'a Engine,
@@ -114,12 +114,12 @@ impl Engine {
 
 impl DeviceRun<'_> {
     async fn all(&self, cases: Vec<Case>) {
-        let mut groups = IndexMap::<Needs, Vec<Case>>::new();
+        let mut groups = IndexMap::<RequiredUnits, Vec<Case>>::new();
         // The worker starts while the cases are planned and compiled.
         let planned = async {
             for case in cases {
-                match self.needs(&case) {
-                    Ok(needs) => groups.entry(needs).or_default().push(case),
+                match self.required_units(&case) {
+                    Ok(units) => groups.entry(units).or_default().push(case),
                     Err(outcome) => self.finish(case, *outcome),
                 }
                 tokio::task::coop::consume_budget().await;
@@ -129,14 +129,14 @@ impl DeviceRun<'_> {
             let checked = groups.values().flatten().filter(|case| self.is_checked_beside(case));
             (builds, self.start_checks(checked.cloned().collect()))
         };
-        let (mut opened, (builds, (_checks, opinions))) = join(self.warm_up(), planned).await;
-        let mut opinions = opinions.into_iter();
+        let (mut opened, (builds, (_checks, host_checks))) = join(self.warm_up(), planned).await;
+        let mut host_checks = host_checks.into_iter();
 
         let ready = builds.into_iter().zip(groups.into_values()).map(|(programs, cases)| {
-            let with_opinion = |case: Case| {
-                (self.is_checked_beside(&case).then(|| opinions.next()).flatten(), case)
+            let with_host_check = |case: Case| {
+                (self.is_checked_beside(&case).then(|| host_checks.next()).flatten(), case)
             };
-            let cases = cases.into_iter().map(with_opinion).collect_vec();
+            let cases = cases.into_iter().map(with_host_check).collect_vec();
             programs.map(|programs| (programs, cases))
         });
         let mut ready: FuturesUnordered<_> = ready.collect();
@@ -150,11 +150,11 @@ impl DeviceRun<'_> {
                 Some(group) = ready.next() => group,
                 else => break,
             };
-            for (opinion, case) in cases {
+            for (host_check, case) in cases {
                 let memory = built_in_memory(&case);
                 let outcome = async {
                     match (&programs, &opened, memory.as_ref().and_then(|kind| hung.get(kind))) {
-                        (Err(error), ..) => unbuilt(error),
+                        (Err(error), ..) => build_failure(error),
                         // A device that will not open is not waited for again and again.
                         (_, Err(why), _) => Outcome::new(Status::Error, why),
                         (.., Some(why)) => Outcome::new(Status::Skip, why),
@@ -185,7 +185,7 @@ impl DeviceRun<'_> {
                     hung.insert(kind, why);
                 }
                 let status = outcome.status;
-                concluding.push(self.conclude(case, outcome, opinion));
+                concluding.push(self.conclude(case, outcome, host_check));
                 // The run may be cancelled at any wait, which must not lose a failure. At a crash, a
                 // front end may stop it, and must hear of that before the next case starts.
                 if status > Status::Error {
@@ -198,7 +198,7 @@ impl DeviceRun<'_> {
         }
     }
 
-    pub(super) fn needs(&self, case: &Case) -> Result<Needs, Box<Outcome>> {
+    pub(super) fn required_units(&self, case: &Case) -> Result<RequiredUnits, Box<Outcome>> {
         let unit = |plan| match plan {
             Ok(Preparation::Compile(unit)) => Ok(Some(unit)),
             Ok(Preparation::Nothing) => Ok(None),
@@ -219,7 +219,7 @@ impl DeviceRun<'_> {
     /// Starts the compiles, and returns a future for each group's programs.
     pub(super) async fn build(
         &self,
-        groups: &IndexMap<Needs, Vec<Case>>,
+        groups: &IndexMap<RequiredUnits, Vec<Case>>,
     ) -> Vec<impl Future<Output = Result<Programs, BuildError>> + use<>> {
         let start = async |device: &DeviceInfo, units: Vec<Unit>| {
             let backend = self.engine.discover(device.backend).await;
@@ -230,16 +230,16 @@ impl DeviceRun<'_> {
                 .into_iter()
         };
         let mut own =
-            start(self.device, groups.keys().filter_map(|needs| needs.0.clone()).collect()).await;
-        let references: Vec<_> = groups.keys().filter_map(|needs| needs.1.clone()).collect();
+            start(self.device, groups.keys().filter_map(|units| units.0.clone()).collect()).await;
+        let references: Vec<_> = groups.keys().filter_map(|units| units.1.clone()).collect();
         let mut references = if references.is_empty() {
             Vec::new().into_iter()
         } else {
             start(&host::info(), references).await
         };
-        let pair = |needs: &Needs| {
-            let own = OptionFuture::from(needs.0.as_ref().and_then(|_| own.next()));
-            let reference = OptionFuture::from(needs.1.as_ref().and_then(|_| references.next()));
+        let pair = |units: &RequiredUnits| {
+            let own = OptionFuture::from(units.0.as_ref().and_then(|_| own.next()));
+            let reference = OptionFuture::from(units.1.as_ref().and_then(|_| references.next()));
             join(own, reference).map(|(own, reference)| {
                 let of_reference = |error| match error {
                     BuildError::Rejected { log } => BuildError::NoReference { log },
@@ -271,19 +271,19 @@ impl DeviceRun<'_> {
         let save_to = self.engine.settings.save_buffers.as_ref();
         let save_to = save_to.map(|folder| folder.join(case.folder(self.device.id)));
         let job = Job { save_to, ..job };
-        let mut repetition = Repetition::new(self.options);
+        let mut runs = RepeatedRuns::new(self.options);
         loop {
             (self.emit)(Event::Reached(
                 case.clone(),
                 self.device.id,
-                Stage::Running(repetition.repeats()),
+                Stage::Running(runs.repeats()),
             ));
             match self.once(case, &job, programs).await {
-                Ok(outcome) => match repetition.add(outcome) {
+                Ok(outcome) => match runs.add(outcome) {
                     ControlFlow::Break(outcome) => return (outcome, Ok(())),
                     ControlFlow::Continue(()) => {}
                 },
-                Err(why) => return (repetition.abandon(&why), Err(why)),
+                Err(why) => return (runs.abandon(&why), Err(why)),
             }
         }
     }
@@ -298,17 +298,17 @@ impl DeviceRun<'_> {
         let report = |shared| {
             (self.emit)(Event::Reached(case.clone(), self.device.id, Stage::Trying(shared)))
         };
-        let (mut finish, output) = worker.run(job, programs, self.options.timeout, report).await;
-        *slot = Some(worker).filter(|_| !finish.tainted);
+        let (mut execution, output) = worker.run(job, programs, self.options.timeout, report).await;
+        *slot = Some(worker).filter(|_| !execution.tainted);
 
-        case.scenario.locate(&mut finish.observations.findings);
-        let explained = match &finish.observations.stop {
+        case.scenario.locate(&mut execution.observations.findings);
+        let explained = match &execution.observations.stop {
             Some(Stop::Invalid(diagnostic)) => Some(case.scenario.document.explain(diagnostic)),
             _ => None,
         };
         let log =
             programs.device.as_ref().map(|program| program.short_log().into()).unwrap_or_default();
-        let mut outcome = Outcome { output, log, ..finish.outcome() };
+        let mut outcome = Outcome { output, log, ..execution.outcome() };
         outcome.hint =
             outcome.hint.take().or_else(|| advice::on_outcome(case, self.device, &outcome));
         if let Some(explained) = explained {
@@ -376,7 +376,7 @@ fn built_in_memory(case: &Case) -> Option<String> {
     (case.scenario.origin == Origin::BuiltIn).then(kind)
 }
 
-pub(super) fn unbuilt(error: &BuildError) -> Outcome {
+pub(super) fn build_failure(error: &BuildError) -> Outcome {
     let status =
         if matches!(error, BuildError::Unsupported { .. }) { Status::Skip } else { Status::Error };
     Outcome { log: error.log().to_owned(), ..Outcome::new(status, error.to_string()) }

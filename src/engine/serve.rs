@@ -132,10 +132,10 @@ impl Channel {
                 (WorkerRequest::Run { job: next, recipe, programs: sent }, Some(executor)) => {
                     job = Job { recipe: recipe.unwrap_or(job.recipe), ..*next };
                     programs = sent.unwrap_or(programs);
-                    let finish = executor.run(&job, &programs, &|progress| {
+                    let execution = executor.run(&job, &programs, &|progress| {
                         drop(self.send(&Update::Progress(progress)))
                     });
-                    self.send(&Update::Finished(Box::new(finish)))
+                    self.send(&Update::Finished(Box::new(execution)))
                 }
                 (WorkerRequest::Reproduce(request), Some(executor)) => {
                     self.send(&reproducer::write(executor, &request))

@@ -12,8 +12,8 @@ use super::output::Printed;
 use super::protocol::{Role, Update, WorkerRequest};
 use crate::compile::Digest;
 use crate::execute::{
-    Details, Finish, Job, Observation, Programs, Progress, Run, SharedUse, StepResult, StepStatus,
-    Stop,
+    Details, Execution, Job, Observation, Phase, Programs, Progress, SharedUse, StepResult,
+    StepStatus, Stop,
 };
 use crate::scenario::recipe::Recipe;
 use crate::vendor::Backend;
@@ -74,55 +74,55 @@ impl Worker {
         programs: &Programs,
         limit: Duration,
         report: impl Fn(SharedUse),
-    ) -> (Finish, String) {
+    ) -> (Execution, String) {
         let request = self.request(job, programs);
         self.helper.capture.look_for(&job.recipe.expect_output);
-        let mut watch = Watch::new(limit);
+        let mut watchdog = Watchdog::new(limit);
         let exchange = async {
-            let mut sent = timeout_at(watch.deadline, self.helper.send(&request))
+            let mut sent = timeout_at(watchdog.deadline, self.helper.send(&request))
                 .await
                 .map(|sent| sent.map(|()| None));
             loop {
-                match sent.unwrap_or_else(|_| Err(self.helper.timed_out(watch.limit())))? {
-                    Some(Update::Finished(finish)) => return Ok(*finish),
+                match sent.unwrap_or_else(|_| Err(self.helper.timed_out(watchdog.limit())))? {
+                    Some(Update::Finished(execution)) => return Ok(*execution),
                     Some(Update::Progress(Progress::Trying(shared))) => report(shared),
-                    Some(Update::Progress(progress)) => watch.follow(progress),
+                    Some(Update::Progress(progress)) => watchdog.follow(progress),
                     None => {}
                 }
-                sent = timeout_at(watch.deadline, self.helper.receive())
+                sent = timeout_at(watchdog.deadline, self.helper.receive())
                     .await
                     .map(|update| update.map(Some));
             }
         };
         match exchange.await {
-            Ok(mut finish) => {
+            Ok(mut execution) => {
                 let Printed { text, check } = self.helper.take_output();
-                if finish.observations.stop.is_none() {
-                    finish.observations.checks.extend(check.map(Observation::from));
+                if execution.observations.stop.is_none() {
+                    execution.observations.checks.extend(check.map(Observation::from));
                 }
-                (finish, text)
+                (execution, text)
             }
-            Err(error) => (watch.cut_short(&error), error.output),
+            Err(error) => (watchdog.cut_short(&error), error.output),
         }
     }
 }
 
 /// How far a case has come, and by when the worker must be heard from again.
-struct Watch {
+struct Watchdog {
     limit: Duration,
     deadline: Instant,
     /// What is left of the limit, while the clock is stopped.
     paused: Option<Duration>,
-    run: Run,
+    phase: Phase,
     steps: Vec<StepResult>,
 }
 
-impl Watch {
+impl Watchdog {
     /// Evaluating is bounded by the limit on operations. This is only for a worker that has stopped.
     const EVALUATION_LIMIT: Duration = Duration::from_secs(3600);
 
     fn new(limit: Duration) -> Self {
-        Self { limit, deadline: after(limit), paused: None, run: Run::First, steps: Vec::new() }
+        Self { limit, deadline: after(limit), paused: None, phase: Phase::First, steps: Vec::new() }
     }
 
     fn limit(&self) -> Duration {
@@ -131,8 +131,8 @@ impl Watch {
 
     fn follow(&mut self, progress: Progress) {
         match progress {
-            Progress::Starting(run) => {
-                self.run = run;
+            Progress::Starting(phase) => {
+                self.phase = phase;
                 self.deadline = after(self.limit);
             }
             Progress::Evaluating => {
@@ -150,13 +150,13 @@ impl Watch {
         }
     }
 
-    fn cut_short(mut self, error: &HelperError) -> Finish {
-        let subject = match self.run {
-            Run::Reference => "the comparison run on the host",
-            Run::Second => "the second run, which has other values just outside the buffers,",
-            Run::Timed => "the run that repeats the steps to time them",
-            Run::First if error.timed_out => "the case",
-            Run::First => "the worker",
+    fn cut_short(mut self, error: &HelperError) -> Execution {
+        let subject = match self.phase {
+            Phase::Reference => "the comparison run on the host",
+            Phase::Second => "the second run, which has other values just outside the buffers,",
+            Phase::Timed => "the run that repeats the steps to time them",
+            Phase::First if error.timed_out => "the case",
+            Phase::First => "the worker",
         };
         let stop = if error.timed_out {
             Stop::Timeout(format!("{subject} {error}"))
@@ -164,16 +164,16 @@ impl Watch {
             Stop::Crash(format!("{subject} {}", error.with_output()))
         };
         let last_begun = self.steps.iter_mut().rfind(|step| step.status == StepStatus::Done);
-        if let Some(step) = last_begun.filter(|_| self.run == Run::First) {
+        if let Some(step) = last_begun.filter(|_| self.phase == Phase::First) {
             let note = "the last step to have begun; an earlier one may have been at work still";
             step.stop(StepStatus::Failed, format!("{stop} ({note})"));
         }
         let details = Details {
             steps: self.steps,
-            second_run: self.run == Run::Second,
+            second_run: self.phase == Phase::Second,
             ..Details::default()
         };
-        Finish { observations: stop.into(), details, tainted: true, ..Finish::default() }
+        Execution { observations: stop.into(), details, tainted: true, ..Execution::default() }
     }
 }
 

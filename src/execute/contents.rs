@@ -40,7 +40,7 @@ pub fn upload(
 }
 
 /// What a buffer holds: a copy on the host, or else the buffer itself while nothing changes it.
-pub struct Contents {
+pub struct Readback {
     id: BufferId,
     bytes: usize,
     guard_bytes: usize,
@@ -48,7 +48,7 @@ pub struct Contents {
     copy: Option<Vec<u8>>,
 }
 
-impl Contents {
+impl Readback {
     /// For a buffer that no work is using. A small one is fetched in one copy, which all reads then share.
     pub fn at_rest(
         device: &mut dyn Device,

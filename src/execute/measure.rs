@@ -1,7 +1,7 @@
 //! What `bench` adds to a case: choosing its size, and turning samples into metrics.
 
 use super::guards::GuardValues;
-use super::interpreter::{Context, Interpreter, Reference};
+use super::interpreter::{CaseContext, Interpreter, Reference};
 use super::runner::Runner;
 use super::sampling::Samples;
 use super::{Metric, MetricUnit, Stop, Timing};
@@ -31,19 +31,19 @@ impl Runner<'_> {
             }
             if room < 2.0 {
                 let note = "this device is slow, so the case is smaller than usual";
-                self.finish.details.notes.push(note.into());
+                self.execution.details.notes.push(note.into());
                 break;
             }
             scale = scale.saturating_mul(1 << room.min(4096.0).log2() as u32).min(largest);
         }
-        self.finish.details.measured.insert(SCALE.into(), scale.cast_unsigned().into());
+        self.execution.details.measured.insert(SCALE.into(), scale.cast_unsigned().into());
         Ok(())
     }
 
     /// The milliseconds that the steps take, with no checks.
     fn try_steps(&mut self) -> Result<f64, Stop> {
-        let (mut plan, clock) = self.plan(&self.job.recipe)?;
-        let context = Context { quirks: &[], reference: &Reference::new(), clock };
+        let (mut plan, reporter) = self.plan(&self.job.recipe)?;
+        let context = CaseContext { quirks: &[], reference: &Reference::new(), reporter };
         let milliseconds =
             Interpreter::new(self.device, &mut plan, &context, GuardValues::High).time_once()?;
         self.reload()?;
@@ -89,7 +89,7 @@ impl Runner<'_> {
         let times = [low, median, high].map(|nanoseconds| nanoseconds / count);
         metrics.push(metric("time", MetricUnit::Nanoseconds, times));
 
-        let details = &mut self.finish.details;
+        let details = &mut self.execution.details;
         details.metrics = metrics;
         details.time = Timing::of(&mut [median as u64]);
         Ok(())

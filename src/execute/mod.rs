@@ -35,14 +35,15 @@ pub use self::outcome::{
     Check, LargestError, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult,
     StepStatus, Timing, ValueSource,
 };
-pub use self::runner::Prepared;
+pub use self::runner::PreparedPlan;
 use self::runner::Runner;
 use crate::Value;
 use crate::compile::Program;
 use crate::device::command::{KernelId, Question};
 use crate::device::host::Host;
 use crate::device::{
-    self, Checking, Coverage, Device, DeviceError, DeviceInfo, Finding, KernelAttributes, Launch,
+    self, CheckerOptions, Coverage, Device, DeviceError, DeviceInfo, Finding, KernelAttributes,
+    Launch,
 };
 use crate::scenario::recipe::Recipe;
 use crate::scenario::{ElementCache, Variant};
@@ -63,7 +64,7 @@ pub struct Job {
     /// The folder to write the buffers to, as the first run leaves them.
     pub save_to: Option<PathBuf>,
     /// How the host is to watch the first run, if at all.
-    pub checking: Option<Checking>,
+    pub checking: Option<CheckerOptions>,
     /// Whether a case with no expectation passes by having no finding.
     pub needs_no_expectation: bool,
     /// The device whose place the host takes. A reference then runs at the other wave size.
@@ -82,7 +83,7 @@ pub struct Programs {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Progress {
     /// One of the case's runs starts, with the whole time limit before it.
-    Starting(Run),
+    Starting(Phase),
     /// hipscope is evaluating the scenario's expressions, which the time limit is not for.
     Evaluating,
     /// That is done.
@@ -97,7 +98,7 @@ pub enum Progress {
 
 /// A case's plan is interpreted up to three times.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Run {
+pub enum Phase {
     /// On the CPU, to be compared with.
     Reference,
     First,
@@ -109,7 +110,7 @@ pub enum Run {
 
 /// All that a worker has to say of a case.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Finish {
+pub struct Execution {
     pub rules: Rules,
     pub observations: Observations,
     pub details: Details,
@@ -133,7 +134,7 @@ pub struct Details {
     pub coverage: Option<Coverage>,
 }
 
-impl Finish {
+impl Execution {
     /// Ends the device's check, if one is going on.
     fn take_findings(&mut self, device: &mut dyn Device) {
         let Some(checked) = device.finish_checking() else { return };
@@ -191,7 +192,7 @@ impl Executor {
         Self { info: device.info().clone(), device, elements: Rc::default() }
     }
 
-    pub fn run(&mut self, job: &Job, programs: &Programs, report: &dyn Fn(Progress)) -> Finish {
+    pub fn run(&mut self, job: &Job, programs: &Programs, report: &dyn Fn(Progress)) -> Execution {
         let mut stand_in = job.stands_in_for.as_deref().map(|info| Self {
             elements: Rc::clone(&self.elements),
             ..Self::new(Box::new(Host::new(info.clone())))
@@ -203,13 +204,13 @@ impl Executor {
                 .device
                 .start_checking(checking, Box::new(move |finding| recipe.allows(finding)));
         }
-        let mut finish = Finish::default();
+        let mut execution = Execution::default();
         let ended =
-            Runner::start(executor, job, programs, report, &mut finish, |runner| runner.run());
-        finish.take_findings(&mut *executor.device);
-        finish.observations.stop = ended.err().or(finish.observations.stop);
-        finish.tainted |= matches!(finish.observations.stop, Some(Stop::Crash(_)));
-        finish
+            Runner::start(executor, job, programs, report, &mut execution, |runner| runner.run());
+        execution.take_findings(&mut *executor.device);
+        execution.observations.stop = ended.err().or(execution.observations.stop);
+        execution.tainted |= matches!(execution.observations.stop, Some(Stop::Crash(_)));
+        execution
     }
 
     /// Makes the plans that show what a case does, and hands each to `visit`. Only a procedure is
@@ -218,9 +219,9 @@ impl Executor {
         &mut self,
         job: &Job,
         programs: &Programs,
-        visit: impl FnMut(Prepared<'_, '_>) -> Result<(), Stop>,
+        visit: impl FnMut(PreparedPlan<'_, '_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        Runner::start(self, job, programs, &drop, &mut Finish::default(), |runner| {
+        Runner::start(self, job, programs, &drop, &mut Execution::default(), |runner| {
             runner.visit_plans(visit)
         })
     }

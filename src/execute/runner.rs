@@ -7,15 +7,15 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::guards::GuardValues;
-use super::interpreter::{Clock, Context, Interpreter, Reference};
+use super::interpreter::{CaseContext, Interpreter, ProgressReporter, Reference};
 use super::judge::{Hint, QuirkRule};
-use super::{Executor, Finish, Job, Programs, Progress, Run, SharedUse, Stop, kernel_id};
+use super::{Execution, Executor, Job, Phase, Programs, Progress, SharedUse, Stop, kernel_id};
 use crate::device::command::{BufferId, Question};
 use crate::device::host::{self, Host};
 use crate::device::{Device, DeviceInfo, KernelAttributes};
 use crate::scenario::SCALE;
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
-use crate::scenario::plan::{Plan, Runtime};
+use crate::scenario::plan::{LoadedDevice, Plan};
 use crate::scenario::recipe::{Expected, Procedure, Quirk, Recipe, Rule};
 use crate::vendor::process;
 
@@ -25,7 +25,7 @@ const MANY_ELEMENTS: usize = 1 << 16;
 /// Known ways in which any kernel goes wrong, from `assets/hazards.toml`.
 static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     #[derive(Deserialize)]
-    struct File {
+    struct HazardFile {
         hazard: Vec<Hazard>,
     }
     #[derive(Deserialize)]
@@ -34,7 +34,7 @@ static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         why: String,
         source: String,
     }
-    let file: File =
+    let file: HazardFile =
         toml::from_str(include_str!("../../assets/hazards.toml")).expect("the hazards are valid");
     let rule = |Hazard { when, why, source }| Rule {
         when: Expr::parse(&when, 0).expect("the hazards are valid"),
@@ -54,11 +54,11 @@ pub struct Runner<'a> {
     pub(super) report: &'a dyn Fn(Progress),
     /// The axes, the device and the first kernel.
     pub(super) scope: Scope<'a>,
-    pub(super) finish: &'a mut Finish,
+    pub(super) execution: &'a mut Execution,
 }
 
 /// A plan with all that its checks need, before it has run.
-pub struct Prepared<'p, 'a> {
+pub struct PreparedPlan<'p, 'a> {
     pub plan: &'p mut Plan<'a>,
     /// The quirks that apply to the case.
     pub quirks: &'p [&'p Quirk],
@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
         job: &Job,
         programs: &Programs,
         report: &dyn Fn(Progress),
-        finish: &mut Finish,
+        execution: &mut Execution,
         then: impl FnOnce(&mut Runner<'_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mut first_kernel = None;
@@ -87,7 +87,7 @@ impl<'a> Runner<'a> {
                 let describe = |name: &String| {
                     Some((name.clone(), device.attributes(kernel_id(program, name).ok()?).ok()?))
                 };
-                finish.details.kernels = job.kernels.iter().filter_map(describe).collect();
+                execution.details.kernels = job.kernels.iter().filter_map(describe).collect();
             }
         }
         let mut scope = Scope::new(&job.variant, Some(info));
@@ -95,7 +95,7 @@ impl<'a> Runner<'a> {
         scope.kernel =
             first_kernel.as_ref().map(|(attributes, listing)| KernelFacts { attributes, listing });
         let mut runner =
-            Runner { device: &mut **device, info, job, programs, report, scope, finish };
+            Runner { device: &mut **device, info, job, programs, report, scope, execution };
         if let Some((attributes, _)) = &first_kernel {
             runner.describe_kernel(attributes, 0);
         }
@@ -118,7 +118,7 @@ impl<'a> Runner<'a> {
             (Some(_), None) => self.scope.define(SCALE, Constant::Int(1)),
             (Some(limit), Some(_)) => self.choose_scale(limit)?,
         }
-        ask(&self.scope).inspect_err(|_| self.finish.details.notes.clear())
+        ask(&self.scope).inspect_err(|_| self.execution.details.notes.clear())
     }
 
     fn define_runtime_names(&mut self) -> Result<(), Stop> {
@@ -148,8 +148,8 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn describe_kernel(&mut self, attributes: &KernelAttributes, dynamic_shared: u32) {
-        self.finish.details.shared = self.shared_use(attributes, dynamic_shared);
-        self.finish.details.kernel = Some(attributes.clone());
+        self.execution.details.shared = self.shared_use(attributes, dynamic_shared);
+        self.execution.details.kernel = Some(attributes.clone());
     }
 
     /// The opt-in limit counts only for a launch that needs it.
@@ -165,7 +165,10 @@ impl<'a> Runner<'a> {
     }
 
     /// Plans `recipe`, once a trial that allocates nothing has found its buffers to be within the limits.
-    pub(super) fn plan<'p>(&mut self, recipe: &'p Recipe) -> Result<(Plan<'p>, Clock<'a>), Stop>
+    pub(super) fn plan<'p>(
+        &mut self,
+        recipe: &'p Recipe,
+    ) -> Result<(Plan<'p>, ProgressReporter<'a>), Stop>
     where
         'a: 'p,
     {
@@ -175,9 +178,14 @@ impl<'a> Runner<'a> {
         let is_slow_to_evaluate = recipe.has_loops
             || elements > MANY_ELEMENTS
             || trial.buffers.len() < recipe.buffers().count();
-        let clock = Clock { report: self.report, is_slow_to_evaluate };
-        let runtime = Runtime { device: self.device, program: self.programs.device.as_deref() };
-        Ok((clock.paused(|| Plan::new(recipe, variant, self.scope.clone(), runtime))?, clock))
+        let reporter = ProgressReporter { report: self.report, is_slow_to_evaluate };
+        let runtime =
+            LoadedDevice { device: self.device, program: self.programs.device.as_deref() };
+        Ok((
+            reporter
+                .while_evaluating(|| Plan::new(recipe, variant, self.scope.clone(), runtime))?,
+            reporter,
+        ))
     }
 
     /// The scenario's quirks that apply, which also become the judge's.
@@ -195,13 +203,13 @@ impl<'a> Runner<'a> {
             is_bug: quirk.is_bug,
             fixed_in: quirk.fixed_in.clone(),
         };
-        self.finish.rules.quirks = quirks.iter().map(rule).collect();
+        self.execution.rules.quirks = quirks.iter().map(rule).collect();
         Ok(quirks)
     }
 
     pub(super) fn add_hints(&mut self, rules: &[Rule], scope: &Scope<'_>) {
         let applying = rules.iter().filter(|rule| scope.holds(&rule.when) == Ok(true));
-        self.finish.rules.hints.extend(
+        self.execution.rules.hints.extend(
             applying.map(|rule| Hint { why: rule.says.clone(), source: rule.source.clone() }),
         );
     }
@@ -214,14 +222,14 @@ impl<'a> Runner<'a> {
             }
             return self.run_procedure(procedure).map(drop);
         }
-        let (mut plan, clock) = self.plan(recipe)?;
-        self.finish.details.launch = plan.launch;
+        let (mut plan, reporter) = self.plan(recipe)?;
+        self.execution.details.launch = plan.launch;
         if let Some((kernel, launch)) = self.scope.kernel.zip(plan.launch) {
             self.describe_kernel(kernel.attributes, launch.shared);
         }
         let quirks = self.select_quirks(&plan.scope)?;
-        let reference = self.run_reference(&mut plan, clock)?;
-        let context = Context { quirks: &quirks, reference: &reference, clock };
+        let reference = self.run_reference(&mut plan, reporter)?;
+        let context = CaseContext { quirks: &quirks, reference: &reference, reporter };
         let wrong_memory = self.interpret(&mut plan, &context)?;
 
         self.add_hints(&recipe.hints, &plan.scope);
@@ -238,13 +246,17 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the plan on the CPU with the wave size of the device's kernels, if the scenario compares with that.
-    fn run_reference(&mut self, plan: &mut Plan<'_>, clock: Clock<'_>) -> Result<Reference, Stop> {
+    fn run_reference(
+        &mut self,
+        plan: &mut Plan<'_>,
+        reporter: ProgressReporter<'_>,
+    ) -> Result<Reference, Stop> {
         let Some((own, on_host)) =
             self.programs.device.as_ref().zip(self.programs.reference.as_ref())
         else {
             return Ok(Reference::new());
         };
-        (self.report)(Progress::Starting(Run::Reference));
+        (self.report)(Progress::Starting(Phase::Reference));
         let mut info = self.info.clone();
         let mut kernels = HashMap::new();
         for name in &self.job.kernels {
@@ -274,7 +286,7 @@ impl<'a> Runner<'a> {
         let compared =
             compared.filter_map(|(arg, _)| plan.scope.slot(&arg.name)).map(BufferId).collect_vec();
 
-        let context = Context { quirks: &[], reference: &Reference::new(), clock };
+        let context = CaseContext { quirks: &[], reference: &Reference::new(), reporter };
         let mut interpreter = Interpreter::new(&mut host, plan, &context, GuardValues::High);
         interpreter.host_kernels = Some(kernels);
         let reference =
@@ -285,13 +297,13 @@ impl<'a> Runner<'a> {
                     )),
                     other => other,
                 })?;
-        (self.report)(Progress::Starting(Run::First));
+        (self.report)(Progress::Starting(Phase::First));
         Ok(reference)
     }
 
     pub(super) fn visit_plans(
         &mut self,
-        mut visit: impl FnMut(Prepared<'_, '_>) -> Result<(), Stop>,
+        mut visit: impl FnMut(PreparedPlan<'_, '_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let own = &*self.job.recipe;
         if own.procedure == Some(Procedure::MemoryTest) {
@@ -300,10 +312,10 @@ impl<'a> Runner<'a> {
         }
         let chosen = own.procedure.map(|procedure| self.run_procedure(procedure)).transpose()?;
         for recipe in chosen.as_ref().map_or(vec![own], |recipes| recipes.iter().collect()) {
-            let (mut plan, clock) = self.plan(recipe)?;
+            let (mut plan, reporter) = self.plan(recipe)?;
             let quirks = self.select_quirks(&plan.scope)?;
-            let reference = self.run_reference(&mut plan, clock)?;
-            visit(Prepared { plan: &mut plan, quirks: &quirks, reference: &reference })?;
+            let reference = self.run_reference(&mut plan, reporter)?;
+            visit(PreparedPlan { plan: &mut plan, quirks: &quirks, reference: &reference })?;
         }
         Ok(())
     }

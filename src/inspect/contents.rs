@@ -19,7 +19,7 @@ pub struct Contents {
 
 /// How much of a file one kind of GPU can run.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Coverage {
+pub struct TargetCoverage {
     /// The targets whose code it would use.
     pub uses: Vec<String>,
     /// How many of the kernels have no code for it.
@@ -37,7 +37,7 @@ impl Contents {
         Ok(Self { targets: binary.shares(), kernels, binary: binary.clone() })
     }
 
-    pub fn coverage(&self, gpu: &Target) -> Coverage {
+    pub fn coverage(&self, gpu: &Target) -> TargetCoverage {
         let choices = self.binary.choices(gpu);
         let choice = |kernel: &BuiltKernel| kernel.parts.iter().find_map(|part| choices[*part]);
         let missing_kernels = self.kernels.iter().filter(|kernel| choice(kernel).is_none()).count();
@@ -48,7 +48,7 @@ impl Contents {
             self.kernels.iter().filter_map(choice).dedup().collect_vec()
         };
         let is_covered = missing_kernels == 0 && !used.is_empty();
-        Coverage {
+        TargetCoverage {
             uses: used.into_iter().unique().map(ToString::to_string).collect(),
             missing_kernels,
             advice: if is_covered { Vec::new() } else { advice(&self.binary.targets(), gpu) },

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde::Serialize;
 
-pub use contents::{Contents, Coverage};
+pub use contents::{Contents, TargetCoverage};
 pub use diff::{Change, diff};
 pub use occupancy::Occupancy;
 pub use source_links::source_links;

@@ -2,7 +2,7 @@
 
 use super::styled::{Line, Tone, table};
 use crate::compile::{BuiltKernel, Target, TargetShare};
-use crate::inspect::Coverage;
+use crate::inspect::TargetCoverage;
 use crate::text;
 use crate::vendor::Backend;
 
@@ -18,8 +18,8 @@ pub fn targets(targets: &[TargetShare]) -> Vec<Line> {
 }
 
 /// Whether the GPU called `label` can run the file, and if not, what its user sees and can do.
-pub fn coverage(label: &str, gpu: &Target, coverage: &Coverage) -> Vec<Line> {
-    let Coverage { uses, missing_kernels, advice } = coverage;
+pub fn coverage(label: &str, gpu: &Target, coverage: &TargetCoverage) -> Vec<Line> {
+    let TargetCoverage { uses, missing_kernels, advice } = coverage;
     let verdict = if uses.is_empty() {
         Line::of(Tone::BAD, format!("✗ {label}")).and(Tone::Plain, " has no code in this file")
     } else if *missing_kernels > 0 {

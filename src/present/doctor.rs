@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::styled::{Line, Tone};
 use crate::device::Discovery;
-use crate::doctor::{self, Chain, Link, State};
+use crate::doctor::{self, Chain, Link, LinkState};
 use crate::execute::Status;
 
 pub fn chains(chains: &[Chain]) -> Vec<Line> {
@@ -18,10 +18,10 @@ pub fn chains(chains: &[Chain]) -> Vec<Line> {
 
 fn link(link: &Link) -> impl Iterator<Item = Line> {
     let status = match link.state {
-        State::Ok => Status::Pass,
-        State::Warning => Status::Quirk,
-        State::Broken => Status::Fail,
-        State::Absent => Status::Skip,
+        LinkState::Ok => Status::Pass,
+        LinkState::Warning => Status::Quirk,
+        LinkState::Broken => Status::Fail,
+        LinkState::Absent => Status::Skip,
     };
     let line = Line::of(Tone::Status(status), format!("  {} {:<9}", status.symbol(), link.name))
         .and(Tone::Plain, format!(" {}", link.detail));
@@ -32,8 +32,8 @@ fn link(link: &Link) -> impl Iterator<Item = Line> {
 /// Why there are no devices, for a report: what is broken and its fix, or else what is absent.
 pub fn diagnosis(discoveries: &[Arc<Discovery>]) -> Vec<String> {
     let links: Vec<_> = doctor::explain(discoveries).into_iter().flat_map(|it| it.links).collect();
-    let is_broken = links.iter().any(|link| link.state == State::Broken);
-    let wanted = if is_broken { State::Broken } else { State::Absent };
+    let is_broken = links.iter().any(|link| link.state == LinkState::Broken);
+    let wanted = if is_broken { LinkState::Broken } else { LinkState::Absent };
     let lines =
         |link: Link| [link.detail].into_iter().chain(link.fix.map(|it| format!("fix: {it}")));
     links.into_iter().filter(|link| link.state == wanted).flat_map(lines).collect()

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::cpp::{is_native, list, literal, number, scalar_type};
-use super::writer::{Names, Result, Writer};
+use super::writer::{Result, VaryingNames, Writer};
 use crate::device::MemoryKind;
 use crate::device::command::{BufferId, Stream};
 use crate::device::gpu::variable_symbol;
 use crate::document::{Diagnostic, Span};
 use crate::scenario::Type;
 use crate::scenario::expr::{Buffer, CppNames, Expr};
-use crate::scenario::recipe::{Arg, FieldValue, Shape, Values};
+use crate::scenario::recipe::{Arg, ArgKind, FieldValue, Values};
 use crate::text;
 
 /// Data that no formula gives is written out, and the program must stay a file that can be attached to a report.
@@ -43,7 +43,7 @@ pub fn by_data(kind: Type, bytes: &[u8], span: &Span) -> Result<String> {
 
 impl Writer<'_, '_, '_> {
     /// The names with which an expression gives each element of a buffer of this type.
-    pub fn element_names(&self, kind: Type) -> Names {
+    pub fn element_names(&self, kind: Type) -> VaryingNames {
         let mut names = self.names.with(&["i"]);
         // A scalar argument may be called `c`, and then wins over the component.
         if self.plan.scope.lookup("c").is_err() {
@@ -221,10 +221,10 @@ impl Writer<'_, '_, '_> {
     pub fn declare_values(&mut self) -> Result {
         for arg in &self.plan.recipe.args {
             let members: Vec<_> = self.members(arg)?;
-            match (&arg.shape, &members[..]) {
-                (Shape::Buffer(_), _) => {}
-                (Shape::Scalar(_), [Member { kind: None, .. }]) => {}
-                (Shape::Scalar(_), [Member { kind: Some(kind), value, .. }])
+            match (&arg.kind, &members[..]) {
+                (ArgKind::Buffer(_), _) => {}
+                (ArgKind::Scalar(_), [StructMember { kind: None, .. }]) => {}
+                (ArgKind::Scalar(_), [StructMember { kind: Some(kind), value, .. }])
                     if kind.components == 1 =>
                 {
                     self.lines.push(format!(
@@ -234,7 +234,7 @@ impl Writer<'_, '_, '_> {
                     ));
                 }
                 _ => {
-                    let declare = |Member { name, kind, .. }: &Member| match kind {
+                    let declare = |StructMember { name, kind, .. }: &StructMember| match kind {
                         None => format!("const void* m_{name};"),
                         Some(kind) if kind.components == 1 => {
                             format!("{} m_{name};", scalar_type(kind.scalar))
@@ -260,12 +260,14 @@ impl Writer<'_, '_, '_> {
     /// How a launch passes the scalar or the struct of this name, if there is one.
     pub fn value_named(&self, expr: &Expr) -> Result<Option<String>> {
         let is_named = |arg: &&Arg| {
-            expr.as_variable() == Some(&arg.name) && !matches!(arg.shape, Shape::Buffer(_))
+            expr.as_variable() == Some(&arg.name) && !matches!(arg.kind, ArgKind::Buffer(_))
         };
         let Some(arg) = self.plan.recipe.args.iter().find(is_named) else { return Ok(None) };
-        Ok(Some(match (&arg.shape, &self.members(arg)?[..]) {
-            (Shape::Scalar(_), [Member { kind: None, value, .. }]) => value.clone(),
-            (Shape::Scalar(_), [Member { kind: Some(kind), .. }]) if kind.components == 1 => {
+        Ok(Some(match (&arg.kind, &self.members(arg)?[..]) {
+            (ArgKind::Scalar(_), [StructMember { kind: None, value, .. }]) => value.clone(),
+            (ArgKind::Scalar(_), [StructMember { kind: Some(kind), .. }])
+                if kind.components == 1 =>
+            {
                 format!("arg_{}", arg.name)
             }
             (_, members) => format!(
@@ -276,15 +278,15 @@ impl Writer<'_, '_, '_> {
         }))
     }
 
-    fn members(&self, arg: &Arg) -> Result<Vec<Member>> {
+    fn members(&self, arg: &Arg) -> Result<Vec<StructMember>> {
         let mut end = 0_usize;
         let mut members = Vec::new();
-        for field in arg.shape.fields() {
+        for field in arg.kind.fields() {
             let name = field.name.rsplit('.').next().unwrap_or_default().to_owned();
             members.push(match &field.value {
                 FieldValue::Pointer(pointer) => {
                     end = end.next_multiple_of(8) + 8;
-                    Member { name, kind: None, value: self.pointer(pointer)? }
+                    StructMember { name, kind: None, value: self.pointer(pointer)? }
                 }
                 FieldValue::Data { kind, .. } => {
                     let kind: Type = kind.parse(self.plan.variant, str::parse)?;
@@ -296,7 +298,7 @@ impl Writer<'_, '_, '_> {
                     } else {
                         list(kind.scalar, bytes)
                     };
-                    Member { name, kind: Some(kind), value }
+                    StructMember { name, kind: Some(kind), value }
                 }
             });
         }
@@ -304,7 +306,7 @@ impl Writer<'_, '_, '_> {
     }
 }
 
-struct Member {
+struct StructMember {
     name: String,
     /// `None` for a pointer.
     kind: Option<Type>,

@@ -13,14 +13,14 @@ use crate::scenario::Scalar;
 use crate::vendor::Backend;
 
 /// The kernels and modules that the program has turned out to need.
-pub struct Kernels<'a> {
+pub struct KernelLoader<'a> {
     request: &'a Request,
     /// Each with the GPU that it is loaded on, unless that is the case's own.
     used: BTreeSet<(Option<u16>, usize)>,
     needs_module: bool,
 }
 
-impl<'a> Kernels<'a> {
+impl<'a> KernelLoader<'a> {
     pub fn new(request: &'a Request) -> Self {
         Self { request, used: BTreeSet::new(), needs_module: false }
     }

@@ -13,7 +13,7 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
-use self::code::Kernels;
+use self::code::KernelLoader;
 pub use self::cpp::comment;
 use self::cpp::{Lines, literal};
 use self::writer::Writer;
@@ -37,7 +37,7 @@ pub struct Request {
 /// The whole program, but for the comment at its top.
 pub fn write(executor: &mut Executor, request: &Request) -> Result<String, Stop> {
     let Request { job, programs, outcome, .. } = request;
-    let mut kernels = Kernels::new(request);
+    let mut kernels = KernelLoader::new(request);
     let mut plans = Vec::new();
     let mut quirk_is_required = None;
     executor.visit_plans(job, programs, |prepared| {

@@ -14,7 +14,7 @@ use crate::device::command::{
     Access, BufferId, Call, Command, KernelLaunch, Place, Region, Stream, Work,
 };
 use crate::document::Diagnostic;
-use crate::scenario::Producer;
+use crate::scenario::ElementGenerator;
 use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::plan::{Operation, RESIDENT_BLOCKS};
 use crate::scenario::recipe::{Action, Extent, LaunchStep, Step, Values};
@@ -174,7 +174,7 @@ impl<'a> Writer<'_, 'a, '_> {
                 let scope = &self.plan.scope;
                 by_data(
                     kind,
-                    &Producer::new(values, kind, first_len, scope)?.collect(
+                    &ElementGenerator::new(values, kind, first_len, scope)?.collect(
                         kind,
                         first..first + first_len,
                         scope,

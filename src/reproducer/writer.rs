@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ptr;
 
 use super::Request;
-use super::code::Kernels;
+use super::code::KernelLoader;
 use super::cpp::{Lines, counter_name, identifier};
 use crate::device::command::{BufferId, Call, Command, EventId, Priority, Stream};
-use crate::execute::{GuardValues, Guards, Prepared, Stop};
+use crate::execute::{GuardValues, Guards, PreparedPlan, Stop};
 use crate::scenario::Scalar;
 use crate::scenario::expr::{Buffer, CppNames, EvalError, Expr};
 use crate::scenario::plan::{Instruction, Operation, Plan};
@@ -21,20 +21,20 @@ pub struct Writer<'w, 'a, 'r> {
     pub reference: &'w HashMap<BufferId, Vec<u8>>,
     /// The one that the case's result speaks of.
     pub quirk: Option<&'w Quirk>,
-    pub kernels: &'w mut Kernels<'r>,
+    pub kernels: &'w mut KernelLoader<'r>,
     /// Only a failure can be due to them, so only a failure's program has them.
     pub guards: Option<Guards>,
     /// What each step came to. One that is missing here is never reached.
     pub rounds: HashMap<*const Step, Vec<Instruction<'a>>>,
-    pub names: Names,
+    pub names: VaryingNames,
     pub lines: Lines,
 }
 
 /// The variables that vary at the place that is being written, and their C++.
 #[derive(Clone, Default)]
-pub struct Names(pub HashMap<String, String>);
+pub struct VaryingNames(pub HashMap<String, String>);
 
-impl Names {
+impl VaryingNames {
     pub fn with(&self, names: &[&str]) -> Self {
         let mut wider = self.clone();
         wider.0.extend(names.iter().map(|name| ((*name).to_owned(), (*name).to_owned())));
@@ -46,7 +46,7 @@ impl Names {
     }
 }
 
-impl CppNames for Names {
+impl CppNames for VaryingNames {
     fn variable(&self, name: &str) -> Option<String> {
         self.0.get(name).cloned()
     }
@@ -63,11 +63,11 @@ impl CppNames for Names {
 impl<'w, 'a, 'r> Writer<'w, 'a, 'r> {
     pub fn new(
         request: &'r Request,
-        prepared: Prepared<'w, 'a>,
+        prepared: PreparedPlan<'w, 'a>,
         quirk: Option<&'w Quirk>,
-        kernels: &'w mut Kernels<'r>,
+        kernels: &'w mut KernelLoader<'r>,
     ) -> Self {
-        let Prepared { plan, reference, .. } = prepared;
+        let PreparedPlan { plan, reference, .. } = prepared;
         let values = if request.outcome.second_run { GuardValues::Low } else { GuardValues::High };
         let guards =
             request.outcome.status.is_failure().then(|| Guards::new(values, &plan.scope.buffers));
@@ -83,7 +83,7 @@ impl<'w, 'a, 'r> Writer<'w, 'a, 'r> {
             kernels,
             guards,
             rounds,
-            names: Names::default(),
+            names: VaryingNames::default(),
             lines: Lines::default(),
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Template;
 use super::npy::{Array, Shape};
-use super::stamp::Stamp;
+use super::stamp::FileStamp;
 use super::{Axis, Elements, Type, Variant};
 use crate::document::{Diagnostic, Span};
 
@@ -56,7 +56,7 @@ impl DataFile {
     /// Tells one case's file from every other, and from what it held before it was last written.
     pub(super) fn version(&self, variant: &Variant) -> Option<impl Serialize + use<>> {
         let path = self.path(variant);
-        Some((Stamp::of(&path)?, path.into_os_string(), self.is_expected))
+        Some((FileStamp::of(&path)?, path.into_os_string(), self.is_expected))
     }
 
     pub fn open(&self, variant: &Variant, kind: Type) -> Result<OpenFile, Diagnostic> {

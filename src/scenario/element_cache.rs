@@ -8,7 +8,7 @@ use lru::LruCache;
 
 use super::expr::{EvalError, Expr, Scope, Use};
 use super::recipe::Values;
-use super::{Producer, Type};
+use super::{ElementGenerator, Type};
 use crate::compile::{Digest, digest_of};
 
 /// The most that one worker keeps.
@@ -43,7 +43,7 @@ impl ElementSource<'_> {
             Values::File(file) => (None, Some(file.version(scope.variant?)?)),
             Values::List(..) => return None,
         };
-        if len <= Producer::BATCH && !formula.is_some_and(Expr::has_sum) {
+        if len <= ElementGenerator::BATCH && !formula.is_some_and(Expr::has_sum) {
             return None;
         }
         let (mut variables, mut buffers) = (Vec::new(), Vec::new());
@@ -69,8 +69,8 @@ impl ElementSource<'_> {
     pub fn evaluate(&self) -> Result<Bytes, EvalError> {
         let Self { values, kind, len, only, scope } = *self;
         let only = only.map(|only| scope.bind(only, None)).transpose()?;
-        let producer = Producer::new(values, kind, len, scope)?;
-        Ok(producer.collect_where(only.as_ref(), kind, 0..len, scope)?.into())
+        let generator = ElementGenerator::new(values, kind, len, scope)?;
+        Ok(generator.collect_where(only.as_ref(), kind, 0..len, scope)?.into())
     }
 
     /// The elements from the scope's cache, where they are put if they are not there yet.
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
     use crate::scenario::expr::{Buffer, Constant};
 
-    const LEN: usize = Producer::BATCH + 1;
+    const LEN: usize = ElementGenerator::BATCH + 1;
 
     /// `in[i] * factor`, where `in` is `i + offset`, and `tile` is a name that neither uses.
     fn product(cache: &ElementCache, [offset, factor, tile]: [i128; 3]) -> Bytes {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::expr::{EvalError, Formula, Frame, Point, Scope};
+use super::expr::{EvalError, EvalFrame, Formula, Point, Scope};
 use super::npy::Shape;
 use super::recipe::Values;
 use super::{Type, Variant, specialised};
@@ -16,14 +16,14 @@ use crate::document::{Diagnostic, Span};
 pub type Elements = Vec<u8>;
 
 /// Gives the value at any place of a buffer.
-pub enum Producer<'a> {
+pub enum ElementGenerator<'a> {
     Formula(Formula),
     Stored(Cow<'a, [u8]>),
     /// What a buffer without initial contents starts as.
     Poison,
 }
 
-impl Producer<'_> {
+impl ElementGenerator<'_> {
     /// The elements that one thread takes at a time.
     pub const BATCH: usize = 1 << 12;
 
@@ -58,7 +58,7 @@ impl Producer<'_> {
     pub fn bits(
         &self,
         kind: Type,
-        frame: &mut Frame<'_>,
+        frame: &mut EvalFrame<'_>,
         points: &[Point],
     ) -> Result<Vec<u64>, EvalError> {
         match self {
@@ -72,7 +72,7 @@ impl Producer<'_> {
     pub fn write(
         &self,
         kind: Type,
-        frame: &mut Frame<'_>,
+        frame: &mut EvalFrame<'_>,
         points: &[Point],
         first: usize,
         bytes: &mut [u8],

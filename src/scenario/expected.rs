@@ -19,14 +19,14 @@ static FAILED_CALL: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct FailureFile {
     #[serde(default)]
-    failure: Vec<RawEntry>,
+    failure: Vec<FailureTable>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RawEntry {
+struct FailureTable {
     case: At<String>,
     when: Option<At<String>>,
     error: Option<At<String>>,
@@ -34,7 +34,7 @@ struct RawEntry {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct ExpectedFailure {
     case: glob::Pattern,
     when: Option<Expr>,
     /// Text that the reason of an `error` must contain.
@@ -42,8 +42,8 @@ struct Entry {
     why: String,
 }
 
-impl Entry {
-    fn parse(RawEntry { case, when, error, why }: RawEntry) -> Result<Self, Diagnostic> {
+impl ExpectedFailure {
+    fn parse(FailureTable { case, when, error, why }: FailureTable) -> Result<Self, Diagnostic> {
         let filled = |text: At<String>, advice| {
             if text.trim().is_empty() {
                 return Err(Diagnostic::new(&text.span(), advice));
@@ -83,7 +83,7 @@ impl Entry {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct ExpectedFailures(Vec<Entry>);
+pub struct ExpectedFailures(Vec<ExpectedFailure>);
 
 impl ExpectedFailures {
     pub fn load(path: &Path) -> Result<Self, FileError> {
@@ -92,14 +92,14 @@ impl ExpectedFailures {
     }
 
     fn parse(text: &str) -> Result<Self, Diagnostic> {
-        let file: File = toml::from_str(text)?;
-        file.failure.into_iter().map(Entry::parse).collect::<Result<_, _>>().map(Self)
+        let file: FailureFile = toml::from_str(text)?;
+        file.failure.into_iter().map(ExpectedFailure::parse).collect::<Result<_, _>>().map(Self)
     }
 
     /// Why this case is expected to fail on this device, if it is. `error` is the result's reason,
     /// if its status is `error`.
     pub fn reason(&self, id: &str, device: &DeviceInfo, error: Option<&str>) -> Option<&str> {
-        let covers = |entry: &&Entry| {
+        let covers = |entry: &&ExpectedFailure| {
             entry.names(id)
                 && entry.applies_on(device)
                 && error.is_none_or(|reason| entry.excuses_error(reason))

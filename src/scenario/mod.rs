@@ -31,7 +31,7 @@ pub use bare::BareCode;
 pub use case::{Case, Preparation};
 pub use catalogue::Catalogue;
 pub use element_cache::{ElementCache, ElementSource};
-pub use elements::{Elements, Producer, load_at};
+pub use elements::{ElementGenerator, Elements, load_at};
 pub use expected::ExpectedFailures;
 pub use format::schema;
 pub use measure::SCALE;
@@ -43,7 +43,7 @@ pub use types::{Scalar, Type};
 use self::axis::Template;
 use self::expr::Expr;
 use self::recipe::Recipe;
-use self::stamp::Stamp;
+use self::stamp::FileStamp;
 use crate::compile::{Binary, Files, Input, Target};
 use crate::document::Document;
 
@@ -97,7 +97,7 @@ pub struct Scenario {
     /// The data files of all cases.
     data_paths: Vec<PathBuf>,
     /// For each of [`Self::files`], if they are on disk.
-    stamps: Vec<Option<Stamp>>,
+    stamps: Vec<Option<FileStamp>>,
 }
 
 impl Scenario {

@@ -10,14 +10,14 @@ use crate::compile::{Digest, digest_of};
 
 /// What changes when a file is written or replaced. A missing file has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(super) struct Stamp {
+pub(super) struct FileStamp {
     inode: u64,
     len: u64,
     /// Unlike the time of modification, no program can set this back.
     changed: (i64, i64),
 }
 
-impl Stamp {
+impl FileStamp {
     pub(super) fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
         Some(Self {
@@ -32,7 +32,7 @@ impl Scenario {
     /// Notes how the files stand now.
     pub(super) fn stamped(mut self) -> Self {
         if self.origin.is_on_disk() {
-            self.stamps = self.files().map(Stamp::of).collect();
+            self.stamps = self.files().map(FileStamp::of).collect();
         }
         self
     }
@@ -45,6 +45,6 @@ impl Scenario {
     /// A file that is no longer as it was read, if there is one.
     pub fn changed_file(&self) -> Option<PathBuf> {
         let mut files = self.files().zip(&self.stamps);
-        files.find(|(file, stamp)| Stamp::of(file) != **stamp).map(|(file, _)| file.to_owned())
+        files.find(|(file, stamp)| FileStamp::of(file) != **stamp).map(|(file, _)| file.to_owned())
     }
 }

@@ -10,7 +10,7 @@ use crate::device::command::{GraphId, Stream};
 
 const CAPTURE_GLOBAL: c_int = 0; // hipStreamCaptureModeGlobal CU_STREAM_CAPTURE_MODE_GLOBAL
 
-pub struct Graph {
+pub struct GpuGraph {
     /// Some HIP releases read the graph whenever its executable is launched, so both are kept.
     captured: Handle,
     executable: Handle,
@@ -27,7 +27,7 @@ impl Gpu {
 
     /// A graph of the same name from an earlier capture is replaced.
     pub(super) fn end_capture(&mut self, id: GraphId) -> Result<()> {
-        let mut graph = Graph { captured: self.take_capture()?, executable: ptr::null_mut() };
+        let mut graph = GpuGraph { captured: self.take_capture()?, executable: ptr::null_mut() };
         // SAFETY: the runtime has just returned this graph.
         let instantiated =
             unsafe { self.api.instantiate_graph(&mut graph.executable, graph.captured, 0) };
@@ -54,7 +54,7 @@ impl Gpu {
         if self.case.capturing.is_some()
             && let Ok(captured) = self.take_capture()
         {
-            self.destroy(Graph { captured, executable: ptr::null_mut() });
+            self.destroy(GpuGraph { captured, executable: ptr::null_mut() });
         }
     }
 
@@ -72,7 +72,7 @@ impl Gpu {
         }
     }
 
-    fn destroy(&self, Graph { captured, executable }: Graph) {
+    fn destroy(&self, GpuGraph { captured, executable }: GpuGraph) {
         // SAFETY: the graph is consumed, and none of its launches is still running.
         unsafe {
             if !executable.is_null() {

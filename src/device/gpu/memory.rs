@@ -27,7 +27,7 @@ const ADVISE_COARSE_GRAIN: c_int = 100; // hipMemAdviseSetCoarseGrain
 const CLEARED_BYTES_PER_SECOND: f64 = 100e9;
 
 /// Memory as the runtime gave it.
-pub struct Block {
+pub struct MemoryBlock {
     pub kind: MemoryKind,
     pub gpu: u16,
     pub bytes: usize,
@@ -38,8 +38,8 @@ pub struct Block {
     _pages: Option<MmapMut>,
 }
 
-pub struct Buffer {
-    pub block: Block,
+pub struct GpuBuffer {
+    pub block: MemoryBlock,
     guard_bytes: usize,
     /// A variable's memory belongs to its module.
     is_variable: bool,
@@ -50,8 +50,8 @@ pub struct Buffer {
     pub final_label: Option<Digest>,
 }
 
-impl Buffer {
-    fn new(block: Block, guard_bytes: usize) -> Self {
+impl GpuBuffer {
+    fn new(block: MemoryBlock, guard_bytes: usize) -> Self {
         Self {
             block,
             guard_bytes,
@@ -85,13 +85,13 @@ impl Gpu {
         self.free_block(&block, None)
     }
 
-    pub(super) fn buffer(&self, id: BufferId) -> Result<&Buffer> {
+    pub(super) fn buffer(&self, id: BufferId) -> Result<&GpuBuffer> {
         existing(&self.case.buffers, &id, "buffer")
     }
 
     /// The address of a place from which `bytes` bytes lie within the buffer or its guards.
     pub(super) fn address(&self, place: Place, bytes: usize) -> Result<Address> {
-        let Buffer { block, guard_bytes, .. } = self.buffer(place.buffer)?;
+        let GpuBuffer { block, guard_bytes, .. } = self.buffer(place.buffer)?;
         let offset = guard_bytes
             .checked_add_signed(place.offset)
             .filter(|offset| offset.saturating_add(bytes) <= block.bytes)
@@ -131,7 +131,7 @@ impl Gpu {
             None => Spare { block: self.new_block(memory, bytes, stream)?, label: None },
         };
         let address = block.address;
-        let buffer = Buffer { first_label: label, ..Buffer::new(block, guard_bytes) };
+        let buffer = GpuBuffer { first_label: label, ..GpuBuffer::new(block, guard_bytes) };
         self.case.buffers.insert(id, buffer);
         if memory == MemoryKind::ManagedCoarse {
             // SAFETY: the range is the new block.
@@ -143,7 +143,7 @@ impl Gpu {
 
     pub(super) fn bind_variable(&mut self, id: BufferId, name: &str) -> Result<()> {
         let (address, bytes) = self.variable(name)?;
-        let block = Block {
+        let block = MemoryBlock {
             kind: MemoryKind::Device,
             gpu: self.ordinal(),
             bytes,
@@ -151,7 +151,7 @@ impl Gpu {
             host: ptr::null_mut(),
             _pages: None,
         };
-        self.case.buffers.insert(id, Buffer { is_variable: true, ..Buffer::new(block, 0) });
+        self.case.buffers.insert(id, GpuBuffer { is_variable: true, ..GpuBuffer::new(block, 0) });
         Ok(())
     }
 
@@ -161,10 +161,10 @@ impl Gpu {
         kind: MemoryKind,
         bytes: usize,
         stream: Option<Stream>,
-    ) -> Result<Block> {
+    ) -> Result<MemoryBlock> {
         self.require_kind(kind)?;
         let api = self.api;
-        let mut block = Block {
+        let mut block = MemoryBlock {
             kind,
             gpu: self.current,
             bytes,
@@ -172,7 +172,7 @@ impl Gpu {
             host: ptr::null_mut(),
             _pages: None,
         };
-        let Block { address, host, .. } = &mut block;
+        let MemoryBlock { address, host, .. } = &mut block;
         let allocated = match kind {
             MemoryKind::Device => api.allocate(address, bytes),
             MemoryKind::DeviceFine => api.allocate_with_flags(address, bytes, DEVICE_FINE_GRAINED),
@@ -192,7 +192,12 @@ impl Gpu {
                     DeviceError::Refused(format!("cannot allocate {bytes} bytes: {error}"))
                 })?;
                 let host = pages.as_mut_ptr();
-                return Ok(Block { address: host as Address, host, _pages: Some(pages), ..block });
+                return Ok(MemoryBlock {
+                    address: host as Address,
+                    host,
+                    _pages: Some(pages),
+                    ..block
+                });
             }
             MemoryKind::Pool => {
                 let stream =
@@ -250,7 +255,7 @@ impl Gpu {
         freed
     }
 
-    fn free_block(&mut self, block: &Block, stream: Option<Stream>) -> Result<()> {
+    fn free_block(&mut self, block: &MemoryBlock, stream: Option<Stream>) -> Result<()> {
         self.enter(block.gpu)?;
         let stream = if stream.is_some() { self.enter_stream(stream)? } else { ptr::null_mut() };
         if matches!(block.kind, MemoryKind::Device | MemoryKind::DeviceFine) {

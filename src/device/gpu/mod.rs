@@ -27,11 +27,11 @@ pub use module::variable_symbol;
 pub use runtime::Runtime;
 
 use self::api::{Address, Api, Handle};
-use self::graph::Graph;
-use self::memory::Buffer;
+use self::graph::GpuGraph;
+use self::memory::GpuBuffer;
 use self::module::Module;
 use self::spares::Spares;
-use self::stream::{Event, GpuStream};
+use self::stream::{GpuEvent, GpuStream};
 use super::command::{
     Accessor, BackingId, BufferId, Call, Command, EventId, GraphId, KernelId, Place, Question,
     Stream, Work,
@@ -55,23 +55,23 @@ pub struct Gpu {
     /// The program on each GPU. The cases of one program come together, so these outlive a case.
     modules: HashMap<u16, Module>,
     spares: Spares,
-    spare_events: Vec<Event>,
+    spare_events: Vec<GpuEvent>,
     /// Pinned memory for large copies. It is null until the first of them.
     staging: *mut u8,
     /// By when the driver should have cleared the memory that was freed.
     cleared_by: Instant,
-    case: Resources,
+    case: CaseResources,
 }
 
 /// All that a reset releases.
 #[derive(Default)]
-struct Resources {
-    buffers: HashMap<BufferId, Buffer>,
+struct CaseResources {
+    buffers: HashMap<BufferId, GpuBuffer>,
     backings: HashMap<BackingId, Address>,
     streams: HashMap<usize, GpuStream>,
-    events: HashMap<EventId, Event>,
-    graphs: HashMap<GraphId, Graph>,
-    replaced_graphs: Vec<Graph>,
+    events: HashMap<EventId, GpuEvent>,
+    graphs: HashMap<GraphId, GpuGraph>,
+    replaced_graphs: Vec<GpuGraph>,
     capturing: Option<Stream>,
     /// The other GPUs that the case has used.
     visited: Vec<u16>,
@@ -95,7 +95,7 @@ impl Gpu {
             spare_events: Vec::new(),
             staging: std::ptr::null_mut(),
             cleared_by: Instant::now(),
-            case: Resources::default(),
+            case: CaseResources::default(),
         };
         gpu.make_current(own)?;
         gpu.start_queue()?;
@@ -221,7 +221,7 @@ impl Device for Gpu {
         self.release_memory();
         self.destroy_streams_and_events();
         self.disable_peers();
-        self.case = Resources::default();
+        self.case = CaseResources::default();
         self.restore_modules();
         self.enter(self.ordinal())
     }

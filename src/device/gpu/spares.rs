@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use itertools::Itertools;
 
-use super::memory::Block;
+use super::memory::MemoryBlock;
 use crate::compile::Digest;
 use crate::device::MemoryKind;
 
 pub struct Spare {
-    pub block: Block,
+    pub block: MemoryBlock,
     /// The fingerprint of its contents, if they are known. Otherwise a case overwrites all of it.
     pub label: Option<Digest>,
 }
@@ -39,12 +39,12 @@ impl Spares {
         self.0.remove(best?)
     }
 
-    pub fn take_all(&mut self) -> Vec<Block> {
+    pub fn take_all(&mut self) -> Vec<MemoryBlock> {
         self.0.drain(..).map(|spare| spare.block).collect()
     }
 
     /// Returns the blocks that must be freed instead.
-    pub fn offer(&mut self, spare: Spare) -> Vec<Block> {
+    pub fn offer(&mut self, spare: Spare) -> Vec<MemoryBlock> {
         // Managed pages remember where they were last used. Pools and mappings are what their cases test.
         let kind = spare.block.kind;
         let has_history =

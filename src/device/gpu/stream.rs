@@ -16,7 +16,7 @@ pub struct GpuStream {
     gpu: u16,
 }
 
-pub struct Event {
+pub struct GpuEvent {
     handle: Handle,
     gpu: u16,
 }
@@ -68,7 +68,7 @@ impl Gpu {
             if handle.is_null() {
                 self.api.create_event(&mut handle, 0)?;
             }
-            self.case.events.insert(id, Event { handle, gpu: self.current });
+            self.case.events.insert(id, GpuEvent { handle, gpu: self.current });
         }
         // SAFETY: both handles live until the reset.
         Ok(unsafe { self.api.record_event(self.event(id)?, stream) }?)
@@ -138,7 +138,7 @@ impl Gpu {
         if self.case.streams.is_empty() && self.case.events.len() <= 2 {
             self.spare_events.extend(self.case.events.drain().map(|(_, event)| event));
         }
-        for Event { handle, gpu } in std::mem::take(&mut self.case.events).into_values() {
+        for GpuEvent { handle, gpu } in std::mem::take(&mut self.case.events).into_values() {
             let _ = self.enter(gpu);
             // SAFETY: the handle has left the table, so it is not used again.
             let _ = unsafe { self.api.destroy_event(handle) };

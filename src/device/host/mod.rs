@@ -35,8 +35,8 @@ use super::command::{
     Accessor, Call, EventId, GraphId, KernelId, Place, Priority, Question, Stream, Work,
 };
 use super::{
-    Allowed, Checked, Checking, Device, DeviceError, DeviceId, DeviceInfo, Discovery, ErrorCode,
-    KernelAttributes, Result,
+    Allowed, CheckerOptions, CheckerOutput, Device, DeviceError, DeviceId, DeviceInfo, Discovery,
+    ErrorCode, KernelAttributes, Result,
 };
 use crate::Value;
 use crate::compile::{HOST_DYNAMIC_SHARED, Program, Target};
@@ -239,12 +239,12 @@ impl Device for Host {
         Ok(())
     }
 
-    fn start_checking(&mut self, checking: Checking, allowed: Allowed) {
+    fn start_checking(&mut self, checking: CheckerOptions, allowed: Allowed) {
         self.checker = Checker::new(checking, allowed).into();
         self.is_checking = true;
     }
 
-    fn finish_checking(&mut self) -> Option<Checked> {
+    fn finish_checking(&mut self) -> Option<CheckerOutput> {
         std::mem::take(&mut self.is_checking).then(|| self.checker.take().finish())
     }
 }

@@ -10,21 +10,21 @@ use crate::execute::{Check, LargestError, Mismatch, Mismatches, ValueSource};
 use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::npy::Shape;
 use crate::scenario::recipe::Tolerance;
-use crate::scenario::{Producer, Scalar, load_at};
+use crate::scenario::{ElementGenerator, Scalar, load_at};
 
 const SHOWN_MISMATCHES: usize = 8;
 const SHOWN_VALUES: usize = 3;
 const MAP_PARTS: usize = 64;
 
 /// What each component is held to.
-pub enum Test<'a> {
-    Equals(&'a Producer<'a>, Option<Tolerance>),
+pub enum Criterion<'a> {
+    Equals(&'a ElementGenerator<'a>, Option<Tolerance>),
     Holds(&'a Formula),
 }
 
 /// One component that was compared.
 #[derive(Clone, Copy)]
-struct Pair {
+struct ComparedValue {
     i: usize,
     c: usize,
     expected: u64,
@@ -41,8 +41,8 @@ pub struct Differences {
     largest_error: Option<LargestError>,
     /// Empty while nothing is wrong.
     map: Vec<usize>,
-    first_checked: Vec<Pair>,
-    first_wrong: Vec<Pair>,
+    first_checked: Vec<ComparedValue>,
+    first_wrong: Vec<ComparedValue>,
 }
 
 impl Differences {
@@ -66,7 +66,7 @@ impl Differences {
     }
 
     /// Notes the wrong components of some whole elements, in a buffer of `len`.
-    fn add_wrong(&mut self, scalar: Scalar, len: usize, wrong: &[Pair]) {
+    fn add_wrong(&mut self, scalar: Scalar, len: usize, wrong: &[ComparedValue]) {
         let distances = wrong
             .iter()
             .map(|pair| steps(scalar, pair.expected, pair.observed).unwrap_or(u64::MAX));
@@ -83,7 +83,7 @@ impl Differences {
     pub fn find(
         scope: &Scope<'_>,
         buffer: &Buffer,
-        test: &Test<'_>,
+        criterion: &Criterion<'_>,
         only: Option<&Formula>,
         start: usize,
         observed: &[u8],
@@ -91,12 +91,12 @@ impl Differences {
         let &Buffer { kind, len, .. } = buffer;
         let batch = |(batch, observed): (usize, &[u8])| {
             let mut frame = scope.frame(len * kind.components);
-            let has_tolerance = matches!(test, Test::Equals(_, Some(_)));
+            let has_tolerance = matches!(criterion, Criterion::Equals(_, Some(_)));
             let largest_error = has_tolerance.then(LargestError::default);
             let mut found = Self { largest_error, ..Self::default() };
-            let first = start + batch * Producer::BATCH;
+            let first = start + batch * ElementGenerator::BATCH;
             // The first batch takes the long way, which notes the values to show.
-            if let Test::Equals(Producer::Stored(expected), _) = test
+            if let Criterion::Equals(ElementGenerator::Stored(expected), _) = criterion
                 && batch > 0
                 && only.is_none()
                 && expected[first * kind.size()..].starts_with(observed)
@@ -108,16 +108,16 @@ impl Differences {
             {
                 let points = Formula::select_if(only, &mut frame, points)?;
                 let observed = load_at(kind, observed, first, &points);
-                let (expected, holds) = match test {
-                    Test::Equals(producer, _) => {
-                        (producer.bits(kind, &mut frame, &points)?, Vec::new())
+                let (expected, holds) = match criterion {
+                    Criterion::Equals(generator, _) => {
+                        (generator.bits(kind, &mut frame, &points)?, Vec::new())
                     }
-                    Test::Holds(condition) => {
+                    Criterion::Holds(condition) => {
                         (observed.clone(), condition.holds(&mut frame, &points)?)
                     }
                 };
                 let pairs = izip!(&points, &expected, &observed);
-                let pairs = pairs.map(|(point, expected, observed)| Pair {
+                let pairs = pairs.map(|(point, expected, observed)| ComparedValue {
                     i: point.i,
                     c: point.c,
                     expected: *expected,
@@ -130,9 +130,9 @@ impl Differences {
                     1 => points.len(),
                     _ => points.iter().map(|point| point.i).dedup().count(),
                 };
-                let wrong = match test {
-                    Test::Equals(..) if expected == observed => continue,
-                    Test::Equals(_, tolerance) => {
+                let wrong = match criterion {
+                    Criterion::Equals(..) if expected == observed => continue,
+                    Criterion::Equals(_, tolerance) => {
                         let differing = pairs.filter(|pair| pair.expected != pair.observed);
                         if let Some(largest) = &mut found.largest_error {
                             let errors = differing
@@ -146,7 +146,7 @@ impl Differences {
                             })
                             .collect_vec()
                     }
-                    Test::Holds(_) => pairs
+                    Criterion::Holds(_) => pairs
                         .zip(holds)
                         .filter_map(|(pair, holds)| (!holds).then_some(pair))
                         .collect(),
@@ -155,7 +155,7 @@ impl Differences {
             }
             Ok(found)
         };
-        let batch_bytes = Producer::BATCH * kind.size();
+        let batch_bytes = ElementGenerator::BATCH * kind.size();
         if observed.len() <= batch_bytes {
             return batch((0, observed));
         }
@@ -176,7 +176,7 @@ impl Differences {
         let Buffer { name, kind, len, contents, .. } = buffer;
         let scalar = kind.scalar;
         let poison_bits = scalar.load(&[POISON; 8]);
-        let mismatch = |pair: &Pair| {
+        let mismatch = |pair: &ComparedValue| {
             let component = if kind.components > 1 { [".x", ".y", ".z", ".w"][pair.c] } else { "" };
             let place = match shape {
                 _ if *len == 1 => format!("{name}{component}"),
@@ -235,7 +235,7 @@ impl Differences {
         }
         let more =
             (self.checked * kind.components > self.first_checked.len()).then(|| "…".to_owned());
-        let preview = |side: fn(&Pair) -> u64| {
+        let preview = |side: fn(&ComparedValue) -> u64| {
             self.first_checked
                 .iter()
                 .map(|pair| scalar.show(side(pair)))

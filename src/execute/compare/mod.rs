@@ -12,27 +12,27 @@ use bytes::Bytes;
 use itertools::Itertools;
 use twox_hash::XxHash3_128;
 
-use self::differences::{Differences, Test};
-use super::contents::Contents;
+use self::differences::{Criterion, Differences};
+use super::contents::Readback;
 use super::guards::Guards;
 use super::{Check, Stop};
 use crate::device::{Device, POISON};
 use crate::document::Diagnostic;
 use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::recipe::{Expectation, Expected};
-use crate::scenario::{ElementSource, Elements, Producer};
+use crate::scenario::{ElementGenerator, ElementSource, Elements};
 
 /// What came of each window of a buffer whose expected elements are too many to keep, by its first
 /// element and the hash of its bytes. A second run nearly always gives the same bytes, and hashing
 /// them is far cheaper than evaluating again.
 #[derive(Default)]
-pub struct Memo(HashMap<(usize, u128), Differences>);
+pub struct ComparisonCache(HashMap<(usize, u128), Differences>);
 
 pub struct Comparison<'a> {
     pub scope: &'a Scope<'a>,
     pub buffer: &'a Buffer,
     pub expectation: &'a Expectation,
-    pub observed: &'a Contents,
+    pub observed: &'a Readback,
     /// The same buffer after the case ran on the host.
     pub reference: Option<&'a [u8]>,
     pub guards: &'a Guards,
@@ -44,33 +44,33 @@ impl Comparison<'_> {
         &self,
         expected: &Expected,
         device: &mut dyn Device,
-        memo: Option<&mut Memo>,
+        cache: Option<&mut ComparisonCache>,
     ) -> Result<Option<Check>, Stop> {
         // The host is the reference, and has nothing to be compared with.
         if matches!(expected, Expected::Host(_)) && self.reference.is_none() {
             return Ok(None);
         }
         let cached = self.cached(expected)?;
-        let (producer, len) = match &cached {
-            Some(elements) => (Producer::Stored(Cow::Borrowed(elements)), self.buffer.len),
-            None => producer(self.scope, self.buffer, expected, self.reference)?,
+        let (generator, len) = match &cached {
+            Some(elements) => (ElementGenerator::Stored(Cow::Borrowed(elements)), self.buffer.len),
+            None => generator(self.scope, self.buffer, expected, self.reference)?,
         };
         // Comparing with stored elements is as cheap as the memo's hashing.
-        let memo = memo.filter(|_| matches!(producer, Producer::Formula(_)));
+        let cache = cache.filter(|_| matches!(generator, ElementGenerator::Formula(_)));
         let only = self.only()?;
         let mut differences = if self.expectation.unordered {
-            self.in_any_order(&producer, only.as_ref(), len, device)?
+            self.in_any_order(&generator, only.as_ref(), len, device)?
         } else {
             self.in_order(
-                &Test::Equals(&producer, self.expectation.tolerance),
+                &Criterion::Equals(&generator, self.expectation.tolerance),
                 only.as_ref(),
                 0..len,
                 device,
-                memo,
+                cache,
             )?
         };
         // What follows the kept elements must be as it was.
-        let rest = Test::Equals(&initial(self.buffer), None);
+        let rest = Criterion::Equals(&initial(self.buffer), None);
         differences = differences.merge(self.in_order(
             &rest,
             only.as_ref(),
@@ -89,9 +89,10 @@ impl Comparison<'_> {
     }
 
     pub fn holds(&self, condition: &Expr, device: &mut dyn Device) -> Result<Option<Check>, Stop> {
-        let test = Test::Holds(&self.scope.bind(condition, Some(self.buffer.kind.scalar))?);
+        let criterion =
+            Criterion::Holds(&self.scope.bind(condition, Some(self.buffer.kind.scalar))?);
         let differences =
-            self.in_order(&test, self.only()?.as_ref(), 0..self.buffer.len, device, None)?;
+            self.in_order(&criterion, self.only()?.as_ref(), 0..self.buffer.len, device, None)?;
         self.conclude(differences, Some(condition))
     }
 
@@ -101,8 +102,13 @@ impl Comparison<'_> {
         if self.observed.is_initial(device, self.buffer)? {
             return Ok(None);
         }
-        let differences =
-            self.in_order(&Test::Equals(&initial(self.buffer), None), None, 0..*len, device, None)?;
+        let differences = self.in_order(
+            &Criterion::Equals(&initial(self.buffer), None),
+            None,
+            0..*len,
+            device,
+            None,
+        )?;
         let check =
             differences.describe(self.buffer, None, false, self.buffer.shape.as_ref(), self.guards);
         let context = Some("the kernel takes it as `const`, so it must not change".into());
@@ -153,11 +159,11 @@ impl Comparison<'_> {
 
     fn in_order(
         &self,
-        test: &Test<'_>,
+        criterion: &Criterion<'_>,
         only: Option<&Formula>,
         elements: Range<usize>,
         device: &mut dyn Device,
-        mut memo: Option<&mut Memo>,
+        mut cache: Option<&mut ComparisonCache>,
     ) -> Result<Differences, Stop> {
         let mut all = Differences::default();
         self.observed.for_each_window(
@@ -165,15 +171,15 @@ impl Comparison<'_> {
             elements,
             self.buffer.kind.size(),
             |start, bytes| {
-                let key = memo.as_ref().map(|_| (start, XxHash3_128::oneshot(bytes)));
+                let key = cache.as_ref().map(|_| (start, XxHash3_128::oneshot(bytes)));
                 let known =
-                    memo.as_ref().zip(key).and_then(|(memo, key)| memo.0.get(&key).cloned());
+                    cache.as_ref().zip(key).and_then(|(cache, key)| cache.0.get(&key).cloned());
                 let found = known.map_or_else(
-                    || Differences::find(self.scope, self.buffer, test, only, start, bytes),
+                    || Differences::find(self.scope, self.buffer, criterion, only, start, bytes),
                     Ok,
                 )?;
-                if let Some((memo, key)) = memo.as_mut().zip(key) {
-                    memo.0.insert(key, found.clone());
+                if let Some((cache, key)) = cache.as_mut().zip(key) {
+                    cache.0.insert(key, found.clone());
                 }
                 all = std::mem::take(&mut all).merge(found);
                 Ok(())
@@ -184,7 +190,7 @@ impl Comparison<'_> {
 
     fn in_any_order(
         &self,
-        producer: &Producer<'_>,
+        generator: &ElementGenerator<'_>,
         only: Option<&Formula>,
         len: usize,
         device: &mut dyn Device,
@@ -193,34 +199,33 @@ impl Comparison<'_> {
         let mut observed = gather(
             self.scope,
             self.buffer,
-            &Producer::Stored(self.observed.whole(device)?),
+            &ElementGenerator::Stored(self.observed.whole(device)?),
             len,
             only,
         )?;
-        let mut expected = gather(self.scope, self.buffer, producer, len, only)?;
+        let mut expected = gather(self.scope, self.buffer, generator, len, only)?;
         unordered::pair_up(kind, &mut expected, &mut observed, tolerance);
-        let test = Test::Equals(&Producer::Stored(expected.into()), tolerance);
-        Ok(Differences::find(self.scope, self.buffer, &test, None, 0, &observed)?)
+        let criterion = Criterion::Equals(&ElementGenerator::Stored(expected.into()), tolerance);
+        Ok(Differences::find(self.scope, self.buffer, &criterion, None, 0, &observed)?)
     }
 }
 
-fn initial(buffer: &Buffer) -> Producer<'_> {
-    buffer
-        .contents
-        .as_deref()
-        .map_or(Producer::Poison, |contents| Producer::Stored(Cow::Borrowed(contents)))
+fn initial(buffer: &Buffer) -> ElementGenerator<'_> {
+    buffer.contents.as_deref().map_or(ElementGenerator::Poison, |contents| {
+        ElementGenerator::Stored(Cow::Borrowed(contents))
+    })
 }
 
 /// The expected values, and how many elements they cover.
-fn producer<'a>(
+fn generator<'a>(
     scope: &Scope<'_>,
     buffer: &Buffer,
     expected: &Expected,
     reference: Option<&'a [u8]>,
-) -> Result<(Producer<'a>, usize), EvalError> {
+) -> Result<(ElementGenerator<'a>, usize), EvalError> {
     let &Buffer { ref name, kind, len, .. } = buffer;
     Ok(match (expected, reference) {
-        (Expected::Values(values), _) => (Producer::new(values, kind, len, scope)?, len),
+        (Expected::Values(values), _) => (ElementGenerator::new(values, kind, len, scope)?, len),
         (Expected::Host(_), None) => {
             return Err(EvalError::Absent(format!(
                 "`{name}` is compared with the host, which this is"
@@ -235,10 +240,10 @@ fn producer<'a>(
             )
             .into());
         }
-        (Expected::Host(_), Some(bytes)) => (Producer::Stored(Cow::Borrowed(bytes)), len),
+        (Expected::Host(_), Some(bytes)) => (ElementGenerator::Stored(Cow::Borrowed(bytes)), len),
         (Expected::Kept { value, condition }, _) => {
             let (value, condition) = (
-                Producer::Formula(scope.bind(value, Some(kind.scalar))?),
+                ElementGenerator::Formula(scope.bind(value, Some(kind.scalar))?),
                 scope.bind(condition, None)?,
             );
             let mut frame = scope.frame(len);
@@ -255,7 +260,7 @@ fn producer<'a>(
                 );
             }
             let count = kept.len() / kind.size();
-            (Producer::Stored(kept.into()), count)
+            (ElementGenerator::Stored(kept.into()), count)
         }
     })
 }
@@ -267,15 +272,15 @@ pub fn expected_elements(
     expected: &Expected,
     reference: Option<&[u8]>,
 ) -> Result<Elements, EvalError> {
-    let (producer, len) = producer(scope, buffer, expected, reference)?;
-    producer.collect(buffer.kind, 0..len, scope)
+    let (generator, len) = generator(scope, buffer, expected, reference)?;
+    generator.collect(buffer.kind, 0..len, scope)
 }
 
 /// The elements of which `only` selects any component, packed together. The other components are zero.
 fn gather(
     scope: &Scope<'_>,
     buffer: &Buffer,
-    producer: &Producer<'_>,
+    generator: &ElementGenerator<'_>,
     len: usize,
     only: Option<&Formula>,
 ) -> Result<Elements, EvalError> {
@@ -286,7 +291,7 @@ fn gather(
         let first = points[0].i;
         let mut block = vec![0; points.len() * kind.scalar.size()];
         let points = Formula::select_if(only, &mut frame, points)?;
-        producer.write(kind, &mut frame, &points, first, &mut block)?;
+        generator.write(kind, &mut frame, &points, first, &mut block)?;
         for i in points.iter().map(|point| point.i).dedup() {
             gathered.extend(&block[(i - first) * kind.size()..][..kind.size()]);
         }

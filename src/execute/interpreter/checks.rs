@@ -8,16 +8,16 @@ use crate::Value;
 use crate::device::command::{Accessor, BufferId, Question};
 use crate::device::{DeviceError, ErrorCode};
 use crate::execute::compare::Comparison;
-use crate::execute::contents::Contents;
+use crate::execute::contents::Readback;
 use crate::execute::{Check, Observation, Observations, StepStatus, Stop};
 use crate::scenario::expr::{Constant, EvalError, Expr, Scope};
 use crate::scenario::plan::{ANSWER, Instruction};
 use crate::scenario::recipe::{Expectation, Expected, Rule, Step, Values};
 
 impl Interpreter<'_, '_> {
-    pub(super) fn contents_at_rest(&mut self, id: BufferId) -> Result<Contents, DeviceError> {
+    pub(super) fn contents_at_rest(&mut self, id: BufferId) -> Result<Readback, DeviceError> {
         let bytes = self.plan.scope.buffers[id.0].bytes();
-        Contents::at_rest(self.device, id, bytes, self.live[id.0].unwrap_or(0))
+        Readback::at_rest(self.device, id, bytes, self.live[id.0].unwrap_or(0))
     }
 
     /// Whether a buffer that no work is using still has its initial contents.
@@ -30,7 +30,7 @@ impl Interpreter<'_, '_> {
     pub(super) fn check_guards(
         &mut self,
         id: BufferId,
-        contents: &Contents,
+        contents: &Readback,
     ) -> Result<bool, DeviceError> {
         let stray = contents.stray_write(
             self.device,
@@ -130,12 +130,11 @@ impl Interpreter<'_, '_> {
         by: Accessor,
     ) -> Result<Vec<Observation>, StepError> {
         let contents =
-            Contents::snapshot(self.device, id, self.plan.scope.buffers[id.0].bytes(), by)?;
+            Readback::snapshot(self.device, id, self.plan.scope.buffers[id.0].bytes(), by)?;
         self.load_results(&expectation.expressions(), Some((id, &contents)), by)?;
-        let compared = self
-            .context
-            .clock
-            .paused(|| self.compare(step.name.as_deref(), id, expectation, &contents, false));
+        let compared = self.context.reporter.while_evaluating(|| {
+            self.compare(step.name.as_deref(), id, expectation, &contents, false)
+        });
         self.forget_results();
         let mut observations = compared?;
         for Observation { check, .. } in &mut observations {
@@ -151,7 +150,7 @@ impl Interpreter<'_, '_> {
     fn load_results(
         &mut self,
         readers: &[&Expr],
-        known: Option<(BufferId, &Contents)>,
+        known: Option<(BufferId, &Readback)>,
         by: Accessor,
     ) -> Result<(), DeviceError> {
         let of_quirks = self
@@ -170,7 +169,7 @@ impl Interpreter<'_, '_> {
             let result = match known.filter(|(known, _)| *known == id) {
                 Some((_, contents)) => contents.whole(self.device)?.into_owned(),
                 None => {
-                    Contents::snapshot(self.device, id, self.plan.scope.buffers[id.0].bytes(), by)?
+                    Readback::snapshot(self.device, id, self.plan.scope.buffers[id.0].bytes(), by)?
                         .into_bytes()
                 }
             };
@@ -191,22 +190,22 @@ impl Interpreter<'_, '_> {
         name: Option<&str>,
         id: BufferId,
         expectation: &Expectation,
-        contents: &Contents,
+        contents: &Readback,
         is_final: bool,
     ) -> Result<Vec<Observation>, Stop> {
         let comparison =
             comparison(&self.plan.scope, id, expectation, contents, self.context, &self.guards);
         let depends_on_results =
             || expectation.expressions().iter().any(|expr| expr.results().next().is_some());
-        let memo = self
-            .memos
+        let cache = self
+            .comparison_caches
             .as_mut()
             .filter(|_| is_final && !depends_on_results())
-            .map(|memos| memos.entry(id).or_default());
+            .map(|comparison_caches| comparison_caches.entry(id).or_default());
         let of_values = expectation
             .values
             .as_ref()
-            .map(|expected| comparison.values(expected, self.device, memo));
+            .map(|expected| comparison.values(expected, self.device, cache));
         let of_condition =
             expectation.holds.as_ref().map(|condition| comparison.holds(condition, self.device));
         let mut checks = Vec::new();
@@ -308,8 +307,8 @@ fn comparison<'c>(
     scope: &'c Scope<'c>,
     id: BufferId,
     expectation: &'c Expectation,
-    observed: &'c Contents,
-    context: &'c super::Context<'c>,
+    observed: &'c Readback,
+    context: &'c super::CaseContext<'c>,
     guards: &'c super::Guards,
 ) -> Comparison<'c> {
     let reference = context.reference.get(&id).map(Vec::as_slice);

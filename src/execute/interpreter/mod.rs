@@ -11,9 +11,9 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use self::checks::{check_conditions, single_value};
-pub use self::timing::Timer;
-use super::compare::Memo;
-use super::contents::Contents;
+pub use self::timing::TimingRequest;
+use super::compare::ComparisonCache;
+use super::contents::Readback;
 use super::guards::{GuardValues, Guards};
 use super::sampling::Samples;
 use super::trace::Trace;
@@ -30,23 +30,23 @@ use crate::scenario::recipe::Quirk;
 pub type Reference = HashMap<BufferId, Vec<u8>>;
 
 /// What the runs of one case have in common.
-pub struct Context<'r> {
+pub struct CaseContext<'r> {
     /// The quirks that apply to the case.
     pub quirks: &'r [&'r Quirk],
     pub reference: &'r Reference,
-    pub clock: Clock<'r>,
+    pub reporter: ProgressReporter<'r>,
 }
 
 /// Tells the worker's parent when time is not the device's.
 #[derive(Clone, Copy)]
-pub struct Clock<'r> {
+pub struct ProgressReporter<'r> {
     pub report: &'r dyn Fn(Progress),
     /// If not, evaluating takes less time than saying so would.
     pub is_slow_to_evaluate: bool,
 }
 
-impl Clock<'_> {
-    pub fn paused<T>(self, evaluate: impl FnOnce() -> T) -> T {
+impl ProgressReporter<'_> {
+    pub fn while_evaluating<T>(self, evaluate: impl FnOnce() -> T) -> T {
         if !self.is_slow_to_evaluate {
             return evaluate();
         }
@@ -61,12 +61,12 @@ impl Clock<'_> {
 pub struct Interpreter<'r, 'a> {
     device: &'r mut dyn Device,
     plan: &'r mut Plan<'a>,
-    context: &'r Context<'r>,
+    context: &'r CaseContext<'r>,
     guards: Guards,
     /// For each buffer that exists now, the size of its guards.
     live: Vec<Option<usize>>,
     /// By buffer. It is carried from one run to the next, if there will be one.
-    pub memos: Option<HashMap<BufferId, Memo>>,
+    pub comparison_caches: Option<HashMap<BufferId, ComparisonCache>>,
     pub observed: Observations,
     /// For each row of the trace that makes checks, where they stand among the observations.
     checks_of_row: HashMap<(usize, usize), usize>,
@@ -82,7 +82,7 @@ pub struct Interpreter<'r, 'a> {
     pub has_stray_write: bool,
     /// The time of all the steps, unless there is a timer.
     pub milliseconds: Option<f64>,
-    pub timer: Option<Timer<'r>>,
+    pub timing: Option<TimingRequest<'r>>,
     pub samples: Option<Samples>,
 }
 
@@ -90,7 +90,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     pub fn new(
         device: &'r mut dyn Device,
         plan: &'r mut Plan<'a>,
-        context: &'r Context<'r>,
+        context: &'r CaseContext<'r>,
         values: GuardValues,
     ) -> Self {
         Self {
@@ -100,7 +100,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
             device,
             plan,
             context,
-            memos: None,
+            comparison_caches: None,
             observed: Observations::default(),
             checks_of_row: HashMap::new(),
             reports_steps: false,
@@ -109,7 +109,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
             wrong_memory: Vec::new(),
             has_stray_write: false,
             milliseconds: None,
-            timer: None,
+            timing: None,
             samples: None,
         }
     }
@@ -117,13 +117,13 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     /// Runs the plan, makes its checks, and leaves the device ready for the next.
     pub fn run(&mut self) {
         if self.reports_steps {
-            (self.context.clock.report)(Progress::Steps(self.trace.rows.clone()));
+            (self.context.reporter.report)(Progress::Steps(self.trace.rows.clone()));
         }
         let ended = self.issue_all().and_then(|is_complete| {
             if is_complete {
-                self.context
-                    .clock
-                    .paused(|| self.check_final_state().and_then(|()| self.save_buffers()))
+                self.context.reporter.while_evaluating(|| {
+                    self.check_final_state().and_then(|()| self.save_buffers())
+                })
             } else {
                 Ok(())
             }
@@ -140,7 +140,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         self.issue_all()?;
         let mut reference = Reference::new();
         for id in buffers.filter(|id| self.live[id.0].is_some()) {
-            let contents = Contents::snapshot(
+            let contents = Readback::snapshot(
                 self.device,
                 id,
                 self.plan.scope.buffers[id.0].bytes(),
@@ -163,12 +163,12 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     fn issue_all(&mut self) -> Result<bool, Stop> {
         self.set_up()?;
         let instructions = std::mem::take(&mut self.plan.instructions);
-        let issued = match self.timer {
-            Some(timer) => self.issue_repeatedly(&instructions, timer),
+        let issued = match self.timing {
+            Some(timing) => self.issue_repeatedly(&instructions, timing),
             None => self.issue_once(&instructions),
         };
         self.plan.instructions = instructions;
-        if issued == Ok(true) && self.timer.is_some() {
+        if issued == Ok(true) && self.timing.is_some() {
             self.wait_for_device()?;
         }
         issued

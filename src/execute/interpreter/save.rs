@@ -8,7 +8,7 @@ use super::Interpreter;
 use crate::device::command::BufferId;
 use crate::device::{Device, MemoryKind};
 use crate::execute::Stop;
-use crate::execute::contents::Contents;
+use crate::execute::contents::Readback;
 use crate::scenario::expr::Buffer;
 use crate::scenario::npy::{self, Shape};
 
@@ -31,7 +31,7 @@ impl Interpreter<'_, '_> {
 fn save(
     folder: &Path,
     buffer: &Buffer,
-    contents: &Contents,
+    contents: &Readback,
     device: &mut dyn Device,
 ) -> Result<(), Stop> {
     let &Buffer { ref name, kind, len, .. } = buffer;

@@ -8,7 +8,7 @@ use super::Interpreter;
 use crate::device::DeviceError;
 use crate::device::command::{Accessor, Call, Command};
 use crate::execute::{Check, Observation, Progress, StepStatus, Stop};
-use crate::scenario::Producer;
+use crate::scenario::ElementGenerator;
 use crate::scenario::expr::{Constant, EvalError};
 use crate::scenario::plan::{Instruction, Operation};
 
@@ -23,7 +23,7 @@ impl<'a> Interpreter<'_, 'a> {
         if self.trace.rows[row].status == StepStatus::Unreached {
             self.trace.rows[row].status = StepStatus::Done;
             if self.reports_steps {
-                (self.context.clock.report)(Progress::Reached(row));
+                (self.context.reporter.report)(Progress::Reached(row));
             }
         }
         let stopped = match (self.perform(instruction), instruction.expect_error) {
@@ -94,8 +94,8 @@ impl<'a> Interpreter<'_, 'a> {
                 let first = to.offset.cast_unsigned() / kind.size();
                 let bytes = self.with_bindings(bindings, |this| {
                     let scope = &this.plan.scope;
-                    this.context.clock.paused(|| {
-                        Producer::new(values, kind, *len, scope)?.collect(
+                    this.context.reporter.while_evaluating(|| {
+                        ElementGenerator::new(values, kind, *len, scope)?.collect(
                             kind,
                             first..first + len,
                             scope,

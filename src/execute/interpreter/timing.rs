@@ -8,12 +8,12 @@ use crate::device::command::{
 };
 use crate::device::{DeviceError, MemoryKind};
 use crate::execute::sampling::{Round, RoundTimes, Samples};
-use crate::execute::{Progress, Run, Stop};
+use crate::execute::{Phase, Progress, Stop};
 use crate::scenario::plan::{Instruction, TimedPart};
 
 /// What a run is to time.
 #[derive(Clone, Copy)]
-pub struct Timer<'r> {
+pub struct TimingRequest<'r> {
     pub part: &'r TimedPart,
     pub warm_up: Duration,
 }
@@ -35,7 +35,7 @@ impl<'a> Interpreter<'_, 'a> {
     pub(super) fn issue_repeatedly(
         &mut self,
         instructions: &[Instruction<'a>],
-        Timer { part, warm_up }: Timer<'_>,
+        TimingRequest { part, warm_up }: TimingRequest<'_>,
     ) -> Result<bool, Stop> {
         if !self.issue(instructions, 0..part.range.start)? {
             return Ok(false);
@@ -98,7 +98,7 @@ impl<'a> Interpreter<'_, 'a> {
 
     fn time(&mut self, repetition: &Repetition<'_, 'a>, round: Round) -> Result<RoundTimes, Stop> {
         // Each round has the case's whole time limit.
-        (self.context.clock.report)(Progress::Starting(Run::Timed));
+        (self.context.reporter.report)(Progress::Starting(Phase::Timed));
         let started = Instant::now();
         if round.has_lead_in {
             self.restore(repetition)?;

@@ -14,7 +14,7 @@ use crate::device::command::{
 };
 use crate::device::{Dim, Launch, MemoryKind};
 use crate::execute::runner::Runner;
-use crate::execute::{Check, Mismatch, Mismatches, Progress, Run, Stop, kernel_id};
+use crate::execute::{Check, Mismatch, Mismatches, Phase, Progress, Stop, kernel_id};
 use crate::text;
 use crate::vendor::Backend;
 
@@ -57,7 +57,7 @@ impl Runner<'_> {
         let pieces = self.allocate_pieces(total)?;
         for (round, pattern, flip) in iproduct!(0..u64::from(rounds), 0..PATTERNS, [0, u64::MAX]) {
             // The time limit is for each pattern, so that it suits any number of rounds.
-            (self.report)(Progress::Starting(Run::First));
+            (self.report)(Progress::Starting(Phase::First));
             let arguments = |piece: &Piece| {
                 let mut arguments = Arguments::default();
                 push_pointer(&mut arguments, piece.place);
@@ -89,9 +89,9 @@ impl Runner<'_> {
     }
 
     fn bytes_to_test(&mut self) -> Result<u64, Stop> {
-        let size = Size::parse(self.job.variant.get("size"))?;
+        let size = TestSize::parse(self.job.variant.get("size"))?;
         let is_host = self.info.backend == Backend::Host;
-        if is_host && matches!(size, Size::Percent(_)) {
+        if is_host && matches!(size, TestSize::Percent(_)) {
             let why = "the host's memory is tested only at a given size, such as --set size=32MiB";
             return Err(Stop::Unsupported(why.into()));
         }
@@ -113,7 +113,7 @@ impl Runner<'_> {
         let most_blocks = self.property("multiprocessor_count")? * BLOCKS_PER_MULTIPROCESSOR;
         let mut pieces = Vec::new();
         for start in (0..total).step_by(PIECE_PAIRS as usize) {
-            (self.report)(Progress::Starting(Run::First));
+            (self.report)(Progress::Starting(Phase::First));
             let place = Place { buffer: BufferId(1 + pieces.len()), offset: 0 };
             let pairs = PIECE_PAIRS.min(total - start);
             self.allocate(place, pairs * PAIR_BYTES, false)?;
@@ -185,12 +185,12 @@ fn available_system_memory() -> Result<u64, Stop> {
 
 /// A value of the axis `size`.
 #[derive(Clone, Copy)]
-enum Size {
+enum TestSize {
     Bytes(u64),
     Percent(f64),
 }
 
-impl Size {
+impl TestSize {
     fn parse(value: Option<&Value>) -> Result<Self, Stop> {
         let percent = |text: &str| text.strip_suffix('%')?.parse().ok();
         let size = match value {
@@ -292,7 +292,7 @@ mod tests {
 
     #[test]
     fn a_share_is_cut_to_the_limit_and_a_size_is_refused_beyond_it() {
-        let bytes = |value: Value| Size::parse(Some(&value)).ok()?.bytes(1000, 800).ok();
+        let bytes = |value: Value| TestSize::parse(Some(&value)).ok()?.bytes(1000, 800).ok();
         assert_eq!(bytes("12.5%".into()), Some(125));
         assert_eq!(bytes("100%".into()), Some(800));
         assert_eq!(bytes(800.into()), Some(800));

@@ -12,15 +12,15 @@ mod shared_limit;
 use std::str::FromStr;
 
 use super::guards::GuardValues;
-use super::interpreter::{Context, Interpreter, Reference, check_conditions, single_value};
+use super::interpreter::{CaseContext, Interpreter, Reference, check_conditions, single_value};
 use super::runner::Runner;
 use super::{Check, Observation, Observations, Stop};
 use crate::Value;
 use crate::device::{Dim, Launch};
 use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::recipe::{
-    Action, Arg, BufferRecipe, Definition, Expectation, Expected, ExpectedError, Geometry,
-    LaunchStep, Procedure, Recipe, Shape, Step, Template, Values,
+    Action, Arg, ArgKind, BufferRecipe, Definition, Expectation, Expected, ExpectedError, Geometry,
+    LaunchStep, Procedure, Recipe, Step, Template, Values,
 };
 
 /// One launch with one buffer, which the kernel must fill.
@@ -52,19 +52,19 @@ impl Runner<'_> {
         let (recipe, scope) = (&*self.job.recipe, self.scope.clone());
         self.add_hints(&recipe.hints, &scope);
         let decisive = decisive?;
-        check_conditions(&recipe.checks, &scope, &mut self.finish.observations)?;
+        check_conditions(&recipe.checks, &scope, &mut self.execution.observations)?;
         Ok(decisive)
     }
 
     /// Runs a recipe. A refused call is what a procedure looks for, so it is a failed check and no error.
     fn observe(&mut self, recipe: &Recipe) -> Result<Observations, Stop> {
         self.reload()?;
-        let (mut plan, clock) = self.plan(recipe)?;
+        let (mut plan, reporter) = self.plan(recipe)?;
         let quirks = self.select_quirks(&plan.scope)?;
-        let context = Context { quirks: &quirks, reference: &Reference::new(), clock };
+        let context = CaseContext { quirks: &quirks, reference: &Reference::new(), reporter };
         let mut interpreter = Interpreter::new(self.device, &mut plan, &context, GuardValues::High);
         interpreter.run();
-        self.finish.tainted |= interpreter.has_stray_write;
+        self.execution.tainted |= interpreter.has_stray_write;
         let mut observed = interpreter.observed;
         match observed.stop.take() {
             None | Some(Stop::CallFailed(_)) => Ok(observed),
@@ -75,7 +75,7 @@ impl Runner<'_> {
     /// Runs a recipe whose checks are the case's own, and hands it back.
     fn judge_by(&mut self, recipe: Recipe) -> Result<Recipe, Stop> {
         let observed = self.observe(&recipe)?;
-        self.finish.observations.checks.extend(observed.checks);
+        self.execution.observations.checks.extend(observed.checks);
         Ok(recipe)
     }
 
@@ -101,7 +101,7 @@ impl Runner<'_> {
                 ));
             }
         }
-        self.finish.observations.checks.push(Observation { check, under_quirks });
+        self.execution.observations.checks.push(Observation { check, under_quirks });
         Ok(())
     }
 
@@ -141,7 +141,7 @@ impl Runner<'_> {
             args: vec![Arg {
                 name: attempt.buffer.into(),
                 span: span.clone(),
-                shape: Shape::Buffer(Box::new(buffer)),
+                kind: ArgKind::Buffer(Box::new(buffer)),
             }],
             order: vec![Definition::Arg(0)],
             ..self.one_step(attempt.name, Action::Launch(Box::new(launch)), expect_error)
@@ -188,7 +188,7 @@ impl Runner<'_> {
     }
 
     fn measure(&mut self, name: &str, value: impl Into<Value>) {
-        self.finish.details.measured.insert(name.to_owned(), value.into());
+        self.execution.details.measured.insert(name.to_owned(), value.into());
     }
 }
 

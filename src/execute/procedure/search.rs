@@ -6,23 +6,25 @@ use crate::execute::Stop;
 const CEILING: u32 = 16 << 20;
 
 /// The largest size that works, and what happens at one more.
-pub struct Limit {
+pub struct FoundLimit {
     pub size: u32,
     pub beyond: String,
 }
 
 /// Doubles until something fails, then halves the gap. It takes no claim into account.
 /// An attempt gives `None` if the size works, or else what happened.
-pub fn search(mut attempt: impl FnMut(u32) -> Result<Option<String>, Stop>) -> Result<Limit, Stop> {
+pub fn search(
+    mut attempt: impl FnMut(u32) -> Result<Option<String>, Stop>,
+) -> Result<FoundLimit, Stop> {
     let (mut works, mut fails) = (0, None);
     loop {
         let next = match fails {
             Some((size, beyond)) if size == works + 1 => {
-                return Ok(Limit { size: works, beyond });
+                return Ok(FoundLimit { size: works, beyond });
             }
             Some((size, _)) => u32::midpoint(works, size),
             None if works >= CEILING => {
-                return Ok(Limit { size: works, beyond: "not tried".into() });
+                return Ok(FoundLimit { size: works, beyond: "not tried".into() });
             }
             None => (works * 2).max(1024),
         };

@@ -1,9 +1,9 @@
 //! From a tree to closures: names, operators, branches and sums.
 
-use super::formula::{BLOCK, Bound, Checked, EvalStop, MAX_NESTED_SUMS, Plain, Term};
+use super::formula::{BLOCK, Bound, EvalStop, MAX_NESTED_SUMS, Numeric, OpResult, Term};
 use super::{
-    Buffer, Constant, EvalError, Expr, Frame, Name, Node, Operator, Point, RESULT_PREFIX, Scope,
-    functions,
+    Buffer, Constant, EvalError, EvalFrame, Expr, Name, Node, Operator, Point, RESULT_PREFIX,
+    Scope, functions,
 };
 use crate::document::{Diagnostic, Span};
 use crate::scenario::{Scalar, Type, specialised};
@@ -71,7 +71,7 @@ impl<'a> Binder<'a> {
         1 << 62 | (self.scope.defined() as i128) << 32 | i128::from(self.nodes)
     }
 
-    fn located<T>(&self, result: Checked<T>) -> Result<T, EvalError> {
+    fn located<T>(&self, result: OpResult<T>) -> Result<T, EvalError> {
         result.map_err(|why| Diagnostic::new(self.span, why).into())
     }
 
@@ -163,10 +163,12 @@ impl<'a> Binder<'a> {
         self.counters.push(&counter.text);
         let term = self.bind(term)?;
         self.counters.pop();
-        let series = Series { slot, count, steps: self.nodes - before };
+        let summation = Summation { slot, count, steps: self.nodes - before };
         Ok(match term {
-            Bound::Int(term) => Bound::Int(series.total(term, i128::checked_add)),
-            other => Bound::Float(series.total(self.located(other.float())?, |a, b| Some(a + b))),
+            Bound::Int(term) => Bound::Int(summation.total(term, i128::checked_add)),
+            other => {
+                Bound::Float(summation.total(self.located(other.float())?, |a, b| Some(a + b)))
+            }
         })
     }
 }
@@ -181,7 +183,7 @@ struct Element {
 }
 
 impl Element {
-    fn load(&self, frame: &mut Frame<'_>, points: &[Point]) -> Vec<u64> {
+    fn load(&self, frame: &mut EvalFrame<'_>, points: &[Point]) -> Vec<u64> {
         let indices = self.index.get(frame, points);
         let Buffer { name, kind, len, contents, result, .. } = &frame.buffers[self.slot];
         let bytes = if self.is_result { result } else { contents };
@@ -208,17 +210,17 @@ impl Element {
     }
 }
 
-struct Series {
+struct Summation {
     slot: usize,
     count: Term<i128>,
     /// The work of one term.
     steps: u64,
 }
 
-impl Series {
+impl Summation {
     const TRIAL_TERMS: u64 = 1 << 12;
 
-    fn total<T: Plain>(
+    fn total<T: Numeric>(
         self,
         term: Term<T>,
         add: impl Fn(T, T) -> Option<T> + Send + Sync + 'static,
@@ -279,7 +281,7 @@ impl Series {
     }
 }
 
-fn unary(operator: char, operand: Bound) -> Checked<Bound> {
+fn unary(operator: char, operand: Bound) -> OpResult<Bound> {
     Ok(match (operator, operand) {
         ('!', operand) => Bound::Int(operand.truth()?.map(|value| Ok((value == 0).into()))),
         ('~', operand) => Bound::Int(operand.int()?.map(|value| Ok(!value))),
@@ -291,7 +293,7 @@ fn unary(operator: char, operand: Bound) -> Checked<Bound> {
     })
 }
 
-fn binary(operator: Operator, left: Bound, right: Bound) -> Checked<Bound> {
+fn binary(operator: Operator, left: Bound, right: Bound) -> OpResult<Bound> {
     use Operator::{
         Add, Divide, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Multiply, NotEqual,
         Remainder, Subtract,
@@ -316,7 +318,7 @@ fn binary(operator: Operator, left: Bound, right: Bound) -> Checked<Bound> {
     })
 }
 
-fn compare<T: Plain + PartialOrd>(operator: Operator, a: Term<T>, b: Term<T>) -> Term<i128> {
+fn compare<T: Numeric + PartialOrd>(operator: Operator, a: Term<T>, b: Term<T>) -> Term<i128> {
     a.zip(b, move |a, b| {
         Ok(i128::from(match operator {
             Operator::Equal => a == b,
@@ -363,7 +365,7 @@ fn integer(operator: Operator, a: Term<i128>, b: Term<i128>) -> Term<i128> {
     }
 }
 
-fn choose(condition: Term<i128>, chosen: Bound, otherwise: Bound) -> Checked<Bound> {
+fn choose(condition: Term<i128>, chosen: Bound, otherwise: Bound) -> OpResult<Bound> {
     Ok(match (chosen, otherwise) {
         (Bound::Int(a), Bound::Int(b)) => Bound::Int(Term::either(condition, a, b)),
         (a, b) => Bound::Float(Term::either(condition, a.float()?, b.float()?)),

@@ -27,11 +27,11 @@ pub trait CppNames {
 struct Cpp {
     text: String,
     precedence: u8,
-    kind: Kind,
+    kind: CppType,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum CppType {
     /// An `Int`, which is wide enough for any value.
     Wide,
     /// A literal, a `bool` or a stored integer, with which C++ would calculate in fewer bits.
@@ -42,12 +42,12 @@ enum Kind {
 }
 
 impl Cpp {
-    fn primary(text: String, kind: Kind) -> Self {
+    fn primary(text: String, kind: CppType) -> Self {
         Self { text, precedence: PRIMARY, kind }
     }
 
     fn is_float(&self) -> bool {
-        matches!(self.kind, Kind::Double | Kind::Float)
+        matches!(self.kind, CppType::Double | CppType::Float)
     }
 
     fn at_least(&self, precedence: u8) -> String {
@@ -55,23 +55,23 @@ impl Cpp {
     }
 
     fn wide(self) -> Self {
-        if self.kind == Kind::Wide {
+        if self.kind == CppType::Wide {
             self
         } else {
-            Self::primary(format!("Int({})", self.text), Kind::Wide)
+            Self::primary(format!("Int({})", self.text), CppType::Wide)
         }
     }
 
     fn double(self) -> Self {
-        if self.kind == Kind::Double {
+        if self.kind == CppType::Double {
             self
         } else {
-            Self::primary(format!("double({})", self.text), Kind::Double)
+            Self::primary(format!("double({})", self.text), CppType::Double)
         }
     }
 }
 
-struct Printer<'a> {
+struct CppPrinter<'a> {
     scope: &'a Scope<'a>,
     expr: &'a Expr,
     names: &'a dyn CppNames,
@@ -87,13 +87,13 @@ impl Scope<'_> {
         names: &dyn CppNames,
         element: Option<Scalar>,
     ) -> Result<String, EvalError> {
-        Ok(Printer { scope: self, expr, names, element, sum_counters: Vec::new() }
+        Ok(CppPrinter { scope: self, expr, names, element, sum_counters: Vec::new() }
             .print(&expr.node)?
             .text)
     }
 
     pub fn pointer_to_cpp(&self, expr: &Expr, names: &dyn CppNames) -> Result<String, EvalError> {
-        Ok(Printer { scope: self, expr, names, element: None, sum_counters: Vec::new() }
+        Ok(CppPrinter { scope: self, expr, names, element: None, sum_counters: Vec::new() }
             .pointer(&expr.node)?
             .0
             .text)
@@ -101,7 +101,7 @@ impl Scope<'_> {
 
     /// The value, unless it varies.
     pub fn fold(&self, expr: &Expr, names: &dyn CppNames) -> Option<Constant> {
-        Printer { scope: self, expr, names, element: None, sum_counters: Vec::new() }
+        CppPrinter { scope: self, expr, names, element: None, sum_counters: Vec::new() }
             .constant(&expr.node)
     }
 }
@@ -114,27 +114,27 @@ impl Constant {
     fn to_cpp(&self) -> Cpp {
         let (text, kind) = match *self {
             Self::Int(number) if i32::try_from(number).is_ok() => {
-                (number.to_string(), Kind::Narrow)
+                (number.to_string(), CppType::Narrow)
             }
             Self::Int(number) if u64::try_from(number).is_ok() => {
-                (format!("Int({number:#x})"), Kind::Wide)
+                (format!("Int({number:#x})"), CppType::Wide)
             }
             Self::Int(number) => {
-                (format!("((Int({}) << 64) + {:#x}u)", number >> 64, number as u64), Kind::Wide)
+                (format!("((Int({}) << 64) + {:#x}u)", number >> 64, number as u64), CppType::Wide)
             }
-            Self::Float(number) if number.is_nan() => ("double(NAN)".into(), Kind::Double),
+            Self::Float(number) if number.is_nan() => ("double(NAN)".into(), CppType::Double),
             Self::Float(number) if number.is_infinite() => {
-                (format!("{}HUGE_VAL", if number < 0.0 { "-" } else { "" }), Kind::Double)
+                (format!("{}HUGE_VAL", if number < 0.0 { "-" } else { "" }), CppType::Double)
             }
-            Self::Float(number) => (format!("{number:?}"), Kind::Double),
+            Self::Float(number) => (format!("{number:?}"), CppType::Double),
             // Text takes part only in comparisons, and those are constant.
-            Self::Text(_) => ("0".into(), Kind::Narrow),
+            Self::Text(_) => ("0".into(), CppType::Narrow),
         };
         Cpp { precedence: if text.starts_with('-') { UNARY - 1 } else { PRIMARY }, text, kind }
     }
 }
 
-impl<'a> Printer<'a> {
+impl<'a> CppPrinter<'a> {
     fn unprintable<T>(&self, what: &str) -> Result<T, EvalError> {
         Err(Diagnostic::new(&self.expr.span, format!("a reproducer cannot repeat {what} here"))
             .into())
@@ -164,7 +164,7 @@ impl<'a> Printer<'a> {
         match node {
             Node::Constant(value) => Ok(value.to_cpp()),
             Node::Variable(name) => match self.varying_name(&name.text) {
-                Some(name) => Ok(Cpp::primary(name, Kind::Wide)),
+                Some(name) => Ok(Cpp::primary(name, CppType::Wide)),
                 None => Ok(self.scope.lookup(&name.text)?.to_cpp()),
             },
             Node::Element(name, index, component) => self.element(name, index, *component),
@@ -188,7 +188,7 @@ impl<'a> Printer<'a> {
             Node::Unary(operator, operand) => {
                 let operand = self.print(operand)?;
                 let operand = match operator {
-                    '!' => Cpp { kind: Kind::Narrow, ..operand },
+                    '!' => Cpp { kind: CppType::Narrow, ..operand },
                     '~' => operand.wide(),
                     _ if operand.is_float() => operand.double(),
                     _ => operand.wide(),
@@ -206,9 +206,9 @@ impl<'a> Printer<'a> {
                     let (chosen, otherwise) =
                         balance(self.print(&parts[1])?, self.print(&parts[2])?);
                     let kind = if chosen.is_float() || otherwise.is_float() {
-                        Kind::Double
+                        CppType::Double
                     } else {
-                        Kind::Wide
+                        CppType::Wide
                     };
                     self.conditional(&parts[0], &chosen, &otherwise, kind)
                 }
@@ -221,7 +221,7 @@ impl<'a> Printer<'a> {
         condition: &'a Node,
         chosen: &Cpp,
         otherwise: &Cpp,
-        kind: Kind,
+        kind: CppType,
     ) -> Result<Cpp, EvalError> {
         let condition = self.print(condition)?.at_least(CONDITIONAL + 1);
         let text =
@@ -255,9 +255,9 @@ impl<'a> Printer<'a> {
             _ => balance(left, right),
         };
         let kind = match precedence {
-            1 | 2 | 6 | 7 => Kind::Narrow,
-            _ if left.is_float() || right.is_float() => Kind::Double,
-            _ => Kind::Wide,
+            1 | 2 | 6 | 7 => CppType::Narrow,
+            _ if left.is_float() || right.is_float() => CppType::Double,
+            _ => CppType::Wide,
         };
         Ok(Cpp {
             text: format!(
@@ -291,9 +291,9 @@ impl<'a> Printer<'a> {
             ),
         };
         let kind = match scalar {
-            Scalar::Double => Kind::Double,
-            _ if scalar.is_float() => Kind::Float,
-            _ => Kind::Narrow,
+            Scalar::Double => CppType::Double,
+            _ if scalar.is_float() => CppType::Float,
+            _ => CppType::Narrow,
         };
         Ok(Cpp::primary(
             format!("{}[{index}]", self.names.contents(buffer, result.is_some())),
@@ -305,7 +305,8 @@ impl<'a> Printer<'a> {
         let has_float = arguments.iter().any(Cpp::is_float);
         let listed = arguments.iter().map(|argument| &argument.text).join(", ");
         let cpp_type = |scalar| Type { scalar, components: 1 }.cpp();
-        let stored = |scalar: Scalar| if scalar.is_float() { Kind::Float } else { Kind::Narrow };
+        let stored =
+            |scalar: Scalar| if scalar.is_float() { CppType::Float } else { CppType::Narrow };
         let is_native = |scalar: &Scalar| !scalar.is_float() || scalar.size() >= 4;
         let place = || {
             ["i", "c"]
@@ -326,12 +327,14 @@ impl<'a> Printer<'a> {
             ("random", _) if arguments.is_empty() => {
                 return self.unprintable("`random` without a seed");
             }
-            ("random", _) => (format!("random_value({listed}, {})", place()), Kind::Double),
-            ("min" | "max", _) if !has_float => (format!("std::{name}<Int>({listed})"), Kind::Wide),
-            ("abs", _) if !has_float => {
-                (format!("std::max<Int>({listed}, -Int({listed}))"), Kind::Wide)
+            ("random", _) => (format!("random_value({listed}, {})", place()), CppType::Double),
+            ("min" | "max", _) if !has_float => {
+                (format!("std::{name}<Int>({listed})"), CppType::Wide)
             }
-            ("popcount", _) => (format!("__builtin_popcountll(Int({listed}))"), Kind::Narrow),
+            ("abs", _) if !has_float => {
+                (format!("std::max<Int>({listed}, -Int({listed}))"), CppType::Wide)
+            }
+            ("popcount", _) => (format!("__builtin_popcountll(Int({listed}))"), CppType::Narrow),
             _ => {
                 let listed =
                     arguments.into_iter().map(|argument| argument.double().text).join(", ");
@@ -340,7 +343,7 @@ impl<'a> Printer<'a> {
                     "min" | "max" | "abs" => format!("std::f{name}({listed})"),
                     _ => format!("std::{name}({listed})"),
                 };
-                (text, Kind::Double)
+                (text, CppType::Double)
             }
         };
         Ok(Cpp::primary(text, kind))
@@ -352,7 +355,7 @@ impl<'a> Printer<'a> {
             Node::Variable(name) => {
                 let slot = self.scope.slot(&name.text).ok_or(EvalError::Pending)?;
                 Ok((
-                    Cpp::primary(self.names.pointer(&name.text), Kind::Wide),
+                    Cpp::primary(self.names.pointer(&name.text), CppType::Wide),
                     self.scope.buffers[slot].kind.components,
                 ))
             }
@@ -379,7 +382,10 @@ impl<'a> Printer<'a> {
                 None => {
                     let ((chosen, components), (otherwise, _)) =
                         (self.pointer(&parts[1])?, self.pointer(&parts[2])?);
-                    Ok((self.conditional(&parts[0], &chosen, &otherwise, Kind::Wide)?, components))
+                    Ok((
+                        self.conditional(&parts[0], &chosen, &otherwise, CppType::Wide)?,
+                        components,
+                    ))
                 }
             },
             _ => self.unprintable("this pointer"),
@@ -390,10 +396,10 @@ impl<'a> Printer<'a> {
 /// Widens one of two operands, unless C++ would calculate with them exactly as it is.
 fn balance(left: Cpp, right: Cpp) -> (Cpp, Cpp) {
     match (left.kind, right.kind) {
-        (Kind::Double, _) | (_, Kind::Double) => (left, right),
-        (Kind::Float, _) => (left.double(), right),
-        (_, Kind::Float) => (left, right.double()),
-        (Kind::Narrow, Kind::Narrow) => (left.wide(), right),
+        (CppType::Double, _) | (_, CppType::Double) => (left, right),
+        (CppType::Float, _) => (left.double(), right),
+        (_, CppType::Float) => (left, right.double()),
+        (CppType::Narrow, CppType::Narrow) => (left.wide(), right),
         _ => (left, right),
     }
 }

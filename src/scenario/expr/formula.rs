@@ -49,7 +49,7 @@ impl Point {
 }
 
 /// What the operations of a formula share while it is evaluated.
-pub struct Frame<'a> {
+pub struct EvalFrame<'a> {
     pub(super) buffers: &'a [Buffer],
     /// How often the current operation will run in all, judging by the sums around it.
     pub(super) repeats: u64,
@@ -65,7 +65,7 @@ pub(super) enum EvalStop {
     Pending,
 }
 
-impl Frame<'_> {
+impl EvalFrame<'_> {
     #[cold]
     pub(super) fn fail<T: Default>(&mut self, point: &Point, stop: impl FnOnce() -> EvalStop) -> T {
         if self.stop.as_ref().is_none_or(|(i, _)| point.i < *i) {
@@ -78,9 +78,9 @@ impl Frame<'_> {
     fn settle<T: Default>(
         &mut self,
         points: &[Point],
-        results: impl Iterator<Item = Checked<T>>,
+        results: impl Iterator<Item = OpResult<T>>,
     ) -> Vec<T> {
-        let settle = |(result, point): (Checked<T>, _)| {
+        let settle = |(result, point): (OpResult<T>, _)| {
             result.unwrap_or_else(|why| self.fail(point, || EvalStop::Invalid(why.into())))
         };
         results.zip(points).map(settle).collect()
@@ -88,7 +88,7 @@ impl Frame<'_> {
 }
 
 /// Gives one value for each point.
-type Closure<T> = Box<dyn Fn(&mut Frame<'_>, &[Point]) -> Vec<T> + Send + Sync>;
+type Closure<T> = Box<dyn Fn(&mut EvalFrame<'_>, &[Point]) -> Vec<T> + Send + Sync>;
 
 pub(super) enum Term<T> {
     Constant(T),
@@ -96,15 +96,15 @@ pub(super) enum Term<T> {
 }
 
 /// What an operation gives, or why it gives nothing.
-pub(super) type Checked<T> = Result<T, &'static str>;
+pub(super) type OpResult<T> = Result<T, &'static str>;
 
-pub(super) trait Plain: Copy + Default + Send + Sync + 'static {}
-impl Plain for i128 {}
-impl Plain for f64 {}
+pub(super) trait Numeric: Copy + Default + Send + Sync + 'static {}
+impl Numeric for i128 {}
+impl Numeric for f64 {}
 
-impl<T: Plain> Term<T> {
+impl<T: Numeric> Term<T> {
     pub fn varying(
-        closure: impl Fn(&mut Frame<'_>, &[Point]) -> Vec<T> + Send + Sync + 'static,
+        closure: impl Fn(&mut EvalFrame<'_>, &[Point]) -> Vec<T> + Send + Sync + 'static,
     ) -> Self {
         Self::Varying(Box::new(closure))
     }
@@ -113,14 +113,14 @@ impl<T: Plain> Term<T> {
         Self::varying(move |_, points| points.iter().map(&value).collect())
     }
 
-    pub fn get(&self, frame: &mut Frame<'_>, points: &[Point]) -> Vec<T> {
+    pub fn get(&self, frame: &mut EvalFrame<'_>, points: &[Point]) -> Vec<T> {
         match self {
             Self::Constant(value) => vec![*value; points.len()],
             Self::Varying(closure) => closure(frame, points),
         }
     }
 
-    pub fn get_one(&self, frame: &mut Frame<'_>) -> T {
+    pub fn get_one(&self, frame: &mut EvalFrame<'_>) -> T {
         match self {
             Self::Constant(value) => *value,
             Self::Varying(closure) => closure(frame, &[Point::default()])[0],
@@ -148,18 +148,18 @@ impl<T: Plain> Term<T> {
         })
     }
 
-    pub fn map<R: Plain>(
+    pub fn map<R: Numeric>(
         self,
-        operation: impl Fn(T) -> Checked<R> + Send + Sync + 'static,
+        operation: impl Fn(T) -> OpResult<R> + Send + Sync + 'static,
     ) -> Term<R> {
         self.zip(Term::Constant(0), move |value, _: i128| operation(value))
     }
 
     /// A constant that fails is left varying, since it may stand in a branch that is never taken.
-    pub fn zip<U: Plain, R: Plain>(
+    pub fn zip<U: Numeric, R: Numeric>(
         self,
         other: Term<U>,
-        operation: impl Fn(T, U) -> Checked<R> + Send + Sync + 'static,
+        operation: impl Fn(T, U) -> OpResult<R> + Send + Sync + 'static,
     ) -> Term<R> {
         if let (Self::Constant(a), Term::Constant(b)) = (&self, &other)
             && let Ok(value) = operation(*a, *b)
@@ -189,7 +189,7 @@ pub(super) enum Bound {
 }
 
 impl Bound {
-    pub fn int(self) -> Checked<Term<i128>> {
+    pub fn int(self) -> OpResult<Term<i128>> {
         match self {
             Self::Int(term) => Ok(term),
             Self::Float(term) => Ok(term.map(|value| {
@@ -199,7 +199,7 @@ impl Bound {
         }
     }
 
-    pub fn float(self) -> Checked<Term<f64>> {
+    pub fn float(self) -> OpResult<Term<f64>> {
         match self {
             Self::Float(term) => Ok(term),
             other => Ok(other.int()?.map(|value| Ok(int_to_float(value)))),
@@ -207,14 +207,14 @@ impl Bound {
     }
 
     /// Zero for false, and anything else for true.
-    pub fn truth(self) -> Checked<Term<i128>> {
+    pub fn truth(self) -> OpResult<Term<i128>> {
         match self {
             Self::Float(term) => Ok(term.map(|value| Ok((value != 0.0).into()))),
             other => other.int(),
         }
     }
 
-    pub fn text(self) -> Checked<String> {
+    pub fn text(self) -> OpResult<String> {
         match self {
             Self::Text(text) => Ok(text),
             _ => Err("expected text"),
@@ -231,7 +231,7 @@ impl Formula {
     /// The value at each point, as the bits of `scalar`, which must be able to hold it.
     pub fn bits(
         &self,
-        frame: &mut Frame<'_>,
+        frame: &mut EvalFrame<'_>,
         points: &[Point],
         scalar: Scalar,
     ) -> Result<Vec<u64>, EvalError> {
@@ -262,7 +262,11 @@ impl Formula {
         self.checked(frame, bits)
     }
 
-    pub fn holds(&self, frame: &mut Frame<'_>, points: &[Point]) -> Result<Vec<bool>, EvalError> {
+    pub fn holds(
+        &self,
+        frame: &mut EvalFrame<'_>,
+        points: &[Point],
+    ) -> Result<Vec<bool>, EvalError> {
         // Either zero is false.
         Ok(self.bits(frame, points, Scalar::Double)?.iter().map(|bits| bits << 1 != 0).collect())
     }
@@ -270,7 +274,7 @@ impl Formula {
     /// The points at which it holds.
     pub fn select(
         &self,
-        frame: &mut Frame<'_>,
+        frame: &mut EvalFrame<'_>,
         mut points: Vec<Point>,
     ) -> Result<Vec<Point>, EvalError> {
         let mut holds = self.holds(frame, &points)?.into_iter();
@@ -281,7 +285,7 @@ impl Formula {
     /// As [`Self::select`], where no condition selects every point.
     pub fn select_if(
         condition: Option<&Self>,
-        frame: &mut Frame<'_>,
+        frame: &mut EvalFrame<'_>,
         points: Vec<Point>,
     ) -> Result<Vec<Point>, EvalError> {
         match condition {
@@ -290,7 +294,7 @@ impl Formula {
         }
     }
 
-    pub(super) fn checked<T>(&self, frame: &mut Frame<'_>, value: T) -> Result<T, EvalError> {
+    pub(super) fn checked<T>(&self, frame: &mut EvalFrame<'_>, value: T) -> Result<T, EvalError> {
         match frame.stop.take() {
             None => Ok(value),
             Some((0, EvalStop::Invalid(why))) => Err(Diagnostic::new(&self.span, why).into()),

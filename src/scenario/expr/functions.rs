@@ -6,16 +6,16 @@ use itertools::izip;
 use strum::VariantNames;
 
 use super::bind::Binder;
-use super::formula::{Bound, Checked, Term};
+use super::formula::{Bound, OpResult, Term};
 use super::{EvalError, Name, Point};
 use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 use crate::text;
 
-type Unary = fn(f64) -> f64;
-type Binary = fn(f64, f64) -> f64;
+type UnaryFn = fn(f64) -> f64;
+type BinaryFn = fn(f64, f64) -> f64;
 
-const UNARY: &[(&str, Unary)] = &[
+const UNARY: &[(&str, UnaryFn)] = &[
     ("sqrt", f64::sqrt),
     ("rsqrt", |x| x.sqrt().recip()),
     ("cbrt", f64::cbrt),
@@ -40,7 +40,7 @@ const UNARY: &[(&str, Unary)] = &[
     ("rint", f64::round_ties_even),
     ("trunc", f64::trunc),
 ];
-const BINARY: &[(&str, Binary)] = &[
+const BINARY: &[(&str, BinaryFn)] = &[
     ("pow", f64::powf),
     ("atan2", f64::atan2),
     ("hypot", f64::hypot),
@@ -95,7 +95,7 @@ pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<B
     apply(&name.text, arguments, binder).map_err(|why| Diagnostic::new(&name.span, why).into())
 }
 
-fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Bound> {
+fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> OpResult<Bound> {
     let (count, mut arguments) = (arguments.len(), arguments.into_iter());
     let test: Option<fn(&str, &str) -> bool> = match name {
         "one_of" => Some(|text, word| text == word),
@@ -104,7 +104,7 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Boun
         _ => None,
     };
     if let Some(test) = test {
-        let words = arguments.map(Bound::text).collect::<Checked<Vec<_>>>()?;
+        let words = arguments.map(Bound::text).collect::<OpResult<Vec<_>>>()?;
         let (text, words) = if name == "kernel.emits" {
             (binder.scope.kernel.map_or("", |kernel| kernel.listing), &words[..])
         } else {
@@ -153,7 +153,7 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> Checked<Boun
 }
 
 /// As in C: integers wrap, and floats are truncated or rounded.
-fn cast(scalar: Scalar, value: Bound) -> Checked<Bound> {
+fn cast(scalar: Scalar, value: Bound) -> OpResult<Bound> {
     Ok(match value {
         value if scalar.is_float() => Bound::Float(value.float()?.map(move |x| Ok(scalar.cast(x)))),
         Bound::Float(term) => Bound::Int(term.map(move |x| {

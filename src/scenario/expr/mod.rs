@@ -19,7 +19,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use cpp::CppNames;
-pub use formula::{Formula, Frame, Point};
+pub use formula::{EvalFrame, Formula, Point};
 pub(super) use functions::check_call;
 pub use scope::{Buffer, Constant, KernelFacts, Scope};
 pub(super) use scope::{DEVICE_NAMES, KERNEL_NAMES};

@@ -38,7 +38,7 @@ pub(super) const OPERATORS: &[(&str, u8, Operator)] = &[
     ("%", 10, Operator::Remainder),
 ];
 
-type Input<'a> = LocatingSlice<&'a str>;
+type Cursor<'a> = LocatingSlice<&'a str>;
 
 pub fn parse(text: &str, offset: usize) -> Result<Node, Diagnostic> {
     if text.len() > MAX_LENGTH {
@@ -47,21 +47,21 @@ pub fn parse(text: &str, offset: usize) -> Result<Node, Diagnostic> {
             format!("an expression may have at most {MAX_LENGTH} characters"),
         ));
     }
-    let mut reader = Reader { input: LocatingSlice::new(text), offset };
-    let node = reader.conditional(0)?;
-    if reader.input.trim().is_empty() {
+    let mut parser = ExprParser { input: LocatingSlice::new(text), offset };
+    let node = parser.conditional(0)?;
+    if parser.input.trim().is_empty() {
         Ok(node)
     } else {
-        Err(reader.diagnostic("expected an operator"))
+        Err(parser.diagnostic("expected an operator"))
     }
 }
 
-struct Reader<'a> {
-    input: Input<'a>,
+struct ExprParser<'a> {
+    input: Cursor<'a>,
     offset: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ExprParser<'a> {
     fn position(&self) -> usize {
         self.offset + self.input.current_token_start()
     }
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Consumes what `parser` matches after any white space, or nothing.
-    fn token<T>(&mut self, parser: impl Parser<Input<'a>, T, ContextError>) -> Option<T> {
+    fn token<T>(&mut self, parser: impl Parser<Cursor<'a>, T, ContextError>) -> Option<T> {
         opt(preceded(multispace0, parser)).parse_next(&mut self.input).ok()?
     }
 
@@ -178,7 +178,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn word<'a, E: ParserError<Input<'a>>>(input: &mut Input<'a>) -> Result<&'a str, E> {
+fn word<'a, E: ParserError<Cursor<'a>>>(input: &mut Cursor<'a>) -> Result<&'a str, E> {
     let rest = take_while(0.., |c: char| c.is_ascii_alphanumeric() || c == '_');
     (one_of(|c: char| c.is_ascii_alphabetic() || c == '_'), rest).take().parse_next(input)
 }

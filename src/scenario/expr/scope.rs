@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bind::Binder;
 use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
-use super::{EvalError, Expr, Formula, Frame, Node, Point};
+use super::{EvalError, EvalFrame, Expr, Formula, Node, Point};
 use crate::Value;
 use crate::compile::Digest;
 use crate::device::properties::{PROPERTIES, PropertyUnit};
@@ -121,7 +121,7 @@ pub struct Scope<'a> {
     /// In a trial, expressions are only sampled for mistakes.
     pub trial: bool,
     /// Whether an expression may take seconds, which only a worker can afford.
-    pub is_patient: bool,
+    pub allows_slow_evaluation: bool,
     variables: HashMap<String, Constant>,
     /// The variables that have no value here, each with the reason.
     withheld: Vec<(String, String)>,
@@ -202,11 +202,15 @@ impl<'a> Scope<'a> {
     }
 
     /// A frame for evaluating a formula at each of `values` places.
-    pub fn frame(&self, values: usize) -> Frame<'_> {
-        Frame {
+    pub fn frame(&self, values: usize) -> EvalFrame<'_> {
+        EvalFrame {
             buffers: &self.buffers,
             repeats: values as u64,
-            max_operations: if self.is_patient { MAX_OPERATIONS } else { MAX_QUICK_OPERATIONS },
+            max_operations: if self.allows_slow_evaluation {
+                MAX_OPERATIONS
+            } else {
+                MAX_QUICK_OPERATIONS
+            },
             trial: self.trial,
             stop: None,
         }

@@ -3,7 +3,7 @@ use crate::scenario::Scalar;
 
 fn evaluate(text: &str) -> Result<String, String> {
     let mut scope = Scope::default();
-    scope.is_patient = true;
+    scope.allows_slow_evaluation = true;
     scope.define("n", Constant::Int(3));
     scope.define("dtype", Constant::Text("int2".into()));
     scope.buffers.push(Buffer {
@@ -83,7 +83,7 @@ fn random_values_are_fixed_and_spread() {
 #[test]
 fn each_point_of_a_block_takes_its_own_branches_and_sums() {
     let mut scope = Scope::default();
-    scope.is_patient = true;
+    scope.allows_slow_evaluation = true;
     let values = |text| {
         let formula = scope.bind(&Expr::parse(text, 0).unwrap(), None).unwrap();
         let points = Point::blocks(0..100, 1).next().unwrap();

@@ -36,7 +36,7 @@ impl Scenario {
         let document = Arc::new(document);
         let read = || {
             let scenario = Arc::new(
-                Loader::new(&document, origin)
+                ScenarioLoader::new(&document, origin)
                     .scenario(&toml::from_str(&document.text)?)?
                     .stamped(),
             );
@@ -58,13 +58,13 @@ impl Scenario {
     }
 }
 
-struct Loader<'a> {
+struct ScenarioLoader<'a> {
     document: &'a Arc<Document>,
     origin: Origin,
     line_starts: Vec<usize>,
 }
 
-impl<'a> Loader<'a> {
+impl<'a> ScenarioLoader<'a> {
     fn new(document: &'a Arc<Document>, origin: Origin) -> Self {
         let after_breaks = document.text.match_indices('\n').map(|(at, _)| at + 1);
         Self { document, origin, line_starts: [0].into_iter().chain(after_breaks).collect() }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{Loader, Result, identifier};
+use super::{Result, ScenarioLoader, identifier};
 use crate::device::ErrorCode;
 use crate::document::{Diagnostic, Span};
 use crate::scenario::data_file::DataFile;
 use crate::scenario::expr::{Constant, Expr};
 use crate::scenario::format::{self, At, Data, File, OneOrMany};
 use crate::scenario::recipe::{
-    Arg, BufferRecipe, Expectation, Expected, Field, FieldValue, Geometry, Measure, Quirk,
-    RUNTIME_NAMES, Recipe, Rule, Shape, Template, Tolerance, Values,
+    Arg, ArgKind, BufferRecipe, Expectation, Expected, Field, FieldValue, Geometry, Measure, Quirk,
+    RUNTIME_NAMES, Recipe, Rule, Template, Tolerance, Values,
 };
 use crate::scenario::{Axis, validate};
 use crate::{Value, text};
@@ -27,12 +27,12 @@ pub(super) struct ExpectationKeys<'a> {
 }
 
 /// What the arguments of one file have in common.
-struct Surroundings<'a> {
+struct ArgContext<'a> {
     axes: &'a [Axis],
     buffers: Vec<&'a str>,
 }
 
-impl Surroundings<'_> {
+impl ArgContext<'_> {
     /// What was written, or else the axis of this name if there is one.
     fn template(&self, written: Option<&At<String>>, axis: &str, span: &Span) -> Option<Template> {
         let has_axis = self.axes.iter().any(|known| known.name == axis);
@@ -50,7 +50,7 @@ impl Surroundings<'_> {
     }
 }
 
-impl Loader<'_> {
+impl ScenarioLoader<'_> {
     pub(super) fn recipe(
         &self,
         file: &File,
@@ -61,13 +61,12 @@ impl Loader<'_> {
         check_one_way_to_run(file)?;
         let declared = || file.arg.iter().chain(&file.buffer);
         let buffers = declared().filter(|arg| arg.value.is_none() && arg.fields.is_none());
-        let surroundings =
-            Surroundings { axes, buffers: buffers.map(|arg| arg.name.as_str()).collect() };
+        let context = ArgContext { axes, buffers: buffers.map(|arg| arg.name.as_str()).collect() };
         let output =
             file.launch.iter().flat_map(|launch| &launch.expect_output).chain(&file.expect_output);
         let mut recipe = Recipe {
             procedure: file.procedure.as_deref().copied(),
-            args: declared().map(|arg| self.arg(arg, &surroundings)).try_collect()?,
+            args: declared().map(|arg| self.arg(arg, &context)).try_collect()?,
             streams: file
                 .streams
                 .iter()
@@ -168,7 +167,7 @@ impl Loader<'_> {
         })
     }
 
-    fn arg(&self, arg: &format::Arg, surroundings: &Surroundings<'_>) -> Result<Arg> {
+    fn arg(&self, arg: &format::Arg, context: &ArgContext<'_>) -> Result<Arg> {
         let name = identifier(&arg.name)?;
         let span = arg.name.span();
         let expectation = self.expectation(&ExpectationKeys {
@@ -194,27 +193,27 @@ impl Loader<'_> {
         }
         let member = |field: &format::Field| {
             let value =
-                self.field_value(&field.name, field.kind.as_ref(), &field.value, surroundings)?;
+                self.field_value(&field.name, field.kind.as_ref(), &field.value, context)?;
             Ok(Field { name: format!("{name}.{}", identifier(&field.name)?), value })
         };
-        let shape = match (&arg.value, &arg.fields) {
+        let kind = match (&arg.value, &arg.fields) {
             (Some(_), Some(_)) => {
                 return Err(Diagnostic::new(
                     &span,
                     "an argument has `value` or `fields`, not both",
                 ));
             }
-            (Some(value), None) => Shape::Scalar(Field {
+            (Some(value), None) => ArgKind::Scalar(Field {
                 name: name.clone(),
-                value: self.field_value(&arg.name, arg.kind.as_ref(), value, surroundings)?,
+                value: self.field_value(&arg.name, arg.kind.as_ref(), value, context)?,
             }),
             (None, Some(fields)) => {
-                Shape::Struct(fields.iter().map(member).collect::<Result<_>>()?)
+                ArgKind::Struct(fields.iter().map(member).collect::<Result<_>>()?)
             }
-            (None, None) => Shape::Buffer(Box::new(BufferRecipe {
+            (None, None) => ArgKind::Buffer(Box::new(BufferRecipe {
                 line: self.line(&span),
-                kind: surroundings.kind(arg.kind.as_ref(), &arg.name)?,
-                memory: surroundings
+                kind: context.kind(arg.kind.as_ref(), &arg.name)?,
+                memory: context
                     .template(arg.memory.as_ref(), "memory", &span)
                     .unwrap_or_else(|| Template::new("device", &span)),
                 gpu: self.optional(arg.gpu.as_ref())?,
@@ -224,7 +223,7 @@ impl Loader<'_> {
                 allow: arg.allow.as_deref().cloned().unwrap_or_default(),
             })),
         };
-        Ok(Arg { name, span, shape })
+        Ok(Arg { name, span, kind })
     }
 
     fn field_value(
@@ -232,10 +231,10 @@ impl Loader<'_> {
         name: &At<String>,
         kind: Option<&At<String>>,
         value: &At<Data>,
-        surroundings: &Surroundings<'_>,
+        context: &ArgContext<'_>,
     ) -> Result<FieldValue> {
         let names_buffer = |expr: &Expr| {
-            expr.pointer_bases().iter().any(|base| surroundings.buffers.contains(&&*base.text))
+            expr.pointer_bases().iter().any(|base| context.buffers.contains(&&*base.text))
         };
         let is_pointer_type =
             kind.map(|kind| **kind == "pointer" || kind.trim_end().ends_with('*'));
@@ -243,7 +242,7 @@ impl Loader<'_> {
             Values::Each(expr) if is_pointer_type.unwrap_or_else(|| names_buffer(&expr)) => {
                 Ok(FieldValue::Pointer(expr))
             }
-            values => Ok(FieldValue::Data { kind: surroundings.kind(kind, name)?, values }),
+            values => Ok(FieldValue::Data { kind: context.kind(kind, name)?, values }),
         }
     }
 

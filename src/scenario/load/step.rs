@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::recipe::ExpectationKeys;
-use super::{Loader, Result, identifier};
+use super::{Result, ScenarioLoader, identifier};
 use crate::document::{Diagnostic, Span};
 use crate::scenario::expr::Expr;
 use crate::scenario::format::{self, At, File};
@@ -38,7 +38,7 @@ const VERBS: &[(&str, &[&str])] = &[
 const COMMON_KEYS: [&str; 5] = ["name", "stream", "for", "when", "expect_error"];
 const QUERIES: [&str; 6] = ["done", "elapsed", "priority", "address", "grain", "read-mostly"];
 
-impl Loader<'_> {
+impl ScenarioLoader<'_> {
     /// The step that `[launch]` and `[[arg]]` are shorthand for. Its sizes are evaluated with the arguments.
     pub(super) fn only_launch(&self, file: &File, kernel: &Template) -> Result<Step> {
         let span = &kernel.span;

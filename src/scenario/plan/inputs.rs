@@ -8,9 +8,9 @@ use crate::document::Diagnostic;
 use crate::scenario::axis::{LAUNCH_AXES, parse_dim, parse_memory};
 use crate::scenario::expr::{Buffer, Constant, EvalError, Expr, Formula, Point};
 use crate::scenario::recipe::{
-    Arg, BufferRecipe, Definition, Expectation, Expected, Field, FieldValue, Shape,
+    Arg, ArgKind, BufferRecipe, Definition, Expectation, Expected, Field, FieldValue,
 };
-use crate::scenario::{ElementSource, Producer, Scalar, Type};
+use crate::scenario::{ElementGenerator, ElementSource, Scalar, Type};
 use crate::text;
 
 /// The most that one case's buffers may hold together.
@@ -67,15 +67,15 @@ impl<'a> Plan<'a> {
     }
 
     fn define_arg(&mut self, arg: &'a Arg) -> Result {
-        if let Shape::Buffer(buffer) = &arg.shape {
+        if let ArgKind::Buffer(buffer) = &arg.kind {
             return self.define_buffer(arg, buffer);
         }
         // The fields are laid out as C does it. A scalar is a struct of one.
         let mut whole =
             Packed { bytes: Vec::new(), align: 1, class: Class::Aggregate, pointers: Vec::new() };
-        for field in arg.shape.fields() {
+        for field in arg.kind.fields() {
             let member = self.define_field(field)?;
-            if matches!(arg.shape, Shape::Scalar(_)) {
+            if matches!(arg.kind, ArgKind::Scalar(_)) {
                 whole.class = member.class;
             }
             whole.append(&member);
@@ -92,8 +92,11 @@ impl<'a> Plan<'a> {
                 (kind.parse(self.variant, str::parse::<Type>)?, values)
             }
         };
-        let bytes =
-            Producer::new(values, kind, 1, &self.scope)?.collect(kind, 0..1, &self.scope)?;
+        let bytes = ElementGenerator::new(values, kind, 1, &self.scope)?.collect(
+            kind,
+            0..1,
+            &self.scope,
+        )?;
         for (letter, bits) in ["x", "y", "z", "w"].iter().zip(bytes.chunks(kind.scalar.size())) {
             let name = if kind.components == 1 { name } else { &format!("{name}.{letter}") };
             self.scope.define(name, Constant::of_bits(kind.scalar, kind.scalar.load(bits)));
@@ -156,7 +159,12 @@ impl<'a> Plan<'a> {
 
         let Some(values) = &recipe.init else { return Ok(()) };
         if self.scope.trial {
-            return self.sample(&Producer::new(values, kind, len, &self.scope)?, kind, len, None);
+            return self.sample(
+                &ElementGenerator::new(values, kind, len, &self.scope)?,
+                kind,
+                len,
+                None,
+            );
         }
         let source = ElementSource { values, kind, len, only: None, scope: &self.scope };
         let contents = source.cached()?.map_or_else(|| source.evaluate(), Ok)?;
@@ -221,7 +229,7 @@ impl<'a> Plan<'a> {
         let Buffer { kind, len, .. } = self.scope.buffers[slot];
         match &expectation.values {
             Some(Expected::Values(values)) => self.sample(
-                &Producer::new(values, kind, len, &self.scope)?,
+                &ElementGenerator::new(values, kind, len, &self.scope)?,
                 kind,
                 len,
                 expectation.only.as_ref(),
@@ -241,7 +249,7 @@ impl<'a> Plan<'a> {
     /// Tries the ends of a buffer, where most mistakes of range and index show.
     pub(super) fn sample(
         &self,
-        producer: &Producer<'_>,
+        generator: &ElementGenerator<'_>,
         kind: Type,
         len: usize,
         only: Option<&Expr>,
@@ -251,7 +259,7 @@ impl<'a> Plan<'a> {
         let mut probe = |i| {
             let points = Point::blocks(i..i + 1, kind.components).flatten().collect();
             let points = Formula::select_if(only.as_ref(), &mut frame, points)?;
-            producer.bits(kind, &mut frame, &points).map(drop)
+            generator.bits(kind, &mut frame, &points).map(drop)
         };
         let errors = [0, len.saturating_sub(1)]
             .into_iter()

@@ -11,21 +11,21 @@ use crate::device::command::{Access, BackingId, BufferId, Command, Place, Questi
 use crate::document::Span;
 use crate::scenario::expr::{Buffer, EvalError, Expr};
 use crate::scenario::recipe::{Expectation, Extent, Step, Template, Values};
-use crate::scenario::{Producer, Scalar, Type};
+use crate::scenario::{ElementGenerator, Scalar, Type};
 use crate::text;
 use crate::vendor::Backend;
 
 /// Where a buffer stands at the step that has been reached.
 #[derive(Clone, Default)]
 pub struct Lifetime {
-    state: State,
+    state: AllocationState,
     pub frees: u32,
     /// For virtual memory, the bytes of each mapping in order, and what the GPU may do with them.
     mappings: Vec<(Range<usize>, Access)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum State {
+enum AllocationState {
     #[default]
     Untouched,
     Live,
@@ -83,8 +83,8 @@ impl<'a> Unroller<'_, 'a, '_> {
             buffers.push(id.0);
         }
         match self.lifetimes[id.0].state {
-            State::Untouched => self.lifetimes[id.0].state = State::Live,
-            State::Freed { line } if self.is_on_gpu() => {
+            AllocationState::Untouched => self.lifetimes[id.0].state = AllocationState::Live,
+            AllocationState::Freed { line } if self.is_on_gpu() => {
                 return refuse(
                     span,
                     format!("`{}` was freed at line {line}", self.buffer(id).name),
@@ -242,7 +242,7 @@ impl<'a> Unroller<'_, 'a, '_> {
         };
         self.require_access(Region { start, bytes, rows: None }, Access::ReadWrite, &target.span)?;
         if self.plan.scope.trial {
-            Producer::new(values, kind, bytes / kind.size(), &self.plan.scope)?;
+            ElementGenerator::new(values, kind, bytes / kind.size(), &self.plan.scope)?;
         }
         Ok((start, bytes / kind.size()))
     }
@@ -258,7 +258,7 @@ impl<'a> Unroller<'_, 'a, '_> {
     }
 
     fn require_readable(&mut self, buffer: BufferId, span: &Span) -> Result {
-        if let State::Freed { line } = self.lifetimes[buffer.0].state {
+        if let AllocationState::Freed { line } = self.lifetimes[buffer.0].state {
             let name = &self.buffer(buffer).name;
             return refuse(
                 span,
@@ -289,7 +289,7 @@ impl<'a> Unroller<'_, 'a, '_> {
         for slot in 0..self.plan.buffers.len() {
             let (buffer, lifetime) = (&mut self.plan.buffers[slot], &self.lifetimes[slot]);
             buffer.is_freed_by_step = lifetime.frees > 0;
-            buffer.is_gone_at_end = matches!(lifetime.state, State::Freed { .. });
+            buffer.is_gone_at_end = matches!(lifetime.state, AllocationState::Freed { .. });
             let PlannedBuffer { recipe, span, .. } = *buffer;
             if let Some(recipe) = recipe.filter(|recipe| !recipe.expectation.is_empty()) {
                 self.require_readable(BufferId(slot), span)?;
@@ -302,7 +302,7 @@ impl<'a> Unroller<'_, 'a, '_> {
     pub fn allocate(&mut self, step: &Step, buffer: &Expr) -> Result<BufferId> {
         let id = self.whole_buffer(buffer)?;
         match self.lifetimes[id.0].state {
-            State::Live => {
+            AllocationState::Live => {
                 let name = &self.buffer(id).name;
                 return refuse(
                     &buffer.span,
@@ -311,18 +311,21 @@ impl<'a> Unroller<'_, 'a, '_> {
                     ),
                 );
             }
-            State::Untouched => self.plan.buffers[id.0].is_allocated_by_step = true,
-            State::Freed { .. } => {}
+            AllocationState::Untouched => self.plan.buffers[id.0].is_allocated_by_step = true,
+            AllocationState::Freed { .. } => {}
         }
         let is_refused = step.expect_error.is_some();
-        self.lifetimes[id.0].state =
-            if is_refused { State::Freed { line: step.line } } else { State::Live };
+        self.lifetimes[id.0].state = if is_refused {
+            AllocationState::Freed { line: step.line }
+        } else {
+            AllocationState::Live
+        };
         Ok(id)
     }
 
     pub fn free(&mut self, step: &Step, buffer: &Expr) -> Result<BufferId> {
         let id = self.whole_buffer(buffer)?;
-        if let State::Freed { line } = self.lifetimes[id.0].state {
+        if let AllocationState::Freed { line } = self.lifetimes[id.0].state {
             return refuse(
                 &buffer.span,
                 format!("`{}` was already freed at line {line}", self.buffer(id).name),
@@ -330,8 +333,11 @@ impl<'a> Unroller<'_, 'a, '_> {
         }
         if step.expect_error.is_none() {
             let frees = self.lifetimes[id.0].frees + 1;
-            self.lifetimes[id.0] =
-                Lifetime { state: State::Freed { line: step.line }, frees, mappings: Vec::new() };
+            self.lifetimes[id.0] = Lifetime {
+                state: AllocationState::Freed { line: step.line },
+                frees,
+                mappings: Vec::new(),
+            };
         }
         Ok(id)
     }

@@ -119,7 +119,7 @@ pub enum Operation<'a> {
 }
 
 /// What a plan may ask about: the device, with the case's program loaded.
-pub struct Runtime<'r> {
+pub struct LoadedDevice<'r> {
     pub device: &'r mut dyn Device,
     pub program: Option<&'r Program>,
 }
@@ -130,7 +130,7 @@ impl<'a> Plan<'a> {
         recipe: &'a Recipe,
         variant: &'a Variant,
         scope: Scope<'a>,
-        runtime: Runtime<'_>,
+        runtime: LoadedDevice<'_>,
     ) -> Result<Self> {
         let mut plan = Self::empty(recipe, variant, scope);
         plan.evaluate_inputs()?;
@@ -170,7 +170,7 @@ impl<'a> Plan<'a> {
     }
 
     fn empty(recipe: &'a Recipe, variant: &'a Variant, mut scope: Scope<'a>) -> Self {
-        scope.is_patient = true;
+        scope.allows_slow_evaluation = true;
         scope.variant = Some(variant);
         Self {
             recipe,

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::memory::Lifetime;
-use super::{Instruction, Operation, Plan, Result, Runtime, refuse, unanswered, unless_pending};
+use super::{
+    Instruction, LoadedDevice, Operation, Plan, Result, refuse, unanswered, unless_pending,
+};
 use crate::Value;
 use crate::device::command::{Call, Command, EventId, GraphId, KernelId, Question, Stream};
 use crate::document::{Diagnostic, Span};
@@ -19,7 +21,7 @@ pub const MAX_STEPS: usize = 200_000;
 pub struct Unroller<'p, 'a, 'r> {
     pub plan: &'p mut Plan<'a>,
     /// Absent in a trial.
-    pub runtime: Option<Runtime<'r>>,
+    pub runtime: Option<LoadedDevice<'r>>,
     pub counters: Vec<(&'a str, i64)>,
     /// By buffer.
     pub lifetimes: Vec<Lifetime>,
@@ -36,7 +38,7 @@ pub struct Unroller<'p, 'a, 'r> {
 }
 
 impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
-    pub fn new(plan: &'p mut Plan<'a>, runtime: Option<Runtime<'r>>) -> Self {
+    pub fn new(plan: &'p mut Plan<'a>, runtime: Option<LoadedDevice<'r>>) -> Self {
         Self {
             lifetimes: vec![Lifetime::default(); plan.buffers.len()],
             plan,

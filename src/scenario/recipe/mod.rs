@@ -83,11 +83,11 @@ pub enum Definition {
 pub struct Arg {
     pub name: String,
     pub span: Span,
-    pub shape: Shape,
+    pub kind: ArgKind,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Shape {
+pub enum ArgKind {
     Scalar(Field),
     Struct(Vec<Field>),
     Buffer(Box<BufferRecipe>),
@@ -195,14 +195,14 @@ pub struct Quirk {
 
 impl Recipe {
     pub fn buffers(&self) -> impl Iterator<Item = (&Arg, &BufferRecipe)> {
-        self.args.iter().filter_map(|arg| match &arg.shape {
-            Shape::Buffer(buffer) => Some((arg, &**buffer)),
+        self.args.iter().filter_map(|arg| match &arg.kind {
+            ArgKind::Buffer(buffer) => Some((arg, &**buffer)),
             _ => None,
         })
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.args.iter().flat_map(|arg| arg.shape.fields())
+        self.args.iter().flat_map(|arg| arg.kind.fields())
     }
 
     /// Every step in the order of the file, with each group before its members.
@@ -266,12 +266,12 @@ impl Recipe {
             Definition::Grid => launch.flat_map(|launch| &launch.grid).collect(),
             Definition::Block => launch.flat_map(|launch| &launch.block).collect(),
             Definition::Shared => launch.flat_map(|launch| &launch.shared).collect(),
-            Definition::Arg(index) => match &self.args[index].shape {
-                Shape::Buffer(buffer) => {
+            Definition::Arg(index) => match &self.args[index].kind {
+                ArgKind::Buffer(buffer) => {
                     let initial = buffer.init.iter().flat_map(Values::expressions);
                     buffer.len.iter().chain(&buffer.gpu).chain(initial).collect()
                 }
-                shape => shape.fields().iter().flat_map(Field::expressions).collect(),
+                kind => kind.fields().iter().flat_map(Field::expressions).collect(),
             },
         }
     }
@@ -313,9 +313,10 @@ impl Recipe {
 impl Arg {
     /// Whether it is `name = "n"` with `value = "n"`: a scalar that hands the kernel an axis.
     pub(super) fn forwards_axis(&self) -> bool {
-        let Shape::Scalar(Field {
-            value: FieldValue::Data { values: Values::Each(expr), .. }, ..
-        }) = &self.shape
+        let ArgKind::Scalar(Field {
+            value: FieldValue::Data { values: Values::Each(expr), .. },
+            ..
+        }) = &self.kind
         else {
             return false;
         };
@@ -358,7 +359,7 @@ impl Quirk {
     }
 }
 
-impl Shape {
+impl ArgKind {
     pub fn fields(&self) -> &[Field] {
         match self {
             Self::Scalar(field) => std::slice::from_ref(field),

@@ -121,7 +121,7 @@ impl Selection {
         &self,
         catalogue: &Catalogue,
     ) -> Result<(Vec<Selected>, Vec<FileError>), SelectionError> {
-        let mut gathered = Gathered {
+        let mut selector = Selector {
             catalogue,
             selection: self,
             selected: IndexMap::new(),
@@ -130,19 +130,19 @@ impl Selection {
         };
         if self.terms.is_empty() && self.defaults_to_measuring {
             for scenario in Catalogue::measuring() {
-                gathered.add(&scenario, |_| true)?;
+                selector.add(&scenario, |_| true)?;
             }
         } else if self.terms.is_empty() {
             catalogue
                 .scenarios
                 .iter()
                 .filter(|scenario| !scenario.only_when_named)
-                .try_for_each(|scenario| gathered.add(scenario, |_| true))?;
-            gathered.problems.clone_from(&catalogue.problems);
+                .try_for_each(|scenario| selector.add(scenario, |_| true))?;
+            selector.problems.clone_from(&catalogue.problems);
         }
-        self.terms.iter().try_for_each(|term| gathered.term(term))?;
+        self.terms.iter().try_for_each(|term| selector.term(term))?;
 
-        let Gathered { selected, named, problems, .. } = gathered;
+        let Selector { selected, named, problems, .. } = selector;
         let mut selected = selected.into_values().collect_vec();
         let is_bare_source =
             |it: &Selected| it.scenario.is_bare() && it.scenario.bare_binary().is_none();
@@ -193,7 +193,7 @@ impl Selection {
     }
 }
 
-struct Gathered<'a> {
+struct Selector<'a> {
     catalogue: &'a Catalogue,
     selection: &'a Selection,
     selected: IndexMap<String, Selected>,
@@ -202,7 +202,7 @@ struct Gathered<'a> {
     problems: Vec<FileError>,
 }
 
-impl Gathered<'_> {
+impl Selector<'_> {
     fn term(&mut self, term: &str) -> Result<(), SelectionError> {
         let (name, rest) = term.split_once('/').unwrap_or((term, ""));
         let is_id = name == term || rest.contains('=');

@@ -15,7 +15,7 @@ use crate::text;
 
 /// What an expression can see.
 #[derive(Clone, Default)]
-struct Visible<'a> {
+struct VisibleNames<'a> {
     variables: Vec<String>,
     /// For its buffers.
     recipe: Option<&'a Recipe>,
@@ -24,7 +24,7 @@ struct Visible<'a> {
 
 /// For a condition that sees a device and nothing else.
 pub fn check_device_condition(condition: &Expr) -> Result {
-    Visible::default().with(device_variables()).check([condition])
+    VisibleNames::default().with(device_variables()).check([condition])
 }
 
 fn device_variables() -> impl Iterator<Item = String> {
@@ -58,7 +58,7 @@ pub fn check(scenario: &Scenario) -> Result {
             format!("there is already an argument or a buffer called `{}`", arg.name),
         ));
     }
-    let visible = Visible::default().with(scenario.axes.iter().map(|axis| axis.name.as_str()));
+    let visible = VisibleNames::default().with(scenario.axes.iter().map(|axis| axis.name.as_str()));
     visible.with(["gpus"]).check(&scenario.omit)?;
 
     let visible = visible.with(device_variables());
@@ -73,7 +73,7 @@ pub fn check(scenario: &Scenario) -> Result {
     let visible = visible.with(recipe.measure.scale.as_ref().map(|_| SCALE));
     visible.check(recipe.skips.iter().map(|rule| &rule.when))?;
 
-    let visible = Visible { recipe: Some(recipe), ..visible.with(argument_variables(recipe)) };
+    let visible = VisibleNames { recipe: Some(recipe), ..visible.with(argument_variables(recipe)) };
     let with_launch = visible.with(launch_variables());
     check_arguments(recipe, if recipe.launch.is_some() { &with_launch } else { &visible })?;
     visible.check(recipe.streams.iter().flat_map(StreamRecipe::expressions))?;
@@ -82,7 +82,7 @@ pub fn check(scenario: &Scenario) -> Result {
     check_judging(recipe, &with_launch)
 }
 
-fn check_arguments(recipe: &Recipe, visible: &Visible<'_>) -> Result {
+fn check_arguments(recipe: &Recipe, visible: &VisibleNames<'_>) -> Result {
     visible.check(
         recipe.launch.iter().flat_map(|it| it.grid.iter().chain(&it.block).chain(&it.shared)),
     )?;
@@ -101,7 +101,7 @@ fn check_arguments(recipe: &Recipe, visible: &Visible<'_>) -> Result {
     Ok(())
 }
 
-fn check_judging(recipe: &Recipe, visible: &Visible<'_>) -> Result {
+fn check_judging(recipe: &Recipe, visible: &VisibleNames<'_>) -> Result {
     visible.check(
         recipe
             .hints
@@ -109,7 +109,7 @@ fn check_judging(recipe: &Recipe, visible: &Visible<'_>) -> Result {
             .chain(recipe.quirks.iter().map(|quirk| &quirk.rule))
             .map(|rule| &rule.when),
     )?;
-    let with_results = Visible { has_results: true, ..visible.clone() };
+    let with_results = VisibleNames { has_results: true, ..visible.clone() };
     for rule in &recipe.checks {
         require_result(&rule.when, false)?;
         with_results.check([&rule.when])?;
@@ -121,7 +121,7 @@ fn check_judging(recipe: &Recipe, visible: &Visible<'_>) -> Result {
     with_results.with(["i", "c"]).check(of_quirks.flat_map(|(_, expected)| expected.expressions()))
 }
 
-fn check_steps(steps: &[Step], outer: &Visible<'_>) -> Result {
+fn check_steps(steps: &[Step], outer: &VisibleNames<'_>) -> Result {
     for step in steps {
         let mut visible = std::borrow::Cow::Borrowed(outer);
         for (counter, limit) in &step.counters {
@@ -180,7 +180,7 @@ fn require_result(condition: &Expr, always: bool) -> Result {
     }
 }
 
-impl Visible<'_> {
+impl VisibleNames<'_> {
     fn with<S: Into<String>>(&self, names: impl IntoIterator<Item = S>) -> Self {
         let mut wider = self.clone();
         wider.variables.extend(names.into_iter().map_into());

@@ -4,7 +4,7 @@ use super::Result;
 use crate::document::Diagnostic;
 use crate::scenario::Axis;
 use crate::scenario::expr::{Expr, Use};
-use crate::scenario::recipe::{Definition, Recipe, Shape};
+use crate::scenario::recipe::{ArgKind, Definition, Recipe};
 
 const MAX_ARGS: usize = 256;
 
@@ -68,7 +68,7 @@ pub fn order(recipe: &Recipe) -> Result<Vec<Definition>> {
                 Some(Definition::Arg(index))
                     if definition == Definition::Arg(index)
                         && (recipe.args[index].forwards_axis()
-                            || matches!(recipe.args[index].shape, Shape::Struct(_))) => {}
+                            || matches!(recipe.args[index].kind, ArgKind::Struct(_))) => {}
                 Some(needed) if path.contains(&needed) => {
                     return Err(Diagnostic::new(
                         &name.span,

@@ -43,7 +43,7 @@ use super::MAX_THREADS;
 use super::grid::Launch;
 use super::library::Library;
 use super::wave::Wait;
-use crate::device::{Allowed, Checked, Checking, Coverage};
+use crate::device::{Allowed, CheckerOptions, CheckerOutput, Coverage};
 
 /// Unused stamps are not worth collecting while there are fewer than this.
 const FEW_STAMPS: usize = 1 << 17;
@@ -62,7 +62,7 @@ enum State {
     /// Kernels run unwatched: no check was asked for, or its time has run out.
     #[default]
     Off,
-    Checking,
+    CheckerOptions,
     /// A block is running again. Its accesses are kept in bounds, and nothing else.
     InTrial,
     /// The time has run out, and nothing more is to run.
@@ -112,13 +112,13 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(checking: Checking, allowed: Allowed) -> Self {
+    pub fn new(checking: CheckerOptions, allowed: Allowed) -> Self {
         Self { sightings: Sightings::new(allowed), ..Self::watching(checking) }
     }
 
-    fn watching(Checking { budget, must_finish }: Checking) -> Self {
+    fn watching(CheckerOptions { budget, must_finish }: CheckerOptions) -> Self {
         Self {
-            state: State::Checking,
+            state: State::CheckerOptions,
             must_finish,
             time_left: budget,
             coverage: Coverage { complete: true, ..Coverage::default() },
@@ -131,7 +131,7 @@ impl Checker {
     /// Forgets the buffers, streams and variables of what has run, and keeps what was found in it.
     /// `loaded` is the program for what follows, with its thread-local memory.
     pub fn reset(&mut self, loaded: Option<(&Arc<Library>, usize)>) {
-        if self.state == State::Checking {
+        if self.state == State::CheckerOptions {
             *self = Self {
                 coverage: self.coverage,
                 sightings: std::mem::take(&mut self.sightings),
@@ -139,13 +139,16 @@ impl Checker {
                 areas: loaded
                     .map(|(library, memory)| Areas::new(library, memory))
                     .unwrap_or_default(),
-                ..Self::watching(Checking { budget: self.time_left, must_finish: self.must_finish })
+                ..Self::watching(CheckerOptions {
+                    budget: self.time_left,
+                    must_finish: self.must_finish,
+                })
             };
         }
     }
 
-    pub fn finish(self) -> Checked {
-        Checked { findings: self.sightings.findings(), coverage: self.coverage }
+    pub fn finish(self) -> CheckerOutput {
+        CheckerOutput { findings: self.sightings.findings(), coverage: self.coverage }
     }
 
     #[inline(always)]
@@ -174,7 +177,7 @@ impl Checker {
         let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let is_full = self.history.stamps.len() > Stamps::LIMIT || self.next_block > u32::MAX / 2;
         self.journal.is_complete &= !is_late;
-        if self.state == State::Checking && (is_late || is_full) {
+        if self.state == State::CheckerOptions && (is_late || is_full) {
             self.coverage.complete = false;
             self.pending.clear();
             // Unwatched, a kernel that is known to stray would make those accesses. One with any
@@ -193,7 +196,7 @@ impl Checker {
 
     /// Says whether the step is to be checked.
     fn begin(&mut self, action: Action, Origin { queue, line }: Origin) -> bool {
-        if self.state != State::Checking {
+        if self.state != State::CheckerOptions {
             return false;
         }
         self.deadline = Instant::now().checked_add(self.time_left);
@@ -253,12 +256,12 @@ impl Checker {
     }
 
     pub fn end_block(&mut self) {
-        self.coverage.blocks += u64::from(self.state == State::Checking);
+        self.coverage.blocks += u64::from(self.state == State::CheckerOptions);
     }
 
     /// The order within the running block, unless that is only running again.
     fn order(&mut self) -> Option<&mut BlockOrder> {
-        (self.state == State::Checking).then_some(&mut self.history.block)
+        (self.state == State::CheckerOptions).then_some(&mut self.history.block)
     }
 
     pub fn barrier(&mut self) {
@@ -334,7 +337,7 @@ impl Checker {
     pub fn begin_trials(&mut self, caller: usize) -> Option<Changes> {
         let trials = self.trials.entry(caller).or_default();
         *trials += 1;
-        (self.state == State::Checking
+        (self.state == State::CheckerOptions
             && self.journal.is_complete
             && !self.has_killed
             && *trials <= TRIALS)
@@ -354,7 +357,7 @@ impl Checker {
     pub fn end_trials(&mut self, changes: &Changes, culprit: Option<(usize, Wait)>) {
         // SAFETY: the changes come from `begin_trials`.
         unsafe { self.journal.redo(changes) };
-        self.state = State::Checking;
+        self.state = State::CheckerOptions;
         if let Some((thread, wait)) = culprit {
             self.report_absent_lane(thread, wait);
         }

@@ -91,7 +91,7 @@ impl Checker {
         area: Option<usize>,
         describe: impl FnOnce(&Self) -> (String, &'static str),
     ) {
-        if self.state != State::Checking {
+        if self.state != State::CheckerOptions {
             return;
         }
         let place = |actor: &Actor| (actor.code, self.history.streams.step_of(actor.block).line);

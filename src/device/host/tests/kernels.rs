@@ -45,8 +45,9 @@ fn check(compiler: &str, source: &str) {
             marks.first().map(|(mark, _)| (mark[1].to_owned(), lines)).into_iter().collect();
         let number = |group| header.get(group).map_or(0, |digits| digits.as_str().parse().unwrap());
         // Right kernels must also be right when they run unwatched, on all processors.
-        let unwatched =
-            expected.is_empty().then_some((32, Checking { budget: Duration::ZERO, ..THOROUGH }));
+        let unwatched = expected
+            .is_empty()
+            .then_some((32, CheckerOptions { budget: Duration::ZERO, ..THOROUGH }));
         for (wave_size, checking) in [(32, THOROUGH), (64, THOROUGH)].into_iter().chain(unwatched) {
             let mut rig = Rig::with(&program, wave_size, checking);
             let input = rig.buffer("in", &(0..LEN as i32).collect::<Vec<_>>());

@@ -13,11 +13,11 @@ use super::Host;
 use crate::compile::{Code, Files, Input, Program, Source, Toolchain, Unit};
 use crate::device::command::*;
 use crate::device::{
-    Checking, Device, Dim, Finding, FindingKind, Launch, MemoryKind, POISON, Result,
+    CheckerOptions, Device, Dim, Finding, FindingKind, Launch, MemoryKind, POISON, Result,
 };
 use crate::vendor::{Backend, Paths};
 
-const THOROUGH: Checking = Checking { budget: Duration::MAX, must_finish: true };
+const THOROUGH: CheckerOptions = CheckerOptions { budget: Duration::MAX, must_finish: true };
 const ONE: Option<Stream> = Some(Stream::Created(1));
 const TWO: Option<Stream> = Some(Stream::Created(2));
 
@@ -35,7 +35,7 @@ impl Rig {
         Self::with(&compile("c++", source, kernels), 32, THOROUGH)
     }
 
-    fn with(program: &Arc<Program>, wave_size: u64, checking: Checking) -> Self {
+    fn with(program: &Arc<Program>, wave_size: u64, checking: CheckerOptions) -> Self {
         let mut host = Host::new(super::info().with_wave_size(wave_size));
         host.start_checking(checking, Box::new(|_| false));
         host.load(program).unwrap();

@@ -22,7 +22,7 @@ impl Pipeline {
         Self::checked(memory, THOROUGH)
     }
 
-    fn checked(memory: MemoryKind, checking: Checking) -> Self {
+    fn checked(memory: MemoryKind, checking: CheckerOptions) -> Self {
         static PROGRAM: LazyLock<Arc<Program>> =
             LazyLock::new(|| compile("c++", SOURCE, &["produce", "consume", "stray"]));
         let mut rig = Rig::with(&PROGRAM, 32, checking);
@@ -206,7 +206,10 @@ fn virtual_memory_is_checked_by_its_backing() {
 #[test]
 fn without_time_the_first_and_last_blocks_are_still_checked() {
     let hurried = |must_finish| {
-        Pipeline::checked(MemoryKind::Device, Checking { budget: Duration::ZERO, must_finish })
+        Pipeline::checked(
+            MemoryKind::Device,
+            CheckerOptions { budget: Duration::ZERO, must_finish },
+        )
     };
     let mut pipeline = hurried(true).then(launch(2, 1000, 1, &[BufferId(1)]), None);
     let mut guard = [9; 4];
@@ -237,7 +240,7 @@ fn without_time_the_first_and_last_blocks_are_still_checked() {
 fn after_a_finding_nothing_runs_unwatched_unless_it_is_allowed() {
     let source = "__global__ void count(int* a) { a[0]++; atomicAdd(a + 1, 1); }";
     let program = compile("c++", source, &["count"]);
-    let hurried = Checking { budget: Duration::ZERO, must_finish: true };
+    let hurried = CheckerOptions { budget: Duration::ZERO, must_finish: true };
     for (is_allowed, blocks_run, findings) in [(false, 2, 1), (true, 100, 0)] {
         let mut rig = Rig::with(&program, 32, hurried);
         rig.host.start_checking(hurried, Box::new(move |_| is_allowed));
