@@ -84,6 +84,10 @@ impl Line {
                     room >= 0
                 });
             }
+            // Some characters are wider together than alone, as a digit is with an emoji selector.
+            while self.width() > width.saturating_sub(1) {
+                self.0.iter_mut().rev().find_map(|(_, text)| text.pop());
+            }
             self = self.and(Tone::Dim, if width > 0 { "…" } else { "" });
         }
         self.padded(width)
@@ -186,6 +190,11 @@ mod tests {
         let rows = Line::of(Tone::Dim, "• one ").and(Tone::BAD, "two three").wrapped(10, 0);
         assert_eq!(rows.iter().map(Line::to_string).collect::<Vec<_>>(), ["• one two", "  three"]);
         assert!(rows[1].parts().any(|part| part == (Tone::BAD, "three")));
+    }
+
+    #[test]
+    fn a_cut_counts_an_emoji_selector() {
+        assert_eq!(Line::plain("0\u{fe0f}abcd").fitted(4).to_string(), "0\u{fe0f}a…");
     }
 
     proptest::proptest! {
