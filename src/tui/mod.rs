@@ -31,7 +31,7 @@ use self::terminal::Screen;
 use self::theme::Theme;
 use self::view::draw;
 use crate::config::Config;
-use crate::engine::Engine;
+use crate::engine::{Engine, Event};
 use crate::report::History;
 use crate::signals::Signals;
 
@@ -56,6 +56,7 @@ pub async fn explore(
     let mut screen = Screen::enter(config.explorer.mouse)?;
     let (mut pending, mut next_frame) = (app.first_effects(), Some(Instant::now()));
     let (mut inbox, mut drawn) = (Vec::new(), Instant::now());
+    let mut answered: Option<Instant> = None;
     loop {
         if next_frame.is_some_and(|due| due <= Instant::now()) {
             pending.extend(app.prepare_frame());
@@ -87,8 +88,11 @@ pub async fn explore(
             () = sleep_until(next_frame.unwrap_or(drawn)), if next_frame.is_some() => {}
         }
         for message in std::mem::take(&mut inbox) {
-            let (is_streamed, was_running) =
-                (matches!(message, Message::Engine(_)), app.is_running());
+            // A GPU's answer to a save is drawn at once, although the run goes on for the host's check.
+            let is_first_answer = matches!(message, Message::Engine(Event::Answered(..)))
+                && answered.replace(Instant::now()).is_none_or(|last| last.elapsed() > FRAME);
+            let is_streamed = matches!(message, Message::Engine(_)) && !is_first_answer;
+            let was_running = app.is_running();
             pending.extend(app.update(message));
             let due = if is_streamed {
                 drawn + FRAME
