@@ -95,19 +95,24 @@ extern const __thread unsigned hipscope_lane;
 // Such a function's own accesses are not reported. HIPSCOPE_CALLER tells where it was called.
 #define HIPSCOPE_UNWATCHED __attribute__((noinline, no_sanitize("thread", "undefined")))
 #define HIPSCOPE_CALLER __builtin_return_address(0)
+// Such a function jumps to the call that it ends with, which saves a frame.
+#ifdef __clang__
+#define HIPSCOPE_FORWARDS
+#else
+#define HIPSCOPE_FORWARDS __attribute__((optimize("optimize-sibling-calls")))
+#endif
 #define HIPSCOPE_EXPORT __attribute__((visibility("default")))
 
 namespace hipscope {
 // These mirror the types of the same names in `hooks.rs`, `wave.rs` and `checker/stamps.rs`.
 enum AccessKind : uint8_t { READ, WRITE, BULK_READ, VOLATILE_READ, VOLATILE_WRITE, ATOMIC_READ, ATOMIC_WRITE, ATOMIC_UPDATE, ATOMIC_COMPARE };
 enum Operation : uint8_t { BARRIER, GRID_BARRIER, SYNC_WAVE, SHUFFLE, VOTE, MATCH, WIDE_TILE };
-struct Wait { uint64_t value, mask; const void* caller; unsigned source, site; Operation operation; };
 struct Hooks {
-  void (*access)(const void* address, size_t bytes, AccessKind, const void* caller);
+  void (*plain_access[3])(const void* address, size_t bytes, const void* caller);
   void (*strong_access)(const volatile void* address, size_t bytes, AccessKind, const void* caller, uint64_t operand);
   bool (*replace)(const volatile void* address, size_t bytes, uint64_t expected, uint64_t next);
   void (*fence)(bool is_device_wide);
-  uint64_t (*wait)(const Wait*);
+  uint64_t (*wait)(Operation, uint64_t value, uint64_t mask, unsigned site, unsigned source, const void* caller);
   void (*bad_index)(const void* description, long index, const void* caller);
   void (*bad_pointer)(const void* description, const void* pointer, const void* caller);
   void* (*allocate)(size_t bytes);
@@ -118,11 +123,10 @@ struct Hooks {
 extern "C" { HIPSCOPE_EXPORT Hooks hipscope_hooks; }
 
 // Clang must neither merge two calls of this nor move one into or out of a branch.
-HIPSCOPE_UNWATCHED __attribute__((nomerge, convergent))
+HIPSCOPE_UNWATCHED HIPSCOPE_FORWARDS __attribute__((nomerge, convergent))
 inline uint64_t wait(Operation operation, uint64_t value, uint64_t mask = 0, unsigned site = 0, unsigned source = 0) {
-  Wait request{value, mask, HIPSCOPE_CALLER, source, site, operation};
   asm volatile("" ::: "memory");
-  return hipscope_hooks.wait(&request);
+  return hipscope_hooks.wait(operation, value, mask, site, source, HIPSCOPE_CALLER);
 }
 
 HIPSCOPE_UNWATCHED inline void fence(bool is_device_wide) {
@@ -136,7 +140,8 @@ inline T take(const char* arguments, size_t& offset) {
   return *(const T*)(arguments + offset - sizeof(T));
 }
 
-template <auto kernel, class... A> HIPSCOPE_UNWATCHED void call(void (*)(A...), [[maybe_unused]] const char* arguments) {
+template <auto kernel, class... A> __attribute__((always_inline, no_sanitize("thread", "undefined")))
+inline void call(void (*)(A...), [[maybe_unused]] const char* arguments) {
   struct Call { __attribute__((always_inline, no_sanitize("thread", "undefined"))) Call(A... values) { kernel(values...); } };
   [[maybe_unused]] size_t offset = 0;
   Call{take<A>(arguments, offset)...};  // Braces fix the order of evaluation.
@@ -144,7 +149,7 @@ template <auto kernel, class... A> HIPSCOPE_UNWATCHED void call(void (*)(A...), 
 }
 
 #define HIPSCOPE_ENTRY(symbol, ...) \
-  extern "C" HIPSCOPE_EXPORT void symbol(const char* arguments) { hipscope::call<&__VA_ARGS__>(&__VA_ARGS__, arguments); }
+  extern "C" HIPSCOPE_EXPORT HIPSCOPE_UNWATCHED HIPSCOPE_FORWARDS void symbol(const char* arguments) { hipscope::call<&__VA_ARGS__>(&__VA_ARGS__, arguments); }
 
 inline int __syncthreads_count(int vote) { return hipscope::wait(hipscope::BARRIER, vote != 0); }
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }

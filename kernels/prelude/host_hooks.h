@@ -3,11 +3,11 @@
 
 #define HIPSCOPE_HOOK(Result, symbol, ...)                      \
   Result hook_##symbol(__VA_ARGS__) asm("__" #symbol);          \
-  HIPSCOPE_UNWATCHED Result hook_##symbol(__VA_ARGS__)
+  HIPSCOPE_UNWATCHED HIPSCOPE_FORWARDS Result hook_##symbol(__VA_ARGS__)
 
-// The hook for plain accesses is null while nothing is checked.
+// The hooks for plain accesses are null while nothing is checked.
 #define HIPSCOPE_REPORT(address, bytes, kind) \
-  if (hipscope_hooks.access) hipscope_hooks.access(address, bytes, kind, HIPSCOPE_CALLER)
+  if (auto hook = hipscope_hooks.plain_access[kind]) hook(address, bytes, HIPSCOPE_CALLER)
 #define HIPSCOPE_ACCESS_HOOKS(bytes)                                                              \
   HIPSCOPE_HOOK(void, tsan_read##bytes, void* address) { HIPSCOPE_REPORT(address, bytes, READ); }   \
   HIPSCOPE_HOOK(void, tsan_write##bytes, void* address) { HIPSCOPE_REPORT(address, bytes, WRITE); } \

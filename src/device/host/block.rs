@@ -31,6 +31,11 @@ pub struct Block {
     threads: Vec<Option<Thread>>,
     started: usize,
     ended: usize,
+    /// How many threads wait at a barrier, and the sum of their votes.
+    at_barrier: usize,
+    votes: u64,
+    /// Whether any thread has stopped for something other than a barrier.
+    has_wave_operations: bool,
     pub absent: Option<AbsentLanes>,
     /// The first thread that read an absent lane at each shuffle, with that lane.
     pub absent_reads: Vec<(usize, Wait)>,
@@ -47,6 +52,9 @@ impl Block {
             threads: Vec::new(),
             started: 0,
             ended: 0,
+            at_barrier: 0,
+            votes: 0,
+            has_wave_operations: false,
             absent: None,
             absent_reads: Vec::new(),
             saved_shared: Vec::new(),
@@ -78,7 +86,7 @@ impl Block {
             {
                 return Ok(Status::Finished);
             }
-            if self.lanes.iter().flatten().any(|lane| !lane.wait.is_barrier()) {
+            if self.ended + self.at_barrier < count {
                 if self.ended == ended {
                     return Ok(Status::Stalled);
                 }
@@ -102,16 +110,18 @@ impl Block {
         is_stuck: bool,
     ) -> Result<()> {
         for index in wave.clone() {
-            if index == self.started {
-                self.started += 1;
-                self.resume(processor, index, 0)?;
-            } else if let Some(Some(Lane { wait, .. })) = self.lanes.get(index)
-                && wait.operation == Operation::Spin
-            {
-                self.resume(processor, index, wait.value)?;
-            }
+            let result = match self.lanes.get(index) {
+                Some(Some(Lane { wait, .. })) if wait.operation == Operation::Spin => wait.value,
+                _ if index == self.started => {
+                    self.started += 1;
+                    0
+                }
+                _ => continue,
+            };
+            self.resume(processor, index, result)?;
         }
-        while let Some(lanes) = self.lanes.get_mut(wave.clone())
+        while self.has_wave_operations
+            && let Some(lanes) = self.lanes.get_mut(wave.clone())
             && let Some(group) = processor.chooser.next_group(lanes, is_stuck)
         {
             self.exchange(processor, wave.clone(), &group)?;
@@ -119,32 +129,45 @@ impl Block {
         Ok(())
     }
 
-    fn resume(&mut self, processor: &Processor<'_>, index: usize, result: u64) -> Result<()> {
-        let launch = processor.launch;
-        let mut thread =
-            self.threads.get_mut(index).and_then(Option::take).map_or_else(Thread::take, Ok)?;
+    /// It is inlined because a processor predicts no return that follows a switch of stacks.
+    #[inline(always)]
+    fn resume(&mut self, processor: &mut Processor<'_>, index: usize, result: u64) -> Result<()> {
+        let (mut thread, input) = match self.threads.get_mut(index).and_then(Option::take) {
+            Some(thread) => (thread, result),
+            None => (processor.idle.take()?, processor.context.handle()),
+        };
         // SAFETY: as in `run`.
         unsafe {
-            (*processor.position).thread = launch.shape.block.point(index as u64);
-            (*processor.position).lane = (index & (launch.wave_size - 1)) as u32;
+            (*processor.position).thread = processor.places[index];
+            (*processor.position).lane = (index & (processor.launch.wave_size - 1)) as u32;
         }
         processor.checker(|checker| checker.enter_thread(index));
-        let stop = thread.resume(&processor.context, result);
+        // SAFETY: an idle thread is given the context, and a block's threads end before their processor.
+        let stop = unsafe { thread.resume(input) };
         processor.checker(Checker::settle_writes);
-        let came_from: Option<Point> =
-            self.lanes.get_mut(index).and_then(Option::take).map(|lane| lane.wait.point());
         match stop {
             Stop::Waits(wait) => {
                 if self.lanes.is_empty() {
-                    self.lanes.resize(launch.shape.block.volume() as usize, None);
+                    self.lanes.resize(processor.places.len(), None);
                     self.threads.resize_with(self.lanes.len(), || None);
                 }
-                self.lanes[index] = Some(Lane { wait, came_from });
+                if wait.is_barrier() {
+                    self.at_barrier += 1;
+                    self.votes += wait.value;
+                } else {
+                    self.has_wave_operations = true;
+                }
+                let lane = &mut self.lanes[index];
+                let came_from: Option<Point> = lane.as_ref().map(|lane| lane.wait.point());
+                *lane = Some(Lane { wait: *wait, came_from });
                 self.threads[index] = Some(thread);
                 return Ok(());
             }
-            Stop::Finished => thread.recycle(),
+            Stop::Finished => processor.idle.recycle(thread),
             Stop::Killed => {}
+        }
+        if let Some(lane) = self.lanes.get_mut(index) {
+            *lane = None;
         }
         self.ended += 1;
         Ok(())
@@ -153,7 +176,7 @@ impl Block {
     /// Carries out one wave operation.
     fn exchange(
         &mut self,
-        processor: &Processor<'_>,
+        processor: &mut Processor<'_>,
         wave: std::ops::Range<usize>,
         group: &Group,
     ) -> Result<()> {
@@ -208,6 +231,13 @@ impl Block {
             _ => {}
         }
         if wait.operation == Operation::SyncWave {
+            // A mask of 32 bits is from code for NVIDIA, whose other half of a wide wave is another warp.
+            let nameable = if wait.mask >> 32 == 0 { u64::from(u32::MAX) } else { u64::MAX };
+            if wait.mask != 0
+                && let Some(lane) = wave::members(group.lanes & !wait.mask & nameable).next()
+            {
+                processor.checker(|checker| checker.unnamed_lane(first + lane, wait));
+            }
             // A lane that has returned takes part only if the sync would have waited for it.
             let alive = wave::set_of(lanes, |_| true);
             let returned = u64::MAX >> (64 - wave.len()) & !alive;
@@ -216,8 +246,10 @@ impl Block {
         } else if wait.operation != Operation::Step {
             processor.checker(|checker| checker.exchange(first, group.lanes));
         }
-        wave::members(group.lanes)
-            .try_for_each(|lane| self.resume(processor, first + lane, results[lane]))
+        for lane in wave::members(group.lanes) {
+            self.resume(processor, first + lane, results[lane])?;
+        }
+        Ok(())
     }
 
     /// Lets every thread go on from the barrier that it waits at.
@@ -227,7 +259,6 @@ impl Block {
             .iter()
             .enumerate()
             .filter_map(|(index, lane)| Some((index, lane.as_ref()?.wait)));
-        let votes = waits.clone().map(|(_, wait)| wait.value).sum();
         if processor.context.checker.is_some()
             && let Some(first) = waits.next()
             && let Some(other) = waits
@@ -238,7 +269,10 @@ impl Block {
         processor.checker(Checker::barrier);
         // Each wave then runs on by itself, as it does after a spin.
         for lane in self.lanes.iter_mut().flatten() {
-            lane.wait = Wait { operation: Operation::Spin, value: votes, ..lane.wait };
+            lane.wait.operation = Operation::Spin;
+            lane.wait.value = self.votes;
         }
+        self.at_barrier = 0;
+        self.votes = 0;
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use super::block::{AbsentLanes, Block, Status};
 use super::checker::Checker;
 use super::library::{Entry, Library};
-use super::thread::{Context, Position, Thread};
+use super::thread::{Context, IdleThreads, Position};
 use super::wave::Chooser;
 use crate::compile::HOST_SHARED_GUARD;
 use crate::device::{DeviceError, Dim, Launch as Shape, POISON, Result};
@@ -80,6 +80,9 @@ pub struct Processor<'a> {
     pub context: Context<'a>,
     pub position: *mut Position,
     pub chooser: Chooser<'a>,
+    pub idle: IdleThreads,
+    /// Each thread's place in a block, by its index.
+    pub places: Vec<Dim>,
     /// How many blocks have been begun, by all processors.
     turns: &'a AtomicU64,
     /// The addresses of shared memory. The last are the dynamic part and its guard.
@@ -101,11 +104,15 @@ impl<'a> Processor<'a> {
         let dynamic = library.dynamic_shared.addresses.start;
         let dynamic = dynamic..dynamic + launch.shape.shared as usize + HOST_SHARED_GUARD;
         let shared = library.shared.iter().map(|array| array.addresses.clone()).chain([dynamic]);
+        let block = launch.shape.block;
+        let share = MAX_RESIDENT_THREADS as usize / 4 / rayon::current_num_threads();
         Ok(Self {
             launch,
             context: Context { entry: launch.entry, arguments: launch.arguments.as_ptr(), checker },
             position: (base + library.position_offset) as *mut Position,
             chooser: Chooser::new(&library.sources),
+            idle: IdleThreads::new(share.max(block.volume() as usize)),
+            places: (0..block.volume()).map(|index| block.point(index)).collect(),
             turns,
             shared: shared.map(|offsets| base + offsets.start..base + offsets.end).collect(),
             resident: Vec::new(),
@@ -118,7 +125,7 @@ impl<'a> Processor<'a> {
     #[inline(always)]
     pub fn checker<T>(&self, tell: impl FnOnce(&mut Checker) -> T) -> Option<T> {
         let mut checker = self.context.checker?.borrow_mut();
-        checker.is_watching().then(|| tell(&mut checker))
+        if checker.is_watching() { Some(tell(&mut checker)) } else { None }
     }
 
     fn finish(&mut self, room: u64) -> Result<()> {
@@ -279,12 +286,5 @@ impl<'a> Processor<'a> {
             }
         }
         Ok(())
-    }
-}
-
-impl Drop for Processor<'_> {
-    fn drop(&mut self) {
-        let share = MAX_RESIDENT_THREADS as usize / 4 / rayon::current_num_threads();
-        Thread::trim_idle(share.max(self.launch.shape.block.volume() as usize));
     }
 }

@@ -5,17 +5,18 @@ use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use super::checker::{AccessKind, Checker, Subscript, Verdict};
+use super::checker::{AccessKind, Checker, Order, Subscript, Verdict};
 use super::thread::Running;
 use super::wave::{Operation, Wait};
 
 #[repr(C)]
 pub struct Hooks {
-    access: Option<extern "C" fn(usize, usize, AccessKind, usize)>,
+    /// For each of the first three kinds of access. They are `None` while nothing is checked.
+    plain_access: [Option<extern "C" fn(usize, usize, usize)>; 3],
     strong_access: unsafe extern "C" fn(usize, usize, AccessKind, usize, u64),
     replace: unsafe extern "C" fn(*mut c_void, usize, u64, u64) -> bool,
     fence: extern "C" fn(bool),
-    wait: extern "C" fn(&Wait) -> u64,
+    wait: extern "C" fn(Operation, u64, u64, u32, u32, usize) -> u64,
     bad_index: extern "C" fn(&BadIndex<'_>, i64, usize),
     bad_pointer: extern "C" fn(&BadPointer<'_>, usize, usize),
     allocate: extern "C" fn(usize) -> *mut c_void,
@@ -26,9 +27,9 @@ pub struct Hooks {
 
 impl Hooks {
     pub fn new(is_watched: bool) -> Self {
-        let access = is_watched.then_some(access as _);
         Self {
-            access,
+            plain_access: [word_access::<false>, word_access::<true>, bulk_read]
+                .map(|hook| is_watched.then_some(hook)),
             strong_access,
             replace,
             fence,
@@ -74,6 +75,7 @@ struct BadPointer<'a> {
     check: u8,
 }
 
+#[inline(always)]
 fn running<'a>() -> Option<&'a Running<'a>> {
     // SAFETY: only the hooks call this.
     unsafe { Running::current() }
@@ -82,8 +84,8 @@ fn running<'a>() -> Option<&'a Running<'a>> {
 /// Asks the checker, if there is one that is still watching.
 #[inline(always)]
 fn with_checker<T>(ask: impl FnOnce(&mut Checker) -> T) -> Option<T> {
-    let mut checker = running()?.context.checker?.borrow_mut();
-    checker.is_watching().then(|| ask(&mut checker))
+    let mut checker = running()?.checker?.borrow_mut();
+    if checker.is_watching() { Some(ask(&mut checker)) } else { None }
 }
 
 /// Ends the thread if the checker forbids what it is about to do.
@@ -96,13 +98,49 @@ fn obey(ask: impl FnOnce(&mut Checker) -> Verdict) {
     }
 }
 
-extern "C" fn access(address: usize, bytes: usize, kind: AccessKind, caller: usize) {
+/// Tries the short cut in its simplest form, which calls nothing and so needs few registers.
+extern "C" fn word_access<const WRITES: bool>(address: usize, bytes: usize, caller: usize) {
+    if bytes != 4 || !try_short_cut::<WRITES>(address, 4, caller, Order::Sequential) {
+        usual_access::<WRITES>(address, bytes, caller);
+    }
+}
+
+#[inline(never)]
+extern "C" fn usual_access<const WRITES: bool>(address: usize, bytes: usize, caller: usize) {
+    if !try_short_cut::<WRITES>(address, bytes, caller, Order::Any) {
+        plain_access(address, bytes, plain_kind(WRITES), caller);
+    }
+}
+
+extern "C" fn bulk_read(address: usize, bytes: usize, caller: usize) {
+    plain_access(address, bytes, AccessKind::BulkRead, caller);
+}
+
+const fn plain_kind(writes: bool) -> AccessKind {
+    if writes { AccessKind::Write } else { AccessKind::Read }
+}
+
+#[inline(always)]
+fn try_short_cut<const WRITES: bool>(
+    address: usize,
+    bytes: usize,
+    caller: usize,
+    order: Order,
+) -> bool {
+    let Some(checker) = running().and_then(|thread| thread.checker) else { return true };
+    checker.borrow_mut().try_usual_access(address, bytes, plain_kind(WRITES), caller, order)
+}
+
+#[inline(never)]
+extern "C" fn plain_access(address: usize, bytes: usize, kind: AccessKind, caller: usize) {
     let Some(thread) = running().filter(|thread| !thread.owns(address) && bytes > 0) else {
         return;
     };
     // GCC reports a struct's write and then its read before it copies, and no thread may come between.
-    if thread.spend(1) && with_checker(|checker| checker.may_switch()) == Some(true) {
-        thread.wait(Wait::new(Operation::Spin, caller));
+    if with_checker(|checker| thread.spend(checker.sample_accesses()) && checker.may_switch())
+        == Some(true)
+    {
+        thread.wait(&Wait::new(Operation::Spin, caller));
     }
     obey(|checker| checker.access(address, bytes, kind, caller));
 }
@@ -155,8 +193,16 @@ extern "C" fn fence(is_device_wide: bool) {
     with_checker(|checker| checker.fence(is_device_wide));
 }
 
-extern "C" fn wait(wait: &Wait) -> u64 {
-    running().map_or(0, |thread| thread.wait(*wait))
+extern "C" fn wait(
+    operation: Operation,
+    value: u64,
+    mask: u64,
+    site: u32,
+    source: u32,
+    caller: usize,
+) -> u64 {
+    running()
+        .map_or(0, |thread| thread.wait(&Wait { value, mask, caller, source, site, operation }))
 }
 
 extern "C" fn bad_index(description: &BadIndex<'_>, index: i64, caller: usize) {

@@ -24,8 +24,7 @@ const REPEATS: u32 = 3;
 const READS_IN_A_ROW: u32 = 1024;
 
 thread_local! {
-    /// Coroutines whose last thread has finished.
-    static IDLE: RefCell<Vec<Thread>> = const { RefCell::new(Vec::new()) };
+    static IDLE: Cell<Vec<Thread>> = const { Cell::new(Vec::new()) };
     static RUNNING: Cell<*const Running<'static>> = const { Cell::new(ptr::null()) };
 }
 
@@ -47,19 +46,23 @@ pub struct Context<'a> {
     pub checker: Option<&'a RefCell<Checker>>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Stop {
+impl Context<'_> {
+    /// Its address. One number goes to a coroutine in a register.
+    #[inline(always)]
+    pub fn handle(&self) -> u64 {
+        ptr::from_ref(self).expose_provenance() as u64
+    }
+}
+
+pub enum Stop<'a> {
     Finished,
     /// It was about to make an access that must not be made.
     Killed,
-    Waits(Wait),
+    Waits(&'a Wait),
 }
 
-/// A context, and the result of what the thread waited for.
-type Resumption = (*const Context<'static>, u64);
-
-/// It is boxed because it moves at every switch.
-pub struct Thread(Box<Coroutine<Resumption, Signal, (), StaggeredStack>>);
+/// It is boxed because it moves at every switch. It is given what [`Thread::resume`] takes.
+pub struct Thread(Box<Coroutine<u64, Signal, (), StaggeredStack>>);
 
 /// A [`Stop`] that fits in a register: null, [`KILLED`], or a wait on the thread's own stack.
 type Signal = *const Wait;
@@ -85,8 +88,8 @@ unsafe impl Stack for StaggeredStack {
 
 /// The thread that is running, as its hooks see it.
 pub struct Running<'a> {
-    pub context: &'a Context<'a>,
-    suspender: &'a Yielder<Resumption, Signal>,
+    pub checker: Option<&'a RefCell<Checker>>,
+    suspender: &'a Yielder<u64, Signal>,
     stack_top: usize,
     fuel: Cell<u32>,
     reads_in_a_row: Cell<u32>,
@@ -101,12 +104,6 @@ struct Poll {
 }
 
 impl Thread {
-    /// One that is idle, or else a new one.
-    #[inline]
-    pub fn take() -> Result<Self> {
-        IDLE.with_borrow_mut(Vec::pop).map_or_else(Self::new, Ok)
-    }
-
     #[cold]
     fn new() -> Result<Self> {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -116,49 +113,75 @@ impl Thread {
         let stack_top = pages.base().get();
         let stack =
             StaggeredStack { pages, unused: COUNT.fetch_add(1, Ordering::Relaxed) * 448 % 4096 };
-        Ok(Self(Box::new(Coroutine::with_stack(
-            stack,
-            move |suspender, (mut context, _): Resumption| {
-                loop {
-                    let running = Running {
-                        // SAFETY: a context outlives the threads that are resumed with it.
-                        context: unsafe { &*context },
-                        suspender,
-                        stack_top,
-                        fuel: TURN.into(),
-                        reads_in_a_row: 0.into(),
-                        polls: Default::default(),
-                    };
-                    running.make_current();
-                    // SAFETY: the arguments fit the kernel's parameters, and the library is loaded.
-                    unsafe { (running.context.entry)(running.context.arguments) };
-                    (context, _) = suspender.suspend(ptr::null());
-                }
-            },
-        ))))
+        Ok(Self(Box::new(Coroutine::with_stack(stack, move |suspender, mut context: u64| {
+            loop {
+                // SAFETY: a thread starts with the handle of a context, which outlives it.
+                let Context { entry, arguments, checker } =
+                    unsafe { &*(context as *const Context<'static>) };
+                let running = Running {
+                    checker: *checker,
+                    suspender,
+                    stack_top,
+                    fuel: TURN.into(),
+                    reads_in_a_row: 0.into(),
+                    polls: Default::default(),
+                };
+                running.make_current();
+                // SAFETY: the arguments fit the kernel's parameters, and the library is loaded.
+                unsafe { entry(*arguments) };
+                context = suspender.suspend(ptr::null());
+            }
+        }))))
     }
 
-    /// Runs the thread from its start or from where it waited.
-    #[inline]
-    pub fn resume(&mut self, context: &Context<'_>, result: u64) -> Stop {
-        match self.0.resume((ptr::from_ref(context).cast(), result)) {
+    /// Runs the thread until it stops.
+    ///
+    /// # Safety
+    /// At its start, `input` must be the [`Context::handle`] of a context that outlives it. Later
+    /// it is the result of what the thread waited for.
+    #[inline(always)]
+    pub unsafe fn resume(&mut self, input: u64) -> Stop<'_> {
+        match self.0.resume(input) {
             CoroutineResult::Yield(signal) if signal != KILLED => {
                 // SAFETY: the wait lies on the stack of the thread, which is suspended.
-                unsafe { signal.as_ref() }.map_or(Stop::Finished, |wait| Stop::Waits(*wait))
+                unsafe { signal.as_ref() }.map_or(Stop::Finished, Stop::Waits)
             }
             _ => Stop::Killed,
         }
     }
+}
 
-    /// Keeps the coroutine of a finished thread for another.
-    #[inline]
-    pub fn recycle(self) {
-        IDLE.with_borrow_mut(|idle| idle.push(self));
+/// The system thread's coroutines whose last thread has finished. They are kept for its next launch.
+pub struct IdleThreads {
+    threads: Vec<Thread>,
+    /// Only an unusually large number of waiting threads needs more stacks than this.
+    kept: usize,
+}
+
+impl IdleThreads {
+    pub fn new(kept: usize) -> Self {
+        Self { threads: IDLE.take(), kept }
     }
 
-    /// Frees the stacks that only an unusually large number of waiting threads needed.
-    pub fn trim_idle(kept: usize) {
-        IDLE.with_borrow_mut(|idle| idle.truncate(kept));
+    /// One that is idle, or else a new one.
+    #[inline(always)]
+    pub fn take(&mut self) -> Result<Thread> {
+        match self.threads.pop() {
+            Some(thread) => Ok(thread),
+            None => Thread::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn recycle(&mut self, thread: Thread) {
+        self.threads.push(thread);
+    }
+}
+
+impl Drop for IdleThreads {
+    fn drop(&mut self) {
+        self.threads.truncate(self.kept);
+        IDLE.set(std::mem::take(&mut self.threads));
     }
 }
 
@@ -173,20 +196,23 @@ impl Drop for Thread {
 impl Running<'_> {
     /// # Safety
     /// Only a hook may call this, and it must not keep the result.
+    #[inline(always)]
     pub unsafe fn current<'a>() -> Option<&'a Running<'a>> {
         // SAFETY: a hook is called by a kernel, whose coroutine has made itself current.
         unsafe { RUNNING.get().cast::<Running<'a>>().as_ref() }
     }
 
+    #[inline(always)]
     fn make_current(&self) {
         RUNNING.set(ptr::from_ref(self).cast());
     }
 
-    pub fn wait(&self, wait: Wait) -> u64 {
+    #[inline(always)]
+    pub fn wait(&self, wait: &Wait) -> u64 {
         if wait.is_barrier() {
             self.reads_in_a_row.set(0);
         }
-        let (_, result) = self.suspender.suspend(&raw const wait);
+        let result = self.suspender.suspend(wait);
         self.make_current();
         result
     }
@@ -198,11 +224,13 @@ impl Running<'_> {
     }
 
     /// Whether the address is on this thread's own stack.
+    #[inline]
     pub fn owns(&self, address: usize) -> bool {
         self.stack_top.wrapping_sub(address) <= STACK_BYTES
     }
 
-    /// Counts an access, and says whether the thread's turn is over.
+    /// Counts some accesses, and says whether the thread's turn is over.
+    #[inline]
     pub fn spend(&self, cost: u32) -> bool {
         let left = self.fuel.get().checked_sub(cost);
         self.fuel.set(left.unwrap_or(TURN));
@@ -232,9 +260,9 @@ impl Running<'_> {
             is_spinning |= repeats >= REPEATS || reads == READS_IN_A_ROW;
         }
         if is_spinning {
-            self.wait(Wait::new(Operation::Spin, caller));
+            self.wait(&Wait::new(Operation::Spin, caller));
         } else if matches!(kind, AccessKind::VolatileRead | AccessKind::VolatileWrite) {
-            self.wait(Wait::new(Operation::Step, caller));
+            self.wait(&Wait::new(Operation::Step, caller));
         }
     }
 }

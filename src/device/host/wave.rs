@@ -43,7 +43,6 @@ impl Operation {
 
 /// What a thread stops for.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
 pub struct Wait {
     pub value: u64,
     /// The lanes that must take part, or 0 for whichever arrive.
@@ -62,10 +61,12 @@ impl Wait {
         Self { value: 0, mask: 0, caller, source: 0, site: 0, operation }
     }
 
+    #[inline(always)]
     pub fn point(&self) -> Point {
         Point { caller: self.caller, site: self.site }
     }
 
+    #[inline(always)]
     pub fn is_barrier(&self) -> bool {
         matches!(self.operation, Operation::Barrier | Operation::GridBarrier)
     }
@@ -153,6 +154,7 @@ impl<'a> Chooser<'a> {
     }
 
     /// Whether both are one place in the program. The compiler may have made several copies of it.
+    #[inline(always)]
     pub fn is_same_place(&mut self, own: Point, other: Point) -> bool {
         own.site == other.site
             && (own.caller == other.caller || self.path(own.caller) == self.path(other.caller))

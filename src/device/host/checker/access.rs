@@ -1,66 +1,19 @@
 //! Checking one access. This runs tens of millions of times a second.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use super::areas::{Landing, Reason, Space};
-use super::history::{Conflict, History};
+use super::areas::{Landing, Reason};
+use super::history::{History, Moment, Order};
 use super::report::Target;
 use super::shadow::Class;
-use super::stamps::{AccessKind, GROUP_BITS, Record, Stamp};
+use super::stamps::{AccessKind, Record, Stamp};
 use super::{Checker, State, Verdict};
-use crate::device::POISON;
-use crate::device::host::library::Library;
 
-pub const SITES: usize = 1024;
 /// How many accesses pass between two looks at the clock.
 const TIME_CHECK: u64 = 1 << 16;
 
-/// What an instruction did last. It mostly does the same for the next thread.
-#[derive(Clone, Copy, Default)]
-pub struct SiteCache {
-    /// The instruction and the kind of access.
-    key: usize,
-    moment: Moment,
-    stamp: Record,
-    area: usize,
-}
-
-/// A block, a time, and a group of threads: all of a stamp that does not come from the instruction.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Moment {
-    block: u32,
-    time: u32,
-    group: u32,
-}
-
-/// A write that races unless it leaves the value as it was. That is known only once it has been made.
-pub struct PendingWrite {
-    address: usize,
-    old: [u8; 4],
-    bytes: usize,
-    earlier: Record,
-    later: Record,
-    target: Target,
-}
-
-/// # Safety
-/// The bytes must be readable, and nothing may write them while the result is in use.
-unsafe fn memory<'a>(address: usize, bytes: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(address as *const u8, bytes) }
-}
-
 impl Checker {
-    #[inline]
+    #[inline(always)]
     pub fn enter_thread(&mut self, thread: usize) {
-        let block = &self.history.block;
-        self.moment = Moment {
-            block: block.number,
-            time: block.time(thread),
-            group: (thread >> GROUP_BITS) as u32,
-        };
-        self.history.thread = thread;
+        self.history.enter_thread(thread);
     }
 
     pub(super) fn code(&self, caller: usize) -> u32 {
@@ -69,7 +22,7 @@ impl Checker {
     }
 
     pub(super) fn stamp(&mut self, kind: AccessKind, caller: usize) -> Record {
-        let Moment { block, time, group } = self.moment;
+        let Moment { block, time, group } = self.history.moment;
         self.history.stamps.push(Stamp {
             code: self.code(caller),
             block,
@@ -127,22 +80,68 @@ impl Checker {
         kind: AccessKind,
         caller: usize,
     ) -> Result<(usize, usize, Record), Verdict> {
-        let key = caller << 4 | kind as usize;
-        let slot = ((caller >> 2) + kind as usize) % SITES;
-        let site = &self.sites[slot];
-        let has_stamp = site.key == key && site.moment == self.moment;
-        if has_stamp && let Some(offset) = self.areas.all[site.area].offset_of(address, bytes) {
-            return Ok((site.area, offset, site.stamp));
+        let site = self.sites.get(caller, kind, self.history.moment_start);
+        if let Some(site) = site
+            && let Some(offset) = self.areas.all[site.area as usize].offset_of(address, bytes)
+        {
+            return Ok((site.area as usize, offset, site.stamp));
         }
-        let stamp = has_stamp.then_some(site.stamp);
         let (area, offset) = self.locate(address, bytes, kind, caller)?;
-        let stamp = stamp.unwrap_or_else(|| self.stamp(kind, caller));
-        self.sites[slot] = SiteCache { key, moment: self.moment, stamp, area };
+        let stamp = site.map_or_else(|| self.stamp(kind, caller), |site| site.stamp);
+        self.sites.insert(caller, kind, stamp, area);
         Ok((area, offset, stamp))
     }
 
-    /// Checks and notes an access that a kernel is about to make.
+    /// A short cut for [`Self::access`], for a plain read or write of one granule that has nothing
+    /// to report. Says whether it was one. If not, nothing has been noted.
     #[inline(always)]
+    pub fn try_usual_access(
+        &mut self,
+        address: usize,
+        bytes: usize,
+        kind: AccessKind,
+        caller: usize,
+        order: Order,
+    ) -> bool {
+        if self.state != State::Checking || !self.history.has_order(order) {
+            return false;
+        }
+        let Some(site) = self.sites.get(caller, kind, self.history.moment_start) else {
+            return false;
+        };
+        if self.is_time_check_next() || kind.writes() && !self.pending.is_empty() {
+            return false;
+        }
+        let area = &mut self.areas.all[site.area as usize];
+        let Some(granule) = area.usual_granule(address, bytes) else { return false };
+        let needs_care = if kind.writes() {
+            self.journal.is_complete && !area.is_shared()
+        } else {
+            !area.starts_set && area.shadow.last_write(granule) == Record::NONE
+        };
+        let record = site.stamp.with_thread(self.history.thread);
+        if needs_care
+            || !self.history.try_note_ordered(&mut area.shadow, granule, kind, record, order)
+        {
+            return false;
+        }
+        self.remember(address, bytes, kind, record);
+        self.coverage.accesses += 1;
+        true
+    }
+
+    /// How many plain accesses the next one stands for, when a thread's turn is measured. Only those
+    /// that take the long way are counted, to keep the short cut short.
+    pub fn sample_accesses(&self) -> u32 {
+        if self.is_time_check_next() { TIME_CHECK as u32 } else { 0 }
+    }
+
+    #[inline(always)]
+    fn is_time_check_next(&self) -> bool {
+        (self.coverage.accesses + 1).is_multiple_of(TIME_CHECK)
+    }
+
+    /// Checks and notes an access that a kernel is about to make.
     pub fn access(
         &mut self,
         address: usize,
@@ -150,10 +149,10 @@ impl Checker {
         kind: AccessKind,
         caller: usize,
     ) -> Verdict {
-        self.coverage.accesses += 1;
-        if self.coverage.accesses.is_multiple_of(TIME_CHECK) {
+        if self.is_time_check_next() {
             self.check_time();
         }
+        self.coverage.accesses += 1;
         if self.state == State::Abandoned {
             return Verdict::Forbid;
         }
@@ -269,146 +268,20 @@ impl Checker {
                     self.judge(conflict, record, target, start..start + (1 << shift), has_raced);
             }
         }
+        let is_unset = is_unset && self.holds_poison(target) && !self.is_padding(target, record);
+        self.remember(target.address, target.bytes, kind, record);
+        if is_unset { self.report_unset(record, target) } else { Verdict::Allow }
+    }
+
+    #[inline(always)]
+    fn remember(&mut self, address: usize, bytes: usize, kind: AccessKind, record: Record) {
         if kind == AccessKind::Write {
-            *self.recent_write(target.address) = (self.moment, target.address, target.bytes);
+            self.recent_writes.push(self.history.thread, address, bytes, record);
         }
         if kind == AccessKind::Read {
-            self.recent_reads.push(target.address + target.bytes, record);
+            self.recent_reads.push(address + bytes, record);
         } else if kind.writes() {
             self.recent_reads.clear();
-        }
-        let previous =
-            std::mem::replace(&mut self.previous, (target.address + target.bytes, record));
-        if is_unset && self.holds_poison(target) && !self.is_padding(target, record, previous) {
-            self.report_unset(record, target)
-        } else {
-            Verdict::Allow
-        }
-    }
-
-    /// Deals with a conflict at one granule. Says whether the access has been reported for a race by now.
-    #[cold]
-    fn judge(
-        &mut self,
-        conflict: Conflict,
-        record: Record,
-        target: Target,
-        granule: Range<usize>,
-        has_raced: bool,
-    ) -> bool {
-        if conflict.depends_on_value {
-            self.defer(granule.start, granule.len(), conflict.with, record, target);
-            return has_raced;
-        }
-        let writes = self.history.stamps.get(record).kind.writes();
-        if !has_raced && (writes || !self.has_just_written(granule.start)) {
-            self.report_race(conflict.with, record, self.narrowed(target, granule.start));
-        }
-        true
-    }
-
-    /// `write` is the last one to a granule of the area.
-    #[inline(always)]
-    pub(super) fn is_unset(&self, area: usize, write: Record) -> bool {
-        let area = &self.areas.all[area];
-        if write == Record::NONE {
-            return !area.starts_set;
-        }
-        area.has_unset_copies && self.history.stamps.get(write).kind == AccessKind::CopyOfUnset
-    }
-
-    /// Whether a kernel reads poison. The C library writes results, as `sincosf` does, unseen.
-    #[cold]
-    fn holds_poison(&self, target: Target) -> bool {
-        // SAFETY: the bytes are in an area, and only this system thread is running.
-        self.is_in_kernel
-            && unsafe { memory(target.address, target.bytes) }.iter().all(|&byte| byte == POISON)
-    }
-
-    /// Clang may copy a struct in pieces, and then reads its padding by itself: with `memcpy`, or right
-    /// after the field before it, with another instruction from the same place in the source.
-    #[cold]
-    fn is_padding(
-        &self,
-        target: Target,
-        record: Record,
-        (previous_end, previous): (usize, Record),
-    ) -> bool {
-        let [own, other] = [record, previous].map(|record| self.history.stamps.get(record));
-        let is_same_place = |library: &Arc<Library>| {
-            let sources = &library.sources;
-            sources.path(sources.base + own.code as usize)
-                == sources.path(sources.base + other.code as usize)
-        };
-        let follows_a_field = previous_end == target.address
-            && other.kind == AccessKind::Read
-            && own.code != other.code;
-        target.bytes < 8
-            && (own.kind == AccessKind::BulkRead
-                || follows_a_field && self.library.as_ref().is_some_and(is_same_place))
-    }
-
-    /// The element of a wide access that has this address.
-    fn narrowed(&self, target: Target, address: usize) -> Target {
-        let has_elements =
-            matches!(self.areas.all[target.area].space, Space::Buffer | Space::Backing);
-        if has_elements { Target { address, ..target } } else { target }
-    }
-
-    #[inline(always)]
-    fn recent_write(&mut self, address: usize) -> &mut (Moment, usize, usize) {
-        let writes = &mut self.recent_writes[self.history.thread];
-        &mut writes[(address >> 2 ^ address >> 14) % 4]
-    }
-
-    /// A thread may read back what it wrote, when others write the same value. If they write
-    /// another, that race has been reported.
-    #[cold]
-    fn has_just_written(&self, address: usize) -> bool {
-        let covers = |&(moment, start, bytes): &(Moment, usize, usize)| {
-            moment == self.moment && (start..start + bytes).contains(&address)
-        };
-        self.recent_writes[self.history.thread].iter().any(covers)
-    }
-
-    fn defer(
-        &mut self,
-        address: usize,
-        bytes: usize,
-        earlier: Record,
-        later: Record,
-        target: Target,
-    ) {
-        let mut old = [0; 4];
-        // SAFETY: as in `holds_poison`.
-        old[..bytes].copy_from_slice(unsafe { memory(address, bytes) });
-        self.pending.push(PendingWrite { address, old, bytes, earlier, later, target });
-    }
-
-    /// Whether another thread may run now.
-    pub fn may_switch(&self) -> bool {
-        self.pending.is_empty()
-    }
-
-    /// Judges the writes that were deferred. They must have been made by now.
-    #[inline(always)]
-    pub fn settle_writes(&mut self) {
-        if !self.pending.is_empty() {
-            self.settle_pending();
-        }
-    }
-
-    #[cold]
-    fn settle_pending(&mut self) {
-        // SAFETY: as in `holds_poison`. Writes are settled before anything is freed.
-        let has_changed = |write: &PendingWrite| unsafe { memory(write.address, write.bytes) } != &write.old[..write.bytes];
-        let changed = self.pending.drain(..).find(has_changed);
-        if let Some(write) = changed {
-            self.report_race(
-                write.earlier,
-                write.later,
-                self.narrowed(write.target, write.address),
-            );
         }
     }
 }

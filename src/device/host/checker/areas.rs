@@ -62,6 +62,7 @@ impl Area {
         }
     }
 
+    #[inline(always)]
     pub fn is_shared(&self) -> bool {
         matches!(self.space, Space::Shared | Space::DynamicShared)
     }
@@ -70,6 +71,13 @@ impl Area {
     pub fn offset_of(&self, address: usize, bytes: usize) -> Option<usize> {
         let offset = address.wrapping_sub(self.start);
         (offset < self.bytes && bytes <= self.bytes - offset).then_some(offset)
+    }
+
+    /// The granule that is just these bytes, if only plain accesses need to be considered there.
+    #[inline(always)]
+    pub fn usual_granule(&self, address: usize, bytes: usize) -> Option<usize> {
+        let offset = self.offset_of(address, bytes).filter(|_| !self.has_unset_copies)?;
+        self.shadow.plain_granule(offset, bytes)
     }
 
     /// The element at this offset, as in `out[3]`. An access of `bytes` stands in for an unknown element.

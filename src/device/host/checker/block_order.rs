@@ -79,22 +79,23 @@ impl BlockOrder {
         Self { number, wave_size, times: vec![0; threads], ..Self::default() }
     }
 
+    #[inline(always)]
     pub fn time(&self, thread: usize) -> u32 {
         self.times[thread]
     }
 
+    #[inline(always)]
     pub fn is_before_barrier(&self, time: u32) -> bool {
         time < self.barrier_time
     }
 
-    /// Whether `thread` has synchronised with an access that `other` of `block` made at `time`.
     #[inline(always)]
-    pub fn has_seen(&self, thread: usize, block: u32, other: usize, time: u32) -> bool {
-        !self.clocks.is_empty() && self.look_up(thread, block, other, time)
+    pub fn has_clocks(&self) -> bool {
+        !self.clocks.is_empty()
     }
 
-    #[inline(never)]
-    fn look_up(&self, thread: usize, block: u32, other: usize, time: u32) -> bool {
+    /// Whether `thread` has synchronised with an access that `other` of `block` made at `time`.
+    pub fn has_seen(&self, thread: usize, block: u32, other: usize, time: u32) -> bool {
         self.clocks.get(thread).is_some_and(|clocks| {
             let covers = [Who::Block, Who::Wave(other & !(self.wave_size - 1)), Who::Thread(other)];
             covers.into_iter().any(|who| time < clocks.seen.get(key(block, who)))
@@ -128,7 +129,8 @@ impl BlockOrder {
 
     /// Threads that have returned take part too: a GPU completes their accesses first.
     pub fn barrier(&mut self) {
-        self.barrier_time = self.tick(0..self.times.len());
+        self.barrier_time = self.times.iter().copied().max().unwrap_or(0).saturating_add(1);
+        self.times.fill(self.barrier_time);
         self.share(0..self.clocks.len(), Clocks::default());
     }
 

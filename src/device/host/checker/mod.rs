@@ -11,12 +11,14 @@ mod clock;
 mod findings;
 mod history;
 mod journal;
-mod recent_reads;
+mod recent;
 mod report;
 mod shadow;
+mod sites;
 mod stamps;
 mod steps;
 mod streams;
+mod suspects;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,22 +26,23 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use history::Order;
 pub use report::Subscript;
 pub use stamps::AccessKind;
 pub use steps::Origin;
 pub use streams::{Queue, Streams};
 
-use self::access::{Moment, PendingWrite, SITES, SiteCache};
 use self::areas::{Area, Areas, Space};
 use self::block_order::{BlockOrder, Releases};
 use self::findings::Sightings;
 use self::history::History;
 use self::journal::{Changes, Journal};
-use self::recent_reads::RecentReads;
+use self::recent::{RecentReads, RecentWrites};
 use self::shadow::Shadow;
-use self::stamps::{Record, Stamps};
+use self::sites::Sites;
+use self::stamps::Stamps;
 use self::streams::Action;
-use super::MAX_THREADS;
+use self::suspects::PendingWrite;
 use super::grid::Launch;
 use super::library::Library;
 use super::wave::Wait;
@@ -101,14 +104,10 @@ pub struct Checker {
     suspended: FxHashMap<u64, (BlockOrder, Vec<Shadow>)>,
     journal: Journal,
 
-    moment: Moment,
-    sites: Vec<SiteCache>,
+    sites: Sites,
     pending: Vec<PendingWrite>,
-    /// Where the last access ended, and its record.
-    previous: (usize, Record),
     recent_reads: RecentReads,
-    /// For each thread of a block, when and where it last wrote, and how many bytes.
-    recent_writes: Vec<[(Moment, usize, usize); 4]>,
+    recent_writes: RecentWrites,
 }
 
 impl Checker {
@@ -122,8 +121,6 @@ impl Checker {
             must_finish,
             time_left: budget,
             coverage: Coverage { complete: true, ..Coverage::default() },
-            sites: vec![SiteCache::default(); SITES],
-            recent_writes: vec![Default::default(); MAX_THREADS as usize],
             ..Self::default()
         }
     }
@@ -207,7 +204,8 @@ impl Checker {
         let first_record = history.stamps.next();
         history.first_block = self.next_block;
         history.settled = history.streams.begin(queue, action, line, self.next_block, first_record);
-        if history.settled == first_record {
+        history.has_unsettled_steps = history.settled != first_record;
+        if !history.has_unsettled_steps {
             self.releases = Releases::default();
         }
         true
@@ -228,7 +226,8 @@ impl Checker {
     pub fn begin_block(&mut self, turn: u64) {
         self.collect_stamps();
         self.next_block = self.history.first_block + turn as u32;
-        self.history.block = BlockOrder::new(self.next_block, self.block_size, self.wave_size);
+        self.history
+            .enter_block(BlockOrder::new(self.next_block, self.block_size, self.wave_size), false);
         for &area in &self.areas.shared {
             self.areas.all[area].shadow.clear();
         }
@@ -248,7 +247,7 @@ impl Checker {
     pub fn resume_block(&mut self, turn: u64) {
         self.journal.restart(false);
         if let Some((order, shadows)) = self.suspended.remove(&turn) {
-            self.history.block = order;
+            self.history.enter_block(order, true);
             for (&area, shadow) in self.areas.shared.iter().zip(shadows) {
                 self.areas.all[area].shadow = shadow;
             }
@@ -267,6 +266,7 @@ impl Checker {
     pub fn barrier(&mut self) {
         if let Some(order) = self.order() {
             order.barrier();
+            self.history.begin_interval();
             self.collect_stamps();
             self.check_time();
         }
@@ -329,7 +329,7 @@ impl Checker {
         self.journal.restart(false);
         if let Some(area) = self.areas.starting_at(address) {
             self.areas.all[area].is_freed = true;
-            self.sites.fill(SiteCache::default());
+            self.sites = Sites::default();
         }
     }
 
@@ -377,19 +377,17 @@ impl Checker {
         if count < 2 * self.live_stamps {
             return;
         }
-        let history = &mut self.history;
-        let renumbered =
-            history.stamps.compact(&mut shadows.iter().flat_map(|shadow| shadow.records()));
+        let recent = self.recent_writes.records().map(|record| *record);
+        let kept = shadows.iter().flat_map(|shadow| shadow.records());
+        let renumbered = self.history.stamps.compact(&mut kept.chain(recent));
         for shadow in &mut shadows {
             shadow.renumber(&renumbered);
         }
-        let starts = history.streams.steps.iter_mut().map(|step| &mut step.first_record);
-        for record in starts.chain([&mut history.settled, &mut history.before_grid_barrier]) {
+        for record in self.history.marks().chain(self.recent_writes.records()) {
             *record = renumbered(*record);
         }
-        self.live_stamps = self.live_stamps.max(history.stamps.len());
-        self.previous = Default::default();
+        self.live_stamps = self.live_stamps.max(self.history.stamps.len());
         self.recent_reads.clear();
-        self.sites.fill(SiteCache::default());
+        self.sites = Sites::default();
     }
 }

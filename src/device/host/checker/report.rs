@@ -347,6 +347,18 @@ impl Checker {
         });
     }
 
+    pub fn unnamed_lane(&mut self, thread: usize, wait: Wait) {
+        let actor = self.actor(thread, wait.caller, wait.operation.name());
+        self.report(FindingKind::Wave, &[actor], None, |checker| {
+            let lane = thread % checker.wave_size;
+            let fix = "Name the lane in the mask, or keep it out of the sync with a branch.";
+            (
+                format!("lane {lane} syncs with the mask {:#x}, which does not name it", wait.mask),
+                fix,
+            )
+        });
+    }
+
     pub(super) fn report_absent_lane(&mut self, thread: usize, wait: Wait) {
         let actor = self.actor(thread, wait.caller, wait.operation.name());
         self.report(FindingKind::Wave, &[actor], None, |checker| {

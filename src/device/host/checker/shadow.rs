@@ -2,6 +2,9 @@
 
 use super::stamps::{AccessKind, Record};
 
+/// The bytes of the widest vector.
+pub const MAX_GRANULE: usize = 16;
+
 /// The accesses since a granule's last plain write are kept by class, two of each. Each class races
 /// with other kinds of access, so none may take the place of another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +20,7 @@ pub enum Class {
 impl Class {
     pub const ALL: [Self; 4] = [Self::Read, Self::StrongRead, Self::StrongWrite, Self::Twin];
 
+    #[inline(always)]
     pub fn of(kind: AccessKind) -> Self {
         match (kind.is_strong(), kind.writes()) {
             (false, false) => Self::Read,
@@ -27,6 +31,7 @@ impl Class {
     }
 
     /// The first of its two columns.
+    #[inline(always)]
     fn column(self) -> usize {
         1 + 2 * self as usize
     }
@@ -35,7 +40,7 @@ impl Class {
 /// Two accesses of one class. If they are far apart, any access that races with a third races with one of them.
 pub type Pair = [Record; 2];
 
-/// A granule is four bytes until something smaller is accessed. Each of its records is in a column
+/// A granule is [`MAX_GRANULE`] bytes until something smaller is accessed. Each of its records is in a column
 /// of its own, which is allocated when it is first needed. So memory that is only read or only
 /// written costs one column.
 pub struct Shadow {
@@ -45,18 +50,33 @@ pub struct Shadow {
     /// The last plain write, and then the pair of each class.
     columns: [Vec<u32>; 1 + 2 * Class::ALL.len()],
     is_used: bool,
-    has_only_plain: bool,
+    /// A granule's size while no class but [`Class::Read`] has any record, and otherwise 0.
+    plain_bytes: usize,
 }
 
 impl Shadow {
     pub fn new(bytes: usize) -> Self {
-        Self { bytes, shift: 2, columns: Default::default(), is_used: false, has_only_plain: true }
+        Self {
+            bytes,
+            shift: MAX_GRANULE.ilog2(),
+            columns: Default::default(),
+            is_used: false,
+            plain_bytes: MAX_GRANULE,
+        }
     }
 
     /// Whether no class but [`Class::Read`] has any record.
     #[inline(always)]
     pub fn has_only_plain(&self) -> bool {
-        self.has_only_plain
+        self.plain_bytes != 0
+    }
+
+    /// The granule that an access covers exactly, unless a class other than [`Class::Read`] is in use.
+    /// The shadow must have had an access through [`Self::granules`] since it was cleared.
+    #[inline(always)]
+    pub fn plain_granule(&self, offset: usize, bytes: usize) -> Option<usize> {
+        let is_exact = bytes > 0 && bytes == self.plain_bytes && offset & (bytes - 1) == 0;
+        is_exact.then_some(offset >> bytes.trailing_zeros())
     }
 
     /// Makes granules small enough for an access to cover whole ones, and gives those that it covers.
@@ -74,6 +94,7 @@ impl Shadow {
     fn split(&mut self, shift: u32) {
         let parts = 1 << (self.shift - shift);
         self.shift = shift;
+        self.plain_bytes /= parts;
         for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
             let mut finer = vec![0; column.len() * parts];
             for (granules, &record) in
@@ -102,8 +123,31 @@ impl Shadow {
 
     #[inline(always)]
     pub fn set_in_pair(&mut self, class: Class, slot: usize, granule: usize, record: Record) {
-        self.has_only_plain &= class == Class::Read;
+        if class != Class::Read {
+            self.plain_bytes = 0;
+        }
         self.set(class.column() + slot, granule, record);
+    }
+
+    /// Says whether the column was there.
+    #[inline(always)]
+    pub fn try_set_read(&mut self, slot: usize, granule: usize, record: Record) -> bool {
+        self.try_set(Class::Read.column() + slot, granule, record)
+    }
+
+    /// Sets the last write and forgets the plain reads. Says whether the write's column was there.
+    #[inline(always)]
+    pub fn try_overwrite(&mut self, granule: usize, record: Record) -> bool {
+        if !self.try_set(0, granule, record) {
+            return false;
+        }
+        for slot in 0..2 {
+            // A page of zeros takes no memory until it is written.
+            if self.get(Class::Read.column() + slot, granule) != Record::NONE {
+                self.try_set_read(slot, granule, Record::NONE);
+            }
+        }
+        true
     }
 
     /// Forgets the records of a pair that are not `is_kept`, and gives the pair that is left.
@@ -135,16 +179,18 @@ impl Shadow {
     }
 
     #[inline(always)]
-    fn set(&mut self, column: usize, granule: usize, record: Record) {
-        if self.columns[column].is_empty() {
-            self.add_column(column);
-        }
-        self.columns[column][granule] = record.0;
+    fn try_set(&mut self, column: usize, granule: usize, record: Record) -> bool {
+        let Some(place) = self.columns[column].get_mut(granule) else { return false };
+        *place = record.0;
+        true
     }
 
-    #[cold]
-    fn add_column(&mut self, column: usize) {
-        self.columns[column] = vec![0; self.bytes.div_ceil(1 << self.shift)];
+    #[inline]
+    fn set(&mut self, column: usize, granule: usize, record: Record) {
+        if self.columns[column].is_empty() {
+            self.columns[column] = vec![0; self.bytes.div_ceil(1 << self.shift)];
+        }
+        self.columns[column][granule] = record.0;
     }
 
     pub fn clear(&mut self) {
@@ -152,7 +198,7 @@ impl Shadow {
             for column in &mut self.columns {
                 column.fill(0);
             }
-            self.has_only_plain = true;
+            self.plain_bytes = 1 << self.shift;
         }
     }
 

@@ -25,11 +25,13 @@ pub enum AccessKind {
 }
 
 impl AccessKind {
+    #[inline(always)]
     pub fn writes(self) -> bool {
         !matches!(self, Self::Read | Self::BulkRead | Self::VolatileRead | Self::AtomicRead)
     }
 
     /// Whether it is atomic or volatile. Two such accesses do not race.
+    #[inline(always)]
     pub fn is_strong(self) -> bool {
         matches!(
             self,
@@ -42,15 +44,18 @@ impl AccessKind {
         )
     }
 
+    #[inline(always)]
     pub fn is_plain_write(self) -> bool {
         self.writes() && !self.is_strong()
     }
 
     /// Whether what it finds there matters.
+    #[inline(always)]
     pub fn uses_value(self) -> bool {
         !self.writes() || self.is_update()
     }
 
+    #[inline(always)]
     pub fn is_update(self) -> bool {
         matches!(self, Self::AtomicUpdate | Self::AtomicCompare)
     }
@@ -91,10 +96,12 @@ impl Record {
     /// Stands for a write that comes before everything else.
     pub const SET: Self = Self(1);
 
+    #[inline(always)]
     pub fn with_thread(self, thread: usize) -> Self {
         Self(self.0 | (thread as u32 & ((1 << GROUP_BITS) - 1)))
     }
 
+    #[inline(always)]
     fn number(self) -> usize {
         (self.0 >> GROUP_BITS) as usize
     }
@@ -117,21 +124,25 @@ impl Stamps {
     }
 
     /// A record that is above all so far.
+    #[inline(always)]
     pub fn next(&self) -> Record {
         Record((self.0.len() as u32) << GROUP_BITS)
     }
 
+    #[inline(always)]
     pub fn push(&mut self, stamp: Stamp) -> Record {
         let record = self.next();
         self.0.push(stamp);
         record
     }
 
+    #[inline(always)]
     pub fn get(&self, record: Record) -> &Stamp {
         &self.0[record.number()]
     }
 
     /// The index in its block of the thread that made the access.
+    #[inline(always)]
     pub fn thread(&self, record: Record) -> usize {
         usize::from(self.get(record).group) << GROUP_BITS
             | record.0 as usize & ((1 << GROUP_BITS) - 1)

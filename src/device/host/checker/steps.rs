@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::access::Moment;
 use super::areas::Reason;
 use super::block_order::BlockOrder;
 use super::report::Target;
@@ -23,7 +22,7 @@ impl Checker {
     /// Starts a step that accesses memory as one thread would.
     pub fn begin_step(&mut self, name: &'static str, origin: Origin) {
         if self.begin(Action::Other(name), origin) {
-            self.history.block = BlockOrder::new(self.history.first_block, 1, 1);
+            self.history.enter_block(BlockOrder::new(self.history.first_block, 1, 1), false);
             self.enter_thread(0);
         }
     }
@@ -31,7 +30,6 @@ impl Checker {
     /// Ends a step or a launch, once its accesses have been made.
     pub fn end_step(&mut self) {
         self.settle_writes();
-        self.moment = Moment::default();
         self.stop_timer();
     }
 

@@ -90,7 +90,7 @@ impl Script {
     }
 
     fn has_race(&self) -> bool {
-        self.steps.iter().tuple_combinations().any(|(first, second)| self.is_race(first, second))
+        self.steps.iter().array_combinations().any(|[first, second]| self.is_race(first, second))
     }
 
     fn findings(&self) -> Vec<FindingKind> {

@@ -107,6 +107,14 @@ KERNEL(mask_names_lanes_at_another_operation, 1, 32) {
   else __syncwarp(0xffffffff);  // wave
 }
 
+KERNEL(mask_omits_a_lane_that_syncs, 1, 32) {
+  __syncwarp(0xffff);  // wave
+}
+
+KERNEL(mask_for_nvidia_in_a_wide_wave, 1, 64) {
+  __syncwarp(0xffffffff);
+}
+
 KERNEL(masks_from_a_ballot, 1, 64) {
   unsigned long long mask = __ballot_sync(ALL, T % 3 == 0);
   if (T % 3 == 0) EXPECT(__shfl_sync(mask, T, __ffsll(mask) - 1) % 3 == 0 && __reduce_add_sync(mask, 1) == __popcll(mask));
