@@ -5,9 +5,13 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use itertools::Itertools;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
 use super::{Origin, Scenario};
 use crate::document::FileError;
+
+const LOADING_THREADS: usize = 4;
 
 /// In the order that they are listed.
 const BUILT_IN: &[&str] = &[
@@ -58,7 +62,13 @@ impl Catalogue {
 
     fn embedded<'n>(names: impl Iterator<Item = &'n &'n str>) -> Self {
         let load = |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
-        let (scenarios, problems) = names.map(load).partition_result();
+        let names = names.collect_vec();
+        // Every command waits for this. The usual pool would start a thread for each processor.
+        let loaded: Vec<_> = match ThreadPoolBuilder::new().num_threads(LOADING_THREADS).build() {
+            Ok(pool) => pool.install(|| names.into_par_iter().map(load).collect()),
+            Err(_) => names.into_iter().map(load).collect(),
+        };
+        let (scenarios, problems) = loaded.into_iter().partition_result();
         Self { scenarios, problems }
     }
 

@@ -93,8 +93,8 @@ impl<'a> ExprParser<'a> {
     fn binary(&mut self, weakest: u8, mut depth: usize) -> Result<Node, Diagnostic> {
         let mut left = self.operand(depth)?;
         loop {
-            let next =
-                OPERATORS.iter().find(|(symbol, ..)| self.input.trim_start().starts_with(symbol));
+            let rest = self.input.trim_start();
+            let next = OPERATORS.iter().find(|(symbol, ..)| rest.starts_with(symbol));
             let Some(&(symbol, precedence, operator)) =
                 next.filter(|operator| operator.1 >= weakest)
             else {

@@ -34,7 +34,7 @@ macro_rules! step {
             /// Each key that is present, with the place of its value.
             pub fn keys(&self) -> Vec<(&'static str, Span)> {
                 let keys = [$((stringify!($key), self.$key.as_ref().map(At::span))),*];
-                keys.into_iter().filter_map(|(key, span)| Some((key.trim_start_matches("r#"), span?))).collect()
+                keys.into_iter().filter_map(|(key, span)| span.map(|span| (key.strip_prefix("r#").unwrap_or(key), span))).collect()
             }
         }
     };
