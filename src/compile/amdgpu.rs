@@ -8,12 +8,11 @@ use object::read::elf::SectionHeader;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind};
 use serde::Deserialize;
 
-use super::comgr::Comgr;
+use super::comgr::{Comgr, TRIPLE};
 use super::elf::{self, Elf, Symbols};
 use super::{Class, Kernel, Metadata, Parameter};
 
 const METADATA_NOTE: u32 = 32;
-pub(super) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 #[derive(Deserialize)]
 struct Note {

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::cpp::{DeviceCode, LeftOut};
 use super::prelude::{extras, prelude};
-use super::{Header, Source, Unit, signature};
+use super::{Header, Source, Unit, kernel_name, signature};
 use crate::vendor::Backend;
 
 const HIP: &str = prelude!("standard.h", "hip.h", "aliases.h");
@@ -27,6 +27,8 @@ pub struct Assembled {
     pub headers: Vec<Header>,
     pub options: Vec<String>,
     pub(super) left_out: LeftOut,
+    /// Whether it has no optional part of the prelude, and no header but the user's.
+    pub(super) is_plain: bool,
 }
 
 /// The unit's source as `backend` compiles it.
@@ -44,9 +46,11 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
         Backend::Hip | Backend::Cuda => "",
         Backend::Host => HOST,
     });
+    let extras = extras(backend, &mentioned, &unit.kernels);
     if source.prelude || backend == Backend::Host {
-        text.push_str(&extras(backend, &mentioned, &unit.kernels));
+        text.push_str(&extras);
     }
+    let is_plain = extras.is_empty() && !mentioned.contains("#include <");
     text.push_str(support);
 
     // On the command line, a macro called `N` or `T` would break every header that uses that name.
@@ -70,7 +74,7 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
             None => options.push(option.clone()),
         }
     }
-    Assembled { text: text + &main, headers, options, left_out }
+    Assembled { text: text + &main, headers, options, left_out, is_plain }
 }
 
 /// [`assemble`], with constants from which [`signature::decode`] reads each kernel's signature.
@@ -79,6 +83,8 @@ pub(super) fn with_signatures(source: &Source, backend: Backend, unit: &Unit) ->
     let text = &mut assembled.text;
     text.push_str("#line 1 \"kernel name\"\n");
     for (index, kernel) in unit.kernels.iter().enumerate() {
+        let address = kernel_name::overload_address(kernel);
+        let kernel = address.map_or_else(|| kernel.clone(), |address| format!("*{address}"));
         let _ = write!(text, "HIPSCOPE_DESCRIBE({}, {kernel})", signature::symbol(index));
         if backend != Backend::Cuda {
             let _ = write!(text, " HIPSCOPE_ENTRY({}, {kernel})", entry_symbol(index));

@@ -4,8 +4,10 @@
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
-use super::amdgpu::TRIPLE;
 use crate::vendor::{Backend, CallError, Library, c_string, entry_points, text_of};
+
+/// What comes before a target in the full name of an instruction set.
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 type Read = extern "C" fn(u64, *mut u8, u64, &mut Session<'_>) -> u64;
 type Print = extern "C" fn(*const c_char, &mut Session<'_>);

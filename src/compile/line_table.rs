@@ -8,7 +8,7 @@ use gimli::{EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol};
 use regex::Regex;
 
-use super::comgr::Comgr;
+use super::comgr::{Comgr, TRIPLE};
 use super::elf::{self, Elf};
 use super::{Kernel, SourceLine, amdgpu, ptx};
 use crate::vendor::Backend;
@@ -50,7 +50,7 @@ pub fn of_amd(
             .filter_map(|frame| frame.location)
             .find_map(|location| user_line(files, folder, location.file?, location.line?))
     };
-    let isa = format!("{}{}", amdgpu::TRIPLE, amdgpu::target(elf)?);
+    let isa = format!("{}{}", TRIPLE, amdgpu::target(elf)?);
     let disassembler = comgr.disassembler(&isa).ok()?;
     let addresses_of = |function: &str| {
         let symbol = elf::symbol(elf, function)?;

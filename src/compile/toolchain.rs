@@ -10,8 +10,8 @@ use super::elf::{self, Elf};
 use super::rtc::{Compiled, Rtc};
 use super::vendor_headers::VendorHeaders;
 use super::{
-    BuildError, Code, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble, cubin,
-    line_table, prelude, ptx,
+    BuildError, Code, Header, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble,
+    cubin, kernel_name, line_table, prelude, ptx,
 };
 use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
@@ -100,7 +100,7 @@ impl Toolchain {
                 }
             }
             Err(BuildError::Rejected { log }) => {
-                Err(BuildError::Rejected { log: prelude::explain_missing_header(log) })
+                Err(BuildError::Rejected { log: prelude::explain(log) })
             }
             built => built,
         }
@@ -150,10 +150,14 @@ impl Toolchain {
                 }
                 options.extend_from_slice(&self.headers.options);
                 options.extend_from_slice(&source.options);
-                let names = if self.backend == Backend::Cuda { &unit.kernels[..] } else { &[] };
                 let mut headers = source.headers.clone();
                 headers.extend(self.headers.stand_in());
-                self.describe(rtc.compile(&source.text, &headers, &options, names)?, unit)
+                let compiled = if self.backend == Backend::Cuda {
+                    compile_with_nvrtc(rtc, source, &headers, &options, &unit.kernels)?
+                } else {
+                    rtc.compile(&source.text, &headers, &options, &[])?
+                };
+                self.describe(compiled, unit)
             }
         }
     }
@@ -231,6 +235,29 @@ impl Toolchain {
     fn comgr(&self) -> Option<&Comgr> {
         (self.backend == Backend::Hip).then(|| self.load_comgr().ok())?
     }
+}
+
+/// With `--minimal`, NVRTC does not declare textures or CUDA's runtime, which saves a sixth of a
+/// small compile. Code that turns out to need them is compiled again.
+fn compile_with_nvrtc(
+    rtc: &Rtc,
+    source: &Assembled,
+    headers: &[Header],
+    options: &[String],
+    kernels: &[String],
+) -> Result<Compiled, BuildError> {
+    let expression =
+        |name: &String| kernel_name::overload_address(name).unwrap_or_else(|| name.clone());
+    let names: Vec<_> = kernels.iter().map(expression).collect();
+    // A missing macro would be no error.
+    let mut texts = headers.iter().map(|header| &header.text).chain([&source.text]);
+    if source.is_plain && rtc.release()? >= (12, 4) && !texts.any(|text| text.contains("CUDART_")) {
+        let minimal = [options, &["--minimal".into()]].concat();
+        if let Ok(compiled) = rtc.compile(&source.text, headers, &minimal, &names) {
+            return Ok(compiled);
+        }
+    }
+    rtc.compile(&source.text, headers, options, &names)
 }
 
 fn comgr_problem(error: LoadError) -> String {
@@ -376,6 +403,19 @@ mod tests {
                 Some(source_lines[index]?.line)
             };
             assert_eq!(["st.global", ".global.add"].map(line_of), [Some(2), Some(3)], "{listing}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_has_textures_and_chooses_an_overload() {
+        let text = "__global__ void k(int*) {}
+            __global__ void k(float* out, cudaTextureObject_t image) { *out = tex2D<float>(image, 0, 0); }\n";
+        let unit =
+            Unit { kernels: vec!["k(float*, cudaTextureObject_t)".into()], ..unit(text.into()) };
+        for toolchain in both_nvrtc_releases() {
+            let program = toolchain.build(&Target::named("sm_90"), &unit).unwrap();
+            assert_eq!(program.kernels[0].symbol, "_Z1kPfy");
         }
     }
 

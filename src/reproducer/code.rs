@@ -122,9 +122,12 @@ impl<'a> KernelLoader<'a> {
                 .map(|(index, header)| format!("{{{}, header_{index}}}", literal(&header.name)))
                 .join(", ");
             let headers = if headers.is_empty() { headers } else { format!(", {{{headers}}}") };
+            // hipRTC cannot name an overload, which is found by its symbol instead.
+            let mut names = unit.kernels.clone();
+            names.retain(|name| compile::kernel_name::overload_address(name).is_none());
             lines.push(format!(
                 "Compiled compiled = compile(source, {{{}}}, {{{}}}{headers});",
-                strings(&unit.kernels),
+                strings(&names),
                 strings(&assembled.options)
             ));
         }

@@ -143,6 +143,71 @@ fn a_pointer_that_is_passed_twice_has_one_buffer() {
 }
 
 #[test]
+fn pointers_into_one_allocation_share_a_buffer() {
+    for (arguments, exit) in [
+        ("p, p + 1", 1),
+        ("&p[1], p", 1),
+        ("p + 1, next", 1),
+        ("p, p + 64", 0),
+        ("p + 64, &p[0]", 0),
+    ] {
+        let source = format!(
+            "__global__ void k(int* out, const int* in) {{ out[threadIdx.x] = in[threadIdx.x] + 1; }}
+            int main() {{ int* p; hipMalloc(&p, 512); int* next = p + 2; k<<<1, 64>>>({arguments}); }}"
+        );
+        assert_eq!(checked(&source, exit).matches("len = 128").count(), 1);
+    }
+}
+
+#[test]
+fn an_overload_is_chosen_by_its_parameters() {
+    let home = Home::without_gpus();
+    home.write(
+        "k.hip",
+        "__global__ void k(int* out) { out[threadIdx.x] = 1; }
+        __global__ void k(float out[], const int n) { out[threadIdx.x] = n; }
+        int main() { int* a; float* b; k<<<1, 2>>>(a); hipMalloc(&b, 12); k<<<1, 3>>>(b, 7); }",
+    );
+    home.run("new k --from k.hip").exits(2).says("k(int*)").says("k(float*, const int)");
+    home.run("new k --from k.hip --kernel 'k(float*, const int)'").exits(0);
+    expect(&home, "k.toml", "7");
+    home.run("check k.toml").exits(0);
+    home.edit("k.toml", "k(float*, const int)", "k");
+    home.run("check k.toml").says("choose an overload by its parameters");
+}
+
+#[test]
+fn a_cooperative_launch_stays_one_and_has_its_arguments() {
+    let source = "#include <hip/hip_cooperative_groups.h>
+        __global__ void k(int* data, int last) {
+          data[blockIdx.x] = 1;
+          cooperative_groups::this_grid().sync();
+          data[2 + blockIdx.x] = data[last - blockIdx.x];
+        }
+        int main() { int *p, last = 1; hipMalloc(&p, 16); void* args[] = {(void*)&p, &last};
+          hipLaunchCooperativeKernel((void*)k, 2, 1, args, 0, 0); }";
+    assert!(checked(source, 0).contains("len = 4\n"));
+}
+
+#[test]
+fn a_length_that_nothing_ties_to_the_launch_is_ample() {
+    let source = "__global__ void k(int* out, int rows, int columns) {
+          if (threadIdx.x < columns) out[blockIdx.x * columns + threadIdx.x] = 1;
+        }
+        int main() { int rows = rand(), columns = rand(), all = area(rows, columns); int* p;
+          hipMalloc(&p, all * 4); k<<<rows, 256>>>(p, rows, columns); }";
+    checked(source, 0);
+}
+
+#[test]
+fn a_header_is_kept_for_a_templates_argument() {
+    let source = "#include <hip/hip_fp16.h>
+        template <class T> __global__ void k(T* out) { out[0] = T(1.0f); }
+        int main() { half* p; hipMalloc(&p, 2); k<half><<<1, 1>>>(p); }";
+    checked(source, 0);
+}
+
+#[test]
 fn a_struct_has_the_programs_values_and_guesses_are_marked() {
     let source = "struct View { float* data; int len; float scale; int seed; };
         __global__ void k(View v) { if (blockIdx.x == 0 && threadIdx.x < v.len) v.data[threadIdx.x] = v.scale; }

@@ -40,11 +40,13 @@ impl DeviceCode {
         let tokens = program.tokens.iter().map(AsRef::as_ref).collect_vec();
         let outline = Outline::new(&tokens);
         let mut search = Search::new(source, &program, &tokens, &outline);
-        search.follow(Spliced::new(&unit.kernels.join(" ")).tokens().map(|token| token.text));
+        let names = Spliced::new(&unit.kernels.join(" "));
+        let names = names.tokens().map(|token| token.text).collect_vec();
+        search.follow(names.iter().copied());
 
         let is_program = search.has_host_code();
         let kept = if is_program { search.kept_tokens() } else { vec![true; tokens.len()] };
-        let mentions = Mentions::new(&tokens, &kept);
+        let mentions = Mentions::new(&tokens, &kept).with(&names);
         let mut edits = blanks(&program, &kept);
         edits.extend(idle_remarks(source, &program, &kept).map(|place| (place, String::new())));
         let mut left_out = LeftOut::default();

@@ -282,7 +282,7 @@ impl<'a> Frame<'a> {
             return Some(frame.resolve(range, "", lengths, depth));
         }
         if self.template_parameters().iter().any(|parameter| parameter.name == tokens[index]) {
-            return Some(CppType::Named(GUESSED_TYPE.into()));
+            return Some(CppType::Named(guessed_type(tokens[index]).into()));
         }
         let definition = self.global_type(tokens[index])?;
         let (template_arguments, _) = template_arguments(tokens, index);
@@ -328,8 +328,14 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// What a template's type is taken to be if no launch says.
-pub const GUESSED_TYPE: &str = "float";
+/// What a template's type parameter is taken to be if no launch says.
+pub fn guessed_type(parameter: &str) -> &'static str {
+    let name = parameter.to_lowercase();
+    let is_integer = ["index", "idx", "offset", "size", "stride", "count"]
+        .iter()
+        .any(|part| name.contains(part));
+    if is_integer { "int" } else { "float" }
+}
 
 /// Computes the length of an array.
 pub type Lengths<'a, 'f> = dyn Fn(&Frame<'a>, Range<usize>) -> Option<usize> + 'f;

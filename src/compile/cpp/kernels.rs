@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::arithmetic::Integer;
 use super::declarations::{Declaration, Outline};
 use super::frame::{
-    Call, Code, Frame, GUESSED_TYPE, MAX_DEPTH, Parameter, arguments, template_arguments,
+    Call, Code, Frame, MAX_DEPTH, Parameter, arguments, guessed_type, template_arguments,
 };
 use super::history::History;
 use super::launches::{Calls, Launch, Ranges};
@@ -17,13 +17,13 @@ use super::preprocessor::{Branches, Files, preprocess};
 use super::types::CppType;
 use super::values::Values;
 use super::{pointers, structs};
-use crate::compile::Source;
+use crate::compile::{Source, kernel_name};
 
 /// A kernel as the source's text shows it, without compiling it. A template gives one for each
 /// list of arguments that it is launched with.
 #[derive(Clone, Debug)]
 pub struct SourceKernel {
-    /// As C++ names it: `image::blur<float, 16>`.
+    /// As C++ names it: `image::blur<float, 16>`. An overload also has its parameters.
     pub name: String,
     /// Whether no launch gives all of its template arguments.
     pub is_name_guessed: bool,
@@ -33,6 +33,7 @@ pub struct SourceKernel {
     /// How many of x, y and z it uses.
     pub dimensions: usize,
     pub has_dynamic_shared: bool,
+    pub is_cooperative: bool,
     /// The file and the line that the rest is from.
     pub launch_place: Option<String>,
     pub block: Vec<i64>,
@@ -53,18 +54,31 @@ pub struct SourceParameter {
     pub float: Option<f64>,
     /// Whether the kernel passes it to an atomic function.
     pub is_accumulator: bool,
-    /// The same for the pointers of a launch that are known to be equal.
+    /// The same for the pointers of a launch that are known to be into one allocation.
     pub identity: Option<String>,
+    /// How many elements a pointer is past the start of that. `None` if that is unknown.
+    pub offset: Option<Integer>,
     /// A struct's members.
     pub fields: Vec<Self>,
 }
 
 impl SourceParameter {
+    /// Whether both point into one allocation, with one type and at known places.
+    pub fn shares_allocation_with(&self, other: &Self) -> bool {
+        self.identity.is_some()
+            && self.identity == other.identity
+            && self.kind == other.kind
+            && self.offset.is_some()
+            && other.offset.is_some()
+    }
+
     /// With what `argument` gives to a float or a pointer.
     fn new(name: &str, kind: CppType, argument: Option<&Code<'_>>, values: &Values) -> Self {
         let pointer = argument.filter(|_| matches!(kind, CppType::Pointer(_)));
         let target = pointer.map(pointers::target).unwrap_or_default();
+        let add = |sum, code| Some(Integer::binary("+", sum, values.integer(code)?));
         Self {
+            offset: target.offsets.iter().try_fold(Integer::Literal(0), add),
             name: name.to_owned(),
             kind,
             integer: target.size.and_then(|size| values.integer(&size)),
@@ -90,15 +104,18 @@ impl SourceParameter {
 }
 
 impl SourceKernel {
-    /// The name without its template arguments.
+    /// The name without its template arguments or parameters.
     pub fn plain_name(&self) -> &str {
-        self.name.split('<').next().unwrap_or_default()
+        kernel_name::plain(&self.name)
     }
 
     /// Whether a user who writes `name` can mean this kernel.
     pub fn answers_to(&self, name: &str) -> bool {
         let squeezed = |name: &str| format!("::{}", name.replace(' ', ""));
-        [&self.name, self.plain_name()].iter().any(|own| squeezed(own).ends_with(&squeezed(name)))
+        let (function, _) = kernel_name::split_parameters(&self.name);
+        [&self.name, function, self.plain_name()]
+            .iter()
+            .any(|own| squeezed(own).ends_with(&squeezed(name)))
     }
 }
 
@@ -118,14 +135,19 @@ impl Source {
         let globals = &outline.declarations[..];
         let mut kernels = IndexMap::<String, SourceKernel>::new();
         let calls = Calls::new(&tokens, globals);
-        for function in defined_kernels(&tokens, globals) {
+        let defined = defined_kernels(&tokens, globals);
+        let namesakes = defined.iter().map(|it| (&it.namespaces, it.names[0])).counts();
+        for &function in &defined {
+            let is_overloaded = namesakes[&(&function.namespaces, function.names[0])] > 1;
             let frame = Frame { tokens: &tokens, globals, function, call: None };
             let mut launches = calls.launches(&frame);
+            launches.retain(|launch| !is_overloaded || launch.fits_parameters());
             if launches.is_empty() {
                 launches.push(Launch {
                     kernel: frame.clone(),
                     at: None,
                     configuration: Vec::new(),
+                    is_cooperative: false,
                 });
             }
             let named = (wanted_start..tokens.len()).find(|it| tokens[*it] == function.names[0]);
@@ -134,14 +156,18 @@ impl Source {
                 if !chosen.is_empty() {
                     launch.choose(chosen.clone());
                 }
-                let kernel = launch.describe(&place);
+                let kernel = launch.describe(&place, is_overloaded);
                 kernels.entry(kernel.name.clone()).or_insert(kernel);
             }
         }
         let certain = kernels.values().filter(|it| !it.is_name_guessed);
-        let certain = certain.map(|it| it.plain_name().to_owned()).collect_vec();
+        let certain =
+            certain.map(|it| (it.plain_name().to_owned(), it.place.clone())).collect_vec();
         let is_wanted = |it: &SourceKernel| {
-            !it.is_name_guessed || !certain.iter().any(|name| name == it.plain_name())
+            !it.is_name_guessed
+                || !certain
+                    .iter()
+                    .any(|(name, place)| name == it.plain_name() && *place == it.place)
         };
         kernels.into_values().filter(is_wanted).collect()
     }
@@ -172,7 +198,29 @@ impl Launch<'_> {
         self.kernel = self.kernel.entering(self.kernel.function, Some(call));
     }
 
-    fn describe(&self, place: &dyn Fn(usize) -> String) -> SourceKernel {
+    /// Whether the launch could be of this overload, by the number of its arguments.
+    fn fits_parameters(&self) -> bool {
+        let given = self.kernel.call.as_ref().map_or(0, |call| call.arguments.len());
+        let parameters = self.kernel.parameters();
+        let required = parameters.iter().filter(|it| it.default.is_none()).count();
+        (required..=parameters.len()).contains(&given)
+    }
+
+    /// As in `(const float*, int)`.
+    fn parameter_list(&self, values: &Values) -> Option<String> {
+        let frame = &self.kernel;
+        let spell = |Parameter { name, tokens, .. }: Parameter<'_>| {
+            let at =
+                tokens.clone().rfind(|index| frame.tokens[*index] == name).unwrap_or(tokens.end);
+            let before = spelling(&(frame.clone(), tokens.start..at), values, 0)?;
+            let is_array = at + 1 < tokens.end && frame.tokens[at + 1] == "[";
+            Some(before.replace("__restrict__", "") + if is_array { "*" } else { "" })
+        };
+        let types: Vec<_> = frame.parameters().into_iter().map(spell).collect::<Option<_>>()?;
+        Some(format!("({})", types.join(", ")))
+    }
+
+    fn describe(&self, place: &dyn Fn(usize) -> String, is_overloaded: bool) -> SourceKernel {
         let Frame { tokens, function, .. } = self.kernel;
         let values = Values::default();
         let body = &tokens[function.body().unwrap_or_default()];
@@ -200,6 +248,9 @@ impl Launch<'_> {
         if !template_arguments.is_empty() {
             name = format!("{name}<{}>", template_arguments.join(", "));
         }
+        if is_overloaded {
+            name += &self.parameter_list(&values).unwrap_or_default();
+        }
 
         let bounds = function.head.clone().find(|index| tokens[*index] == "__launch_bounds__");
         let bound = bounds.and_then(|index| arguments(tokens, index + 1).into_iter().next());
@@ -225,6 +276,7 @@ impl Launch<'_> {
             has_dynamic_shared: body
                 .windows(2)
                 .any(|it| matches!(it, ["extern", "__shared__"] | ["__shared__", "extern"])),
+            is_cooperative: self.is_cooperative,
             launch_place: self.at.map(place),
             is_block_guessed: block.as_ref().is_none_or(|all| all.iter().any(|it| it.is_guess)),
             grid: sizes(0).filter(|_| block.is_some()),
@@ -283,7 +335,10 @@ impl Launch<'_> {
             let first = enumeration.and_then(|it| Some(format!("{kind}::{}", it.names.get(1)?)));
             let spelled = given.and_then(|code| spelling(&code, values, 0));
             let is_guess = spelled.is_none();
-            return (spelled.or(first).unwrap_or_else(|| GUESSED_TYPE.into()), is_guess);
+            return (
+                spelled.or(first).unwrap_or_else(|| guessed_type(parameter.name).into()),
+                is_guess,
+            );
         }
         let name = parameter.name.to_lowercase();
         let guess = if kind == "bool" {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::brackets::split;
+use super::brackets::{skip, split};
 use super::declarations::Declaration;
 use super::frame::{Call, Code, Frame, arguments, template_arguments};
 use super::lexer::is_word;
@@ -44,7 +44,9 @@ impl<'a> Calls<'a> {
         let mut launches = Vec::new();
         for (at, function) in self.of(kernel.function) {
             let (template_arguments, after) = template_arguments(tokens, at);
-            let Some((configuration, arguments)) = launch_at(tokens, at, after) else { continue };
+            let Some((launcher, configuration, arguments)) = launch_at(tokens, at, after) else {
+                continue;
+            };
             for caller in self.frames(&kernel.entering(function, None), MAX_CALLERS) {
                 let configuration = configuration.iter().map(|it| (caller.clone(), it.clone()));
                 let configuration = configuration.collect();
@@ -54,7 +56,8 @@ impl<'a> Calls<'a> {
                     arguments: arguments.clone(),
                 };
                 let kernel = kernel.entering(kernel.function, Some(call));
-                launches.push(Launch { kernel, at: Some(at), configuration });
+                let is_cooperative = tokens[launcher].contains("LaunchCooperative");
+                launches.push(Launch { kernel, at: Some(at), configuration, is_cooperative });
             }
             if launches.len() >= MAX_LAUNCHES {
                 break;
@@ -88,13 +91,13 @@ impl<'a> Calls<'a> {
 
 pub type Ranges = Vec<Range<usize>>;
 
-/// The grid, block and shared bytes, and the arguments, if the kernel's name from `name` to `after`
-/// is part of a launch.
-fn launch_at(tokens: &[&str], name: usize, after: usize) -> Option<(Ranges, Ranges)> {
+/// The index of the `<<<` or the function, the grid, block and shared bytes, and the arguments, if
+/// the kernel's name from `name` to `after` is part of a launch.
+fn launch_at(tokens: &[&str], name: usize, after: usize) -> Option<(usize, Ranges, Ranges)> {
     if tokens.get(after) == Some(&"<<<") {
         let close = (after..tokens.len())
             .find(|it| matches!(tokens[*it..], [">>>", "(", ..] | [";", ..]))?;
-        return Some((split(tokens, after + 1..close), arguments(tokens, close + 1)));
+        return Some((after, split(tokens, after + 1..close), arguments(tokens, close + 1)));
     }
     let is_launcher = |index: &usize| {
         let function = tokens[*index].strip_prefix("hip").or(tokens[*index].strip_prefix("cuda"));
@@ -104,14 +107,27 @@ fn launch_at(tokens: &[&str], name: usize, after: usize) -> Option<(Ranges, Rang
     match &arguments(tokens, call + 1)[..] {
         [kernel, ..] if !kernel.contains(&name) => None,
         [_, grid, block, shared, _, given @ ..] if tokens[call].ends_with("GGL") => {
-            Some((vec![grid.clone(), block.clone(), shared.clone()], given.to_vec()))
+            Some((call, vec![grid.clone(), block.clone(), shared.clone()], given.to_vec()))
         }
         // The other calls take an array of the arguments' addresses.
-        [_, grid, block, _, rest @ ..] => {
-            Some(([grid, block].into_iter().chain(rest.first()).cloned().collect(), Vec::new()))
+        [_, grid, block, array, rest @ ..] => {
+            let configuration = [grid, block].into_iter().chain(rest.first()).cloned().collect();
+            Some((call, configuration, addressed(tokens, array.end - 1).unwrap_or_default()))
         }
         _ => None,
     }
+}
+
+/// The variables in the nearest `void* array[] = {&a, (void*)&b}` before the name at `array`.
+fn addressed(tokens: &[&str], array: usize) -> Option<Ranges> {
+    let declared = (0..array).rfind(|at| tokens[*at..].starts_with(&[tokens[array], "["]))?;
+    let equals = skip(tokens, declared + 1);
+    let variable = |element: Range<usize>| {
+        let ampersand = element.clone().find(|index| tokens[*index] == "&")?;
+        Some(ampersand + 1..ampersand + 2).filter(|name| name.end == element.end)
+    };
+    tokens[equals..].starts_with(&["=", "{"]).then_some(())?;
+    arguments(tokens, equals + 1).into_iter().map(variable).collect()
 }
 
 pub struct Launch<'a> {
@@ -120,4 +136,5 @@ pub struct Launch<'a> {
     pub at: Option<usize>,
     /// The grid, the block and the shared bytes.
     pub configuration: Vec<Code<'a>>,
+    pub is_cooperative: bool,
 }

@@ -114,6 +114,11 @@ impl Mentions {
         Self(spaced.replace(" :: ", "::"))
     }
 
+    /// With these tokens too.
+    pub fn with(self, tokens: &[&str]) -> Self {
+        Self(self.0 + &Self::new(tokens, &vec![true; tokens.len()]).0)
+    }
+
     /// Whether a name starts with one of `starts`, which are separated by spaces.
     fn has_any(&self, starts: &str) -> bool {
         starts.split_whitespace().any(|start| {

@@ -9,8 +9,10 @@ use super::lexer::is_word;
 
 #[derive(Default)]
 pub struct Target<'a> {
-    /// The same for two pointers that are known to be equal.
+    /// The same for two pointers that are known to be into one allocation.
     pub identity: Option<String>,
+    /// The numbers of elements that were added to the start of that.
+    pub offsets: Vec<Code<'a>>,
     /// The bytes that the program allocates.
     pub size: Option<Code<'a>>,
 }
@@ -22,7 +24,8 @@ pub fn target<'a>(code: &Code<'a>) -> Target<'a> {
     for _ in 0..MAX_DEPTH {
         let Some((frame, range)) = next.take() else { break };
         let tokens = frame.tokens;
-        let range = without_cast(tokens, range);
+        let (range, offset) = split_offset(tokens, without_cast(tokens, range));
+        found.offsets.extend(offset.filter(|_| !is_element).map(|it| (frame.clone(), it)));
         let Some(&[name, ref rest @ ..]) = tokens.get(range.clone()) else { break };
         let is_plain = matches!(rest, [] | ["[", _, "]"]);
         let is_member = matches!(rest, ["." | "->", _] | ["." | "->", "get" | "data", "(", ")"]);
@@ -43,6 +46,18 @@ pub fn target<'a>(code: &Code<'a>) -> Target<'a> {
         }
     }
     found
+}
+
+/// The pointer and the offset of `data + n` or `&data[n]`.
+fn split_offset(tokens: &[&str], range: Range<usize>) -> (Range<usize>, Option<Range<usize>>) {
+    let Range { start, end } = range;
+    match tokens[range.clone()] {
+        [_, "+", _, ..] => (start..start + 1, Some(start + 2..end)),
+        ["&", _, "[", _, ..] if closing(tokens, start + 2) == Some(end - 1) => {
+            (start + 1..start + 2, Some(start + 3..end - 1))
+        }
+        _ => (range, None),
+    }
 }
 
 fn without_cast(tokens: &[&str], range: Range<usize>) -> Range<usize> {

@@ -35,6 +35,15 @@ static GPU_ONLY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{pattern}|{UNDEFINED}{VENDOR_NAME}")).expect("the pattern is valid")
 });
 
+/// GCC's and Clang's words for a texture's or a surface's type that they do not know.
+static TEXTURE: LazyLock<Regex> = LazyLock::new(|| {
+    let name = "'(?:(?:cuda|hip)(?:Texture|Surface)Object_t|CU(?:tex|surf)Object)'";
+    Regex::new(&format!(
+        "error: (?:unknown type name {name}|{name} (?:has not been|was not|does not))"
+    ))
+    .expect("the pattern is valid")
+});
+
 /// How the GNU linkers and LLVM's start to name a symbol that nothing defines.
 const UNDEFINED: &str = "(?:undefined reference to [`']|undefined (?:hidden )?symbol: )";
 
@@ -46,6 +55,12 @@ pub(super) fn classify(log: String) -> BuildError {
     if GPU_ONLY.is_match(&log) {
         let reason = "the host cannot run a GPU's inline assembly or vendor builtins".into();
         return BuildError::Unsupported { reason, log };
+    }
+    if TEXTURE.is_match(&log) {
+        return BuildError::Unsupported {
+            reason: "the host has no textures or surfaces".into(),
+            log,
+        };
     }
     match MISSING.captures(&log) {
         Some(found) => BuildError::Rejected {
@@ -67,6 +82,7 @@ mod tests {
             ("k.hip: Assembler messages:\nk.hip:4: Error: no such instruction: `s_nop 0'", true),
             ("k.hip:2:3: error: invalid output constraint '=v' in asm", true),
             ("ld: unit.cpp:(.text+0x5): undefined reference to `__ocml_sin_f32'", true),
+            ("k.hip:1:9: error: 'hipTextureObject_t' has not been declared", true),
             ("k.hip:1:2: error: #error no such instruction in asm", false),
             ("k.hip:1:2: error: static assertion failed: '__builtin_amdgcn_x' is needed", false),
             ("k.hip:1:2: error: 'typo' was not declared; did you mean '__nv_typo'?", false),

@@ -6,8 +6,19 @@ use std::fmt::Write as _;
 use object::elf::{SHF_WRITE, SectionHeader64};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 
-use super::{DYNAMIC_SHARED, POSITION, SHARED_GUARD, SOURCE_SECTION};
 use crate::compile::elf::{self, Elf};
+
+/// The bytes of dynamic shared memory that a host block can have.
+pub const DYNAMIC_SHARED: u64 = 64 << 10;
+
+/// The room after that, in which a write past the end of a launch's share is noticed.
+pub const SHARED_GUARD: usize = 1024;
+
+/// The thread-local variable in which a thread finds its place in the launch.
+pub const POSITION: &str = "hipscope_position";
+
+/// The section that holds all the text that was compiled.
+pub const SOURCE_SECTION: &str = ".debug_hipscope";
 
 /// The unused bytes after each variable and shared array, so that an overrun reaches no other.
 const PADDING: u64 = 16 << 10;

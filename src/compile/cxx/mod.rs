@@ -10,26 +10,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+pub use self::link::{DYNAMIC_SHARED, POSITION, SHARED_GUARD, SOURCE_SECTION};
 use super::elf::{self, Elf};
 use super::{BuildError, Header, Kernel, Metadata, Program, assemble, log};
-
-/// The bytes of dynamic shared memory that a host block can have.
-pub const DYNAMIC_SHARED: u64 = 64 << 10;
-
-/// The room after that, in which a write past the end of a launch's share is noticed.
-pub const SHARED_GUARD: usize = 1024;
-
-/// The thread-local variable in which a thread finds its place in the launch.
-pub const POSITION: &str = "hipscope_position";
-
-/// The section that holds all the text that was compiled.
-pub const SOURCE_SECTION: &str = ".debug_hipscope";
 
 /// These come before the scenario's own. A section for each function and variable lets the link
 /// follow what a kernel uses.
 const OPTIONS: &str = "-c -pipe -std=c++17 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
     -fno-exceptions -fno-threadsafe-statics -fno-strict-aliasing -ffp-contract=off -fsigned-char \
-    -fno-math-errno -fno-asynchronous-unwind-tables -Wno-attributes";
+    -fno-math-errno -fno-asynchronous-unwind-tables -ftls-model=local-dynamic -Wno-attributes";
 
 /// These come after the scenario's own. Higher levels of optimisation make accesses that the source
 /// does not, and each would be a false alarm.

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use super::stored::{Compression, Fields, Region, Stored};
-use super::{CodeObject, Part, damaged};
+use super::part::{CodeObject, Part};
+use super::stored::{Compression, Fields, Region, Stored, damaged};
 use crate::compile::Target;
 
 pub const MAGIC: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::stored::{Compression, Fields, Region, Stored};
-use super::{CodeObject, Part, damaged};
+use super::part::{CodeObject, Part};
+use super::stored::{Compression, Fields, Region, Stored, damaged};
 use crate::compile::Target;
 
 pub const MAGIC: &[u8; 4] = &0xba55_ed50_u32.to_le_bytes();

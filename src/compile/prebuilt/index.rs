@@ -7,8 +7,9 @@ use object::elf::{ELFMAG, EM_AMDGPU, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, ReadCache};
 
-use super::stored::{Region, Stored};
-use super::{CodeObject, Part, bundle, damaged, fatbin};
+use super::part::{CodeObject, Part};
+use super::stored::{Region, Stored, damaged};
+use super::{bundle, fatbin};
 use crate::compile::elf::Elf;
 use crate::compile::{Target, amdgpu, cubin, ptx};
 use crate::text;

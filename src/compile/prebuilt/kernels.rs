@@ -8,7 +8,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Binary, CodeObject, Part, damaged};
+use super::binary::Binary;
+use super::part::{CodeObject, Part};
+use super::stored::damaged;
 use crate::compile::comgr::Comgr;
 use crate::compile::elf::Elf;
 use crate::compile::{BuildError, Kernel, Metadata, Program, Target, amdgpu, cubin, mangled, ptx};
@@ -50,6 +52,12 @@ impl BuiltKernel {
 }
 
 impl Binary {
+    /// The same file, without the parts that `kernel` is not in.
+    pub fn narrowed_to(&self, kernel: &BuiltKernel) -> Self {
+        let parts = kernel.parts.iter().map(|part| self.parts[*part].clone()).collect_vec();
+        Self { path: self.path.clone(), version: self.version.clone(), parts }
+    }
+
     /// Every kernel, as compiled for `device`, or else for the newest target that has it.
     pub fn kernels(&self, device: Option<&Target>) -> io::Result<Vec<BuiltKernel>> {
         let file = self.reopen()?;

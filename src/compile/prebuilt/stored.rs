@@ -7,8 +7,11 @@ use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::damaged;
 use crate::text;
+
+pub fn damaged(what: impl std::fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("the file is damaged: {what}"))
+}
 
 const MAX_CODE_OBJECT: u64 = 256 << 20;
 

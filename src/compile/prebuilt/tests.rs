@@ -1,10 +1,11 @@
-use std::io::Write;
+use std::io::{self, Write};
 
+use itertools::Itertools;
 use proptest::sample::Index;
 use tempfile::NamedTempFile;
 
 use super::*;
-use crate::compile::{BuildError, Program};
+use crate::compile::{BuildError, Program, Target};
 
 /// The kernel of `dynamic-shared/static_floats=37`, as `inspect --save-code` writes it.
 const GFX90A: &[u8] = include_bytes!("../../../tests/code/gfx90a.hsaco");

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use itertools::Itertools;
 
-use super::sizes::{Size, Sizes};
+use super::sizes::{Size, Sizes, element};
 use crate::compile::{CppType, Integer, SourceKernel, SourceParameter};
 use crate::scenario::{Scalar, Type};
 use crate::text;
@@ -47,14 +47,6 @@ pub fn draft(kernel: &SourceKernel, location: &Location) -> String {
     draft.text + &draft.buffers
 }
 
-/// The scenario's type for a number or a vector.
-pub fn element(kind: &CppType) -> Option<Type> {
-    match kind {
-        CppType::Named(name) => name.parse().ok(),
-        _ => None,
-    }
-}
-
 struct Draft<'a> {
     kernel: &'a SourceKernel,
     sizes: Sizes,
@@ -90,7 +82,12 @@ impl<'a> Draft<'a> {
         }
         let sizes = &self.sizes;
         let of_parameters = sizes.of_arguments().map(|size| &size.integer);
-        let all = sizes.grid.iter().chain([&sizes.shared.integer]).chain(of_parameters);
+        let all = sizes
+            .grid
+            .iter()
+            .chain([&sizes.shared.integer])
+            .chain(of_parameters)
+            .chain(sizes.offsets.iter().flatten());
         let is_free = |variable: &&str| {
             let namesake = self.names.iter().position(|name| name == variable);
             let is_passed_on = |index: usize| {
@@ -118,13 +115,20 @@ impl<'a> Draft<'a> {
         self.text += "# Correct what is marked as guessed. Then give a buffer an `expect`, to check its values too.\n";
         self.line("summary", &quoted(&format!("{}, from {file}", kernel.plain_name())), "");
         self.line("source", &quoted(&location.source), "");
-        let comment = guessed(kernel.is_name_guessed, "no launch shows its template arguments");
-        self.line("kernel", &quoted(&kernel.name), &comment);
+        if !kernel.is_cooperative {
+            self.kernel_name("kernel");
+        }
         for (key, list) in [("include", &location.include), ("options", &location.options)] {
             if !list.is_empty() {
                 self.line(key, &format!("[{}]", list.iter().map(|it| quoted(it)).join(", ")), "");
             }
         }
+    }
+
+    fn kernel_name(&mut self, key: &str) {
+        let comment =
+            guessed(self.kernel.is_name_guessed, "no launch shows its template arguments");
+        self.line(key, &quoted(&self.kernel.name), &comment);
     }
 
     fn axes(&mut self) {
@@ -149,7 +153,18 @@ impl<'a> Draft<'a> {
             Some(place) => format!("from {}", text::one_line(place)),
             None => "the file does not launch this kernel".into(),
         };
-        let _ = writeln!(self.text, "\n[launch] # {comment}");
+        if kernel.is_cooperative {
+            let _ = writeln!(self.text, "\n[[step]] # {comment}");
+            self.kernel_name("launch");
+            self.line(
+                "args",
+                &format!("[{}]", self.names.iter().map(|it| quoted(it)).join(", ")),
+                "",
+            );
+            self.line("cooperative", "true", "");
+        } else {
+            let _ = writeln!(self.text, "\n[launch] # {comment}");
+        }
         let list = |sizes: Vec<String>| match &sizes[..] {
             [only] => only.clone(),
             _ => format!("[{}]", sizes.join(", ")),
@@ -200,6 +215,13 @@ impl<'a> Draft<'a> {
         self.text += "\n[[arg]]\n";
         self.line("name", &quoted(&name), "");
         match (&parameter.kind, element(&parameter.kind)) {
+            (CppType::Pointer(target), _)
+                if let Some(offset) = self.sizes.offsets[index].clone() =>
+            {
+                let base = self.base(parameter, target, size);
+                let value = Integer::binary("+", Integer::Variable(base), offset.clone());
+                self.line("value", &self.number(&value), &guessed(self.hides_guess(&offset), ""));
+            }
             (CppType::Pointer(target), _) => match self.share(parameter, &name) {
                 Sharing::Buffer(first) => {
                     self.line("value", &quoted(&first), "the program passes the same pointer");
@@ -233,6 +255,37 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// The name of the buffer that a pointer with an offset points into.
+    fn base(
+        &mut self,
+        pointer: &'a SourceParameter,
+        target: &CppType,
+        len: Option<Size>,
+    ) -> String {
+        let mut parameters =
+            self.kernel.parameters.iter().zip(&self.names).zip(&self.sizes.offsets);
+        let is_base = |other: &SourceParameter| other.shares_allocation_with(pointer);
+        let at_start =
+            parameters.clone().find(|((other, _), offset)| is_base(other) && offset.is_none());
+        if let Some(((_, name), _)) = at_start {
+            return name.clone();
+        }
+        let first = parameters
+            .find(|((other, _), _)| is_base(other))
+            .map(|((other, name), _)| (other, name));
+        let name = format!("{}_whole", first.map_or("", |(_, name)| name));
+        if first.is_some_and(|(other, _)| std::ptr::eq(other, pointer)) {
+            self.separate_buffer(&name, "", target, len);
+        }
+        name
+    }
+
+    /// Adds a buffer that is no argument itself.
+    fn separate_buffer(&mut self, name: &str, note: &str, target: &CppType, len: Option<Size>) {
+        let contents = self.buffer(target, len, false);
+        let _ = write!(self.buffers, "\n[[buffer]]\nname = {}\n{note}{contents}", quoted(name));
+    }
+
     /// Separate buffers for one pointer would hide the races between its uses.
     fn share(&mut self, pointer: &'a SourceParameter, name: &str) -> Sharing {
         let is_equal = |other: &SourceParameter| {
@@ -240,11 +293,13 @@ impl<'a> Draft<'a> {
         };
         let equal = self.pointers.iter().filter(|(other, _)| is_equal(other));
         let note = match equal.min_by_key(|(other, _)| other.kind != pointer.kind) {
-            Some((other, first)) if other.kind == pointer.kind => {
+            Some((other, first))
+                if other.shares_allocation_with(pointer) && other.offset == pointer.offset =>
+            {
                 return Sharing::Buffer(first.clone());
             }
             Some((_, first)) => format!(
-                "# guessed: a buffer of its own, though the program passes `{first}` again as another type\n"
+                "# guessed: a buffer of its own, though the program passes the memory of `{first}` again\n"
             ),
             None => String::new(),
         };
@@ -292,12 +347,7 @@ impl<'a> Draft<'a> {
                     match member.map_or(Sharing::Own(String::new()), |it| self.share(it, &name)) {
                         Sharing::Buffer(first) => first,
                         Sharing::Own(note) => {
-                            let contents = self.buffer(target, size, false);
-                            let _ = write!(
-                                self.buffers,
-                                "\n[[buffer]]\nname = {}\n{note}{contents}",
-                                quoted(&name)
-                            );
+                            self.separate_buffer(&name, &note, target, size);
                             name
                         }
                     };

@@ -102,7 +102,7 @@ pub(super) fn how_to_run(path: &Path) -> String {
 fn only_kernel(path: &Path, code: &BareCode) -> Result<SourceKernel, String> {
     let kernels = code.kernels_of(&code.load(path)?)?;
     // A template's other uses differ only in the line that names the kernel.
-    if kernels.iter().map(SourceKernel::plain_name).all_equal() {
+    if kernels.iter().map(|kernel| (kernel.plain_name(), &kernel.place)).all_equal() {
         return kernels.into_iter().next().ok_or_else(String::new);
     }
     let width = kernels.iter().map(|kernel| kernel.name.len()).max().unwrap_or(0).min(60);

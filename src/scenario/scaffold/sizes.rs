@@ -5,12 +5,15 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::compile::{CppType, Integer, SourceKernel, SourceParameter};
+use crate::scenario::Type;
 
 /// What the host can check in a few seconds.
 const MAX_THREADS: i64 = 1 << 16;
 const MAX_ELEMENTS: i64 = 1 << 22;
 
 const GUESSED_SHARED: i64 = 16 << 10;
+/// The bytes of a row of 64 elements of any type.
+const GUESSED_PITCH: i64 = 1024;
 
 #[derive(Clone)]
 pub struct Size {
@@ -37,6 +40,9 @@ pub struct Sizes {
     pub parameters: Vec<Option<Size>>,
     /// The same for each parameter's members, where the program shows it.
     pub fields: Vec<Vec<Option<Size>>>,
+    /// For each parameter that points past the start of an allocation that another one shares, by
+    /// how many elements.
+    pub offsets: Vec<Option<Integer>>,
     /// For a buffer of which nothing is known.
     pub ample_len: Integer,
 }
@@ -47,7 +53,9 @@ impl Sizes {
     pub fn of(kernel: &SourceKernel) -> Self {
         let from_launch = kernel.grid.as_ref().and_then(|grid| Self::from_launch(kernel, grid));
         let mut sizes = from_launch.unwrap_or_else(|| Self::guessed(kernel));
-        sizes.ample_len = sizes.ample_len(kernel);
+        let farthest = sizes.offsets.iter().flatten().max_by_key(|offset| sizes.value(offset));
+        let farthest = farthest.cloned().unwrap_or(Integer::Literal(0));
+        sizes.ample_len = Integer::binary("+", sizes.ample_len(kernel), farthest);
         sizes
     }
 
@@ -62,8 +70,15 @@ impl Sizes {
 
     /// `None` if no values of its variables make sense of the launch.
     fn from_launch(kernel: &SourceKernel, grid: &[Integer]) -> Option<Self> {
+        // Nothing would make a length fit the launch if only the length has some unknown variable.
+        let all =
+            kernel.parameters.iter().chain(kernel.parameters.iter().flat_map(|it| &it.fields));
+        let numbers = all.filter(|it| is_integer(&it.kind)).filter_map(|it| it.integer.as_ref());
+        let launched = grid.iter().chain(numbers).flat_map(Integer::variables).collect_vec();
+        let is_tied = |name: &&str| launched.contains(name) || kernel.variables[*name].is_some();
         let size = |parameter: &SourceParameter| match &parameter.kind {
             CppType::Pointer(target) => {
+                parameter.integer.as_ref().filter(|bytes| bytes.variables().iter().all(is_tied))?;
                 let element = target.size().or(is_void(target).then_some(1))?;
                 let element = Integer::Literal(element.try_into().ok()?);
                 Some(Size::known(Integer::binary("/", parameter.integer.clone()?, element)))
@@ -81,6 +96,7 @@ impl Sizes {
                 .iter()
                 .map(|it| it.fields.iter().map(known).collect())
                 .collect(),
+            offsets: kernel.parameters.iter().map(|it| shared_offset(it, kernel)).collect(),
             variables: Values::new(),
             grid: grid.to_vec(),
             is_grid_guessed: false,
@@ -108,6 +124,7 @@ impl Sizes {
                     }
                     Some(own) => own,
                     None if extents.contains(name) => guess,
+                    None if is_pitch(name) => GUESSED_PITCH,
                     None => 1,
                 };
                 (name.clone(), value)
@@ -186,6 +203,7 @@ impl Sizes {
             is_grid_guessed: true,
             shared: shared.map_or_else(|| guessed_shared(kernel), Size::known),
             parameters: kernel.parameters.iter().map(size).collect(),
+            offsets: vec![None; kernel.parameters.len()],
             fields: vec![Vec::new(); kernel.parameters.len()],
             variables: names.into_iter().map(|name| (name, value)).collect(),
             ample_len: Integer::Literal(1),
@@ -248,6 +266,9 @@ fn usual_value(parameter: &SourceParameter) -> Option<i64> {
     if has(&["offset", "start", "begin", "first", "index", "idx"]) {
         return Some(0);
     }
+    if is_pitch(&name) {
+        return Some(GUESSED_PITCH);
+    }
     let is_small = parameter.kind.size() == Some(1) || name.is_empty();
     let others = [
         "stride",
@@ -265,8 +286,27 @@ fn usual_value(parameter: &SourceParameter) -> Option<i64> {
     (is_small || has(&others)).then_some(1)
 }
 
+/// The scenario's type for a number or a vector.
+pub fn element(kind: &CppType) -> Option<Type> {
+    match kind {
+        CppType::Named(name) => name.parse().ok(),
+        _ => None,
+    }
+}
+
+fn is_pitch(name: &str) -> bool {
+    name.to_lowercase().contains("pitch")
+}
+
+fn shared_offset(pointer: &SourceParameter, kernel: &SourceKernel) -> Option<Integer> {
+    let CppType::Pointer(target) = &pointer.kind else { return None };
+    element(target)?;
+    let sharers = kernel.parameters.iter().filter(|other| other.shares_allocation_with(pointer));
+    pointer.offset.clone().filter(|offset| *offset != Integer::Literal(0) && sharers.count() > 1)
+}
+
 fn is_integer(kind: &CppType) -> bool {
-    super::draft::element(kind).is_some_and(|it| it.components == 1 && !it.scalar.is_float())
+    element(kind).is_some_and(|it| it.components == 1 && !it.scalar.is_float())
 }
 
 fn is_void(kind: &CppType) -> bool {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Result;
-use crate::compile::SourceKernel;
+use crate::compile::{SourceKernel, kernel_name};
 use crate::document::Diagnostic;
 use crate::scenario::recipe::Action;
 use crate::scenario::{Case, Scenario};
@@ -15,7 +15,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// `add` of `maths::add<float>`.
 fn bare_name(name: &str) -> &str {
-    name.split('<').next().and_then(|path| path.rsplit(':').next()).unwrap_or_default().trim()
+    kernel_name::plain(name).rsplit(':').next().unwrap_or_default().trim()
 }
 
 pub fn check_kernels(case: &Case) -> Result {
