@@ -174,6 +174,9 @@ impl Printer {
                 results: own.clone().filter(|it| it.device == device.id).map(|it| &**it).collect(),
             };
             let series = report.devices.iter().map(on_device).collect_vec();
+            if series.iter().all(|series| series.results.is_empty()) {
+                continue;
+            }
             let title = Line::of(Tone::Strong, &scenario.name)
                 .and(Tone::Dim, format!("  {}", scenario.summary));
             let body = speed::scenario(&series, width.saturating_sub(2), usize::MAX);

@@ -15,11 +15,15 @@ use super::conclude::STILL_CHECKING;
 use super::run::{DeviceRun, build_failure, job};
 use crate::compile::BuildError;
 use crate::execute::{Job, Outcome, Programs, Status};
-use crate::scenario::Case;
+use crate::scenario::{Case, Origin};
 
 /// An idle GPU has lowered its clocks, and needs this long to raise them.
 const FIRST_WARM_UP: Duration = Duration::from_millis(50);
 const LATER_WARM_UP: Duration = Duration::from_micros(300);
+
+const NOT_RANKED: &str =
+    "not ranked, since every axis changes the work; `rank` in [measure] can name the axes to rank";
+const NOT_A_WINNER: &str = "`bench` checks only the fastest variants";
 
 type Timed = (Case, Outcome);
 
@@ -44,12 +48,19 @@ impl DeviceRun<'_> {
 
         let mut warm_up = FIRST_WARM_UP;
         for of_scenario in runnable.chunk_by(|(_, a), (_, b)| a.scenario.name == b.scenario.name) {
-            let ranked_axes = of_scenario[0].1.scenario.ranked_axes();
+            let scenario = &of_scenario[0].1.scenario;
+            let ranked_axes = scenario.ranked_axes(self.device);
+            let may_want_ranking = scenario.origin != Origin::BuiltIn
+                && scenario.recipe.measure.rank.is_none()
+                && of_scenario.len() > 1;
             // By the work that they do, or else each by itself.
             let mut rivals = IndexMap::<String, Vec<Timed>>::new();
             for (group, case) in of_scenario {
                 let mut outcome = self.time(case, &programs[*group], &mut opened, warm_up).await;
                 outcome.work = case.work(&ranked_axes);
+                outcome.notes.extend(
+                    (may_want_ranking && outcome.work.is_none()).then(|| NOT_RANKED.into()),
+                );
                 if !outcome.metrics.is_empty() {
                     warm_up = LATER_WARM_UP;
                 }
@@ -83,9 +94,21 @@ impl DeviceRun<'_> {
         };
         let lock_file = self.engine.settings.bench_lock.as_deref();
         let turn = timeout(self.options.timeout, take_turn(lock_file)).await;
-        let job = Job { warm_up: Some(warm_up), ..job(case) };
+        let untimed = job(case);
+        let timed = Job { warm_up: Some(warm_up), ..untimed.clone() };
         let mut outcome;
-        (outcome, *opened) = self.repeat(case, job, programs).await;
+        (outcome, *opened) = self.repeat(case, timed, programs).await;
+        // It may be right to run once and not to be repeated, and then it passes as under `run`.
+        if untimed.runs_twice && outcome.second_run && opened.is_ok() {
+            let repeated = outcome.reason;
+            (outcome, *opened) = self.repeat(case, untimed, programs).await;
+            outcome.notes.extend((outcome.status == Status::Pass).then(|| {
+                format!(
+                    "not timed: it goes wrong when repeated, as if a __device__ variable or other \
+                     memory kept a value from the last time. {repeated}"
+                )
+            }));
+        }
         if turn.is_err() && !outcome.metrics.is_empty() {
             outcome.notes.push("another hipscope was measuring on this machine meanwhile".into());
             for metric in &mut outcome.metrics {
@@ -97,29 +120,24 @@ impl DeviceRun<'_> {
 
     /// Checks the fastest of each list of rivals, and finishes them all. A kernel that is fast
     /// because it lacks a barrier must not win, so where the fastest has a finding, all are checked.
-    async fn check_winners(&self, mut lists: Vec<Vec<Timed>>) {
-        let nanoseconds = |(_, outcome): &Timed| outcome.time.map_or(u64::MAX, |it| it.median_ns);
-        let take_fastest = |rivals: &mut Vec<Timed>| {
-            Some(rivals.remove(rivals.iter().position_min_by_key(|timed| nanoseconds(timed))?))
-        };
-        let winners = self.check(lists.iter_mut().filter_map(take_fastest).collect()).await;
-        let mut suspects = Vec::new();
-        for (is_clean, rivals) in winners.into_iter().zip(lists) {
-            if is_clean {
-                for (case, outcome) in rivals {
-                    self.finish(case, outcome);
-                }
-            } else {
-                suspects.extend(rivals);
-            }
+    async fn check_winners(&self, lists: Vec<Vec<Timed>>) {
+        let (winners, others): (Vec<_>, Vec<_>) = lists.into_iter().map(split_off_winners).unzip();
+        let counts = winners.iter().map(Vec::len).collect_vec();
+        let mut passes =
+            self.check(winners.into_iter().flatten().collect(), None).await.into_iter();
+        let (mut suspects, mut slower) = (Vec::new(), Vec::new());
+        for (count, others) in counts.into_iter().zip(others) {
+            let failures = passes.by_ref().take(count).filter(|passes| !passes).count();
+            if failures > 0 { &mut suspects } else { &mut slower }.extend(others);
         }
-        self.check(suspects).await;
+        self.check(slower, Some(NOT_A_WINNER)).await;
+        self.check(suspects, None).await;
     }
 
-    /// Finishes these cases with the host's opinion, and says of each whether it still passes.
-    async fn check(&self, timed: Vec<Timed>) -> Vec<bool> {
-        let (_checks, host_checks) =
-            self.start_checks(timed.iter().map(|it| it.0.clone()).collect());
+    /// Finishes these cases with what the host finds, and says of each whether it still passes.
+    async fn check(&self, timed: Vec<Timed>, unless_known: Option<&'static str>) -> Vec<bool> {
+        let cases = timed.iter().map(|(case, _)| case.clone()).collect();
+        let (_checks, host_checks) = self.start_checks(cases, unless_known);
         let mut passes = Vec::new();
         for ((case, outcome), host_check) in timed.into_iter().zip(host_checks) {
             let host_check = host_check.await.unwrap_or_else(|_| HostCheck::cut_short());
@@ -129,6 +147,16 @@ impl DeviceRun<'_> {
         }
         passes
     }
+}
+
+/// The fastest with those that tie with it, and then the rest. One that has no time is no slower.
+fn split_off_winners(rivals: Vec<Timed>) -> (Vec<Timed>, Vec<Timed>) {
+    let metrics = rivals.iter().filter_map(|(_, outcome)| outcome.metrics.first());
+    let fastest = metrics.min_by(|a, b| a.by_speed(b)).cloned();
+    rivals.into_iter().partition(|(_, outcome)| {
+        let both = outcome.metrics.first().zip(fastest.as_ref());
+        both.is_none_or(|(own, fastest)| own.ties_with(fastest))
+    })
 }
 
 /// A wrong variant gets no time.

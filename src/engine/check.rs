@@ -3,6 +3,7 @@
 //! The host stands in for that device, with its properties and its wave size. What a check gives is
 //! remembered, here and on disk, until the kernel, the scenario or the device changes.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -19,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::builder::{Build, Builder};
 use super::protocol::WorkerRequest;
 use super::worker::Worker;
-use super::{RunOptions, Settings, lock};
+use super::{Settings, lock};
 use crate::compile::{BuildError, Digest, Program, Unit, digest_of};
 use crate::device::{CheckerOptions, Coverage, DeviceInfo, Discovery, Finding, host};
 use crate::execute::{Job, Outcome, Programs, Status, add_findings};
@@ -71,6 +72,15 @@ impl HostCheck {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct CheckOptions<'a> {
+    pub timeout: Duration,
+    /// By scenario, how many cases the whole run has.
+    pub case_counts: &'a HashMap<String, usize>,
+    /// If present, nothing new is checked, and this is the reason given for a case with no earlier check.
+    pub unless_known: Option<&'static str>,
+}
+
 pub struct CheckerPool {
     settings: Arc<Settings>,
     builder: Arc<Builder>,
@@ -108,26 +118,27 @@ impl CheckerPool {
         self: &Arc<Self>,
         device: &DeviceInfo,
         cases: Vec<Case>,
-        options: RunOptions,
+        options: CheckOptions<'_>,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
         let device = Arc::new(device.clone());
         let (senders, receivers): (Vec<_>, Vec<_>) =
             cases.iter().map(|_| oneshot::channel()).unzip();
-        // A second for each variant of a large kernel would add up to far more than the GPU takes.
-        let counts = cases.iter().counts_by(|case| case.scenario.name.clone());
-        let requests = cases.into_iter().map(move |case| CheckRequest {
-            is_one_of_many: options.bench || counts[&case.scenario.name] > FEW_CASES,
+        let request = |case: Case| CheckRequest {
+            // A second for each variant of a large kernel would add up to far more than the GPU takes.
+            is_one_of_many: options.case_counts[&case.scenario.name] > FEW_CASES,
             case,
             device: Arc::clone(&device),
             timeout: options.timeout,
-        });
-        let task = Arc::clone(self).check_all(requests.zip(senders));
+        };
+        let requests = cases.into_iter().map(request).collect_vec().into_iter();
+        let task = Arc::clone(self).check_all(requests.zip(senders), options.unless_known);
         (AbortOnDropHandle::new(tokio::spawn(task)), receivers)
     }
 
     async fn check_all(
         self: Arc<Self>,
         requests: impl ExactSizeIterator<Item = (CheckRequest, oneshot::Sender<HostCheck>)>,
+        unless_known: Option<&'static str>,
     ) {
         if requests.len() == 0 {
             return;
@@ -161,8 +172,9 @@ impl CheckerPool {
         self.recall(wanted.iter().map(|(key, ..)| *key).collect()).await;
         let mut unknown = Vec::new();
         for (key, unit, request, sender) in wanted {
-            match lock(&self.known).get(&key) {
-                Some(host_check) => drop(sender.send(host_check.clone())),
+            let known = lock(&self.known).get(&key).cloned();
+            match known.or_else(|| unless_known.map(HostCheck::not_checked)) {
+                Some(host_check) => drop(sender.send(host_check)),
                 None => unknown.push((unit, (key, request, sender))),
             }
         }

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Event;
-use super::check::{self, HostCheck};
+use super::check::{self, CheckOptions, HostCheck};
 use super::run::DeviceRun;
 use crate::device::CheckerOptions;
 use crate::execute::{Job, Outcome, Status};
@@ -72,7 +72,7 @@ impl DeviceRun<'_> {
             && case.scenario.uses_waves()
         {
             // The host has checked it already, but not at the other wave size.
-            let (_checks, host_checks) = self.start_checks(vec![case.clone()]);
+            let (_checks, host_checks) = self.start_checks(vec![case.clone()], None);
             join_all(host_checks)
                 .await
                 .into_iter()
@@ -89,8 +89,17 @@ impl DeviceRun<'_> {
     pub(super) fn start_checks(
         &self,
         cases: Vec<Case>,
+        unless_known: Option<&'static str>,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
-        self.engine.checkers.start(self.device, cases, self.options)
+        self.engine.checkers.start(
+            self.device,
+            cases,
+            CheckOptions {
+                timeout: self.options.timeout,
+                case_counts: &self.case_counts,
+                unless_known,
+            },
+        )
     }
 
     /// The host checks its own runs as it makes them.

@@ -24,6 +24,7 @@ impl Engine {
             return Err(format!("it is skipped, because {}", outcome.reason));
         }
         let run = DeviceRun {
+            case_counts: [(case.scenario.name.clone(), 1)].into(),
             engine: self,
             device,
             options: RunOptions::once(self.settings.limits.timeout),

@@ -95,6 +95,8 @@ pub(super) struct DeviceRun<'a> {
     pub device: &'a DeviceInfo,
     pub options: RunOptions,
     pub emit: &'a (dyn Fn(Event) + Sync),
+    /// By scenario.
+    pub case_counts: HashMap<String, usize>,
 }
 
 impl Engine {
@@ -107,7 +109,10 @@ impl Engine {
         options: RunOptions,
         emit: &(dyn Fn(Event) + Sync),
     ) {
-        let run = DeviceRun { engine: self, device, options, emit };
+        let case_counts = cases.iter().counts_by(|case| &case.scenario.name);
+        let case_counts =
+            case_counts.into_iter().map(|(name, count)| (name.clone(), count)).collect();
+        let run = DeviceRun { engine: self, device, options, emit, case_counts };
         if options.bench { run.bench(cases).await } else { run.all(cases).await }
     }
 }
@@ -127,7 +132,7 @@ impl DeviceRun<'_> {
             // The device's own compiles are queued first, so that the host's do not delay its answers.
             let builds = self.build(&groups).await;
             let checked = groups.values().flatten().filter(|case| self.is_checked_beside(case));
-            (builds, self.start_checks(checked.cloned().collect()))
+            (builds, self.start_checks(checked.cloned().collect(), None))
         };
         let (mut opened, (builds, (_checks, host_checks))) = join(self.warm_up(), planned).await;
         let mut host_checks = host_checks.into_iter();

@@ -170,7 +170,7 @@ impl Watchdog {
         }
         let details = Details {
             steps: self.steps,
-            second_run: self.phase == Phase::Second,
+            second_run: matches!(self.phase, Phase::Second | Phase::Timed),
             ..Details::default()
         };
         Execution { observations: stop.into(), details, tainted: true, ..Execution::default() }

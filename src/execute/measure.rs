@@ -17,7 +17,7 @@ const SCALED_MILLISECONDS: f64 = 50.0;
 impl Runner<'_> {
     /// Gives `scale` the largest value at which the device is quick, up to the scenario's limit.
     pub(super) fn choose_scale(&mut self, limit: &Expr) -> Result<(), Stop> {
-        let largest = amount(&self.scope, limit)?.max(1.0) as i64;
+        let largest = amount(&self.scope, limit, 1.0)? as i64;
         let mut scale = 1;
         loop {
             self.scope.define(SCALE, Constant::Int(scale.into()));
@@ -61,7 +61,8 @@ impl Runner<'_> {
         // next, however well the samples of one run agree.
         let depends_on_host = samples.is_paced_by_cpu || part.uses_host_memory;
         let Measure { bytes, flops, count, peak, .. } = &self.job.recipe.measure;
-        let evaluate = |expr: &Option<Expr>| expr.as_ref().map(|it| amount(scope, it)).transpose();
+        let evaluate =
+            |expr: &Option<Expr>| expr.as_ref().map(|it| amount(scope, it, 0.0)).transpose();
         // Events can be too coarse to show any time at all, and a rate must stay finite.
         let [low, median, high] = samples.quartiles().map(|nanoseconds| nanoseconds.max(1e-3));
         let metric = |name: &str, unit, [low, median, high]: [f64; 3]| Metric {
@@ -85,7 +86,7 @@ impl Runner<'_> {
         if let Some(rate) = metrics.first_mut() {
             rate.peak = evaluate(peak)?.filter(|peak| *peak > 0.0).map(|peak| peak / 1e9);
         }
-        let count = evaluate(count)?.unwrap_or(1.0).max(1.0);
+        let count = count.as_ref().map_or(Ok(1.0), |count| amount(scope, count, 1.0))?;
         let times = [low, median, high].map(|nanoseconds| nanoseconds / count);
         metrics.push(metric("time", MetricUnit::Nanoseconds, times));
 
@@ -96,13 +97,15 @@ impl Runner<'_> {
     }
 }
 
-fn amount(scope: &Scope<'_>, expr: &Expr) -> Result<f64, Stop> {
-    match scope.evaluate(expr)? {
-        Constant::Int(number @ 0..) => Ok(number as f64),
-        Constant::Float(number @ 0.0..f64::INFINITY) => Ok(number),
-        other => {
-            let message = format!("expected a number that is not negative, but this is {other}");
-            Err(Diagnostic::new(&expr.span, message).into())
-        }
-    }
+fn amount(scope: &Scope<'_>, expr: &Expr, least: f64) -> Result<f64, Stop> {
+    let value = scope.evaluate(expr)?;
+    let number = match value {
+        Constant::Int(number) => Some(number as f64),
+        Constant::Float(number) => Some(number),
+        Constant::Text(_) => None,
+    };
+    number.filter(|number| (least..f64::INFINITY).contains(number)).ok_or_else(|| {
+        let message = format!("expected a finite number of at least {least}, but this is {value}");
+        Diagnostic::new(&expr.span, message).into()
+    })
 }

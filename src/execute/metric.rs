@@ -1,5 +1,6 @@
 //! How fast a case was. These types are part of the report format.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -70,6 +71,17 @@ impl Metric {
         } else {
             self.median / other.median
         }
+    }
+
+    /// Orders metrics of one unit from the fastest to the slowest.
+    pub fn by_speed(&self, other: &Self) -> Ordering {
+        let by_value = self.median.total_cmp(&other.median);
+        if self.unit.higher_is_better() { by_value.reverse() } else { by_value }
+    }
+
+    /// Whether two variants are too close to say which one is faster.
+    pub fn ties_with(&self, other: &Self) -> bool {
+        !self.differs_from(other, if self.unsteady || other.unsteady { 0.05 } else { 0.01 })
     }
 
     /// Whether the two can be told apart: the gap between the middle halves of their samples is

@@ -6,11 +6,14 @@ use super::guards::GuardValues;
 use super::interpreter::{CaseContext, Interpreter, TimingRequest};
 use super::judge::{Hint, judge};
 use super::runner::Runner;
-use super::{Check, NO_FINDINGS, Observations, Phase, Progress, Status, Stop, Timing};
+use super::{Check, NO_FINDINGS, Phase, Progress, Stop, Timing};
 use crate::device::MemoryKind;
 use crate::device::command::{Call, Command};
 use crate::scenario::plan::{Operation, Plan};
 use crate::vendor::{Backend, process};
+
+const SECOND_RUN_HINT: &str = "The case passed, and then failed with other values just outside its \
+    buffers. A kernel reads out of bounds, or its result depends on timing.";
 
 impl Runner<'_> {
     /// Runs the plan once or twice, and returns the memory kinds of the buffers that came out wrong.
@@ -31,7 +34,7 @@ impl Runner<'_> {
             .job
             .warm_up
             .and_then(|_| plan.timed_part().inspect_err(|why| self.note_not_timed(why)).ok());
-        let mut timing = part
+        let timing = part
             .as_ref()
             .zip(self.job.warm_up)
             .map(|(part, warm_up)| TimingRequest { part, warm_up });
@@ -51,7 +54,7 @@ impl Runner<'_> {
             mut trace,
             mut wrong_memory,
             mut has_stray_write,
-            mut comparison_caches,
+            comparison_caches,
             mut samples,
             milliseconds,
             ..
@@ -64,45 +67,26 @@ impl Runner<'_> {
 
         // A checker that got to the end has seen more than a second run could.
         let is_checked = self.execution.details.coverage.is_some_and(|coverage| coverage.complete);
-        let mut needs_second_run = runs_twice
+        let needs_second_run = runs_twice
             && !is_checked
             && self.execution.observations.stop.is_none()
-            && !self.status(&self.execution.observations).is_failure();
-        while std::mem::take(&mut needs_second_run) {
+            && !judge(&self.execution.rules, &self.execution.observations).status.is_failure();
+        if needs_second_run {
             (self.report)(Progress::Starting(Phase::Second));
             self.reload()?;
             let mut second = Interpreter::new(self.device, plan, context, GuardValues::Low);
             second.comparison_caches = comparison_caches;
             second.timing = timing;
-            second.observed.checks.extend(no_findings.clone().map(Into::into));
+            second.observed.checks.extend(no_findings.map(Into::into));
             process::without_output(|| second.run());
-            let observed;
-            Interpreter { observed, comparison_caches, samples, .. } = second;
-            let ending = (second.trace, second.wrong_memory, second.has_stray_write);
-            if !self.status(&observed).is_failure() {
-                break;
+            samples = second.samples;
+            if judge(&self.execution.rules, &second.observed).status.is_failure() {
+                Interpreter { trace, wrong_memory, has_stray_write, .. } = second;
+                self.execution.observations = second.observed;
+                self.execution.details.second_run = true;
+                let hint = Hint { why: SECOND_RUN_HINT.into(), source: None };
+                self.execution.rules.hints.extend((!has_stray_write).then_some(hint));
             }
-            samples = None;
-            let has_variables = self.programs.device.as_ref().is_some_and(|it| it.stateful);
-            if has_variables && !ending.2 && timing.take().is_some() {
-                self.note_not_timed(
-                    "the result is wrong when the steps are repeated. If a __device__ variable \
-                     keeps a value from the last time, reset it in a step",
-                );
-                needs_second_run = true;
-                continue;
-            }
-            (trace, wrong_memory, has_stray_write) = ending;
-            self.execution.observations = observed;
-            self.execution.details.second_run = true;
-            self.execution.rules.hints.extend((!has_stray_write).then(|| {
-                Hint {
-                why: "The case passed, and then failed with other values just outside its buffers. \
-                      A kernel reads out of bounds, or its result depends on timing."
-                    .into(),
-                source: None,
-            }
-            }));
         }
         // HIP can lose a new reservation at the addresses of a freed one, and then crash on it.
         let has_reserved = self.info.backend == Backend::Hip
@@ -113,10 +97,6 @@ impl Runner<'_> {
             self.add_metrics(&samples, &part, &plan.scope)?;
         }
         Ok(wrong_memory)
-    }
-
-    fn status(&self, observed: &Observations) -> Status {
-        judge(&self.execution.rules, observed).status
     }
 
     pub(super) fn note_not_timed(&mut self, why: &str) {

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::finding;
 use super::result::verdict;
 use super::styled::{Line, Tone, table};
 use crate::device::DeviceInfo;
@@ -33,7 +34,7 @@ impl Series<'_> {
     /// The shortest time or the highest rate.
     pub fn best(&self) -> Option<&Metric> {
         let metrics = self.results.iter().filter_map(|result| result.outcome.metrics.first());
-        metrics.reduce(|best, other| if other.slowdown(best) < 1.0 { other } else { best })
+        metrics.min_by(|a, b| a.by_speed(b))
     }
 
     fn is_ranked(&self) -> bool {
@@ -84,10 +85,11 @@ fn right_aligned(tone: Tone, text: impl AsRef<str>, width: usize) -> Line {
     Line::of(tone, format!("{:>width$}", text.as_ref()))
 }
 
-/// The axes on which these variants do not all agree.
+/// The axes on which these variants do not all agree. For a single variant, all its axes.
 fn varying_axes<'a>(variants: impl Iterator<Item = &'a Variant> + Clone) -> Vec<&'a String> {
     let axes = variants.clone().flat_map(Variant::keys).unique();
-    axes.filter(|axis| !variants.clone().map(|variant| variant.get(*axis)).all_equal()).collect()
+    let is_alone = variants.clone().nth(1).is_none();
+    axes.filter(|axis| is_alone || !variants.clone().map(|it| it.get(*axis)).all_equal()).collect()
 }
 
 /// A row for each variant, and a column of bars for each series.
@@ -120,13 +122,15 @@ fn chart(all: &[Series<'_>], width: usize, most_rows: usize) -> Vec<Line> {
 
     let metrics =
         || all.iter().flat_map(|it| &it.results).flat_map(|it| it.outcome.metrics.first());
-    let longest = metrics().map(|it| it.median.max(it.peak.unwrap_or(0.0))).fold(0.0, f64::max);
     let label_width = labels.iter().map(Line::width).max().unwrap_or(0);
     let peak_width = if metrics().any(|it| it.peak.is_some()) { 18 } else { 0 };
     let room = width.saturating_sub(label_width) / all.len().max(1);
     let peak_width = if room >= FIGURE_WIDTH + NARROWEST_BAR + peak_width { peak_width } else { 0 };
+    let shown_peak = |metric: &Metric| metric.peak.filter(|_| peak_width > 0).unwrap_or(0.0);
+    let longest = metrics().map(|it| it.median.max(shown_peak(it))).fold(0.0, f64::max);
+    let has_comparison = metrics().nth(1).is_some() || peak_width > 0;
     let bar_width = Some(room.saturating_sub(FIGURE_WIDTH + peak_width + 2).min(WIDEST_BAR));
-    let bar_width = bar_width.filter(|width| *width >= NARROWEST_BAR);
+    let bar_width = bar_width.filter(|width| has_comparison && *width >= NARROWEST_BAR);
     let column_width = FIGURE_WIDTH + bar_width.map_or(0, |width| width + 2) + peak_width;
     let cell = |result: &Option<&CaseResult>| {
         let Some(outcome) = result.map(|it| &it.outcome) else { return Line::default() };
@@ -166,7 +170,7 @@ fn rankings(
     }
     let overlays = overlays.iter().map(|overlay| {
         let timed =
-            overlay.results.iter().filter_map(|it| Some((&*it.id, it.outcome.metrics.last()?)));
+            overlay.results.iter().filter_map(|it| Some((&*it.id, it.outcome.metrics.first()?)));
         Overlay { label: &overlay.label, times: timed.collect() }
     });
     let overlays = overlays.collect_vec();
@@ -187,13 +191,31 @@ fn rankings(
             &overlays,
             width,
         ));
-        let tied = ranked.iter().filter(|it| it.rank == 1).count();
-        if tied > 1 {
-            lines.push(Line::of(
-                Tone::Dim,
-                format!("The first {tied} are too close to tell apart."),
-            ));
-        }
+        lines.extend(remarks(&ranked));
+    }
+    lines
+}
+
+/// What a reader must know before trusting the first rank.
+fn remarks(ranked: &[Ranked<'_>]) -> Vec<Line> {
+    let (winners, others) = ranked.split_at(ranked.partition_point(|it| it.rank == 1));
+    let mut lines = Vec::new();
+    if let [first, .., last] = winners {
+        let fault = if last.metric.slowdown(first.metric) < 1.1 { "close" } else { "noisy" };
+        let count = winners.len();
+        lines
+            .push(Line::of(Tone::Dim, format!("The first {count} are too {fault} to tell apart.")));
+    }
+    let mut outcomes = winners.iter().map(|it| &it.result.outcome);
+    let doubted =
+        outcomes.find(|it| it.not_checked.is_some() || it.coverage.is_some_and(|it| !it.complete));
+    let caveat = doubted.and_then(|outcome| finding::caveats(outcome).into_iter().next());
+    lines.extend(caveat.map(|caveat| Line::of(Tone::Dim, "Rank 1 is ").join(caveat)));
+    if others.iter().any(|it| it.result.outcome.not_checked.is_some()) {
+        lines.push(Line::of(
+            Tone::Dim,
+            "The slower ones are right, but may not have been checked for races.",
+        ));
     }
     lines
 }
@@ -264,7 +286,11 @@ pub fn caches(all: &[Series<'_>]) -> Vec<Line> {
 
 fn cache_rows(series: &Series<'_>, names_device: bool) -> Vec<Vec<Line>> {
     let point = |result: &&CaseResult| {
-        let time = result.outcome.metrics.first().filter(|it| it.unit == MetricUnit::Nanoseconds);
+        let time = result
+            .outcome
+            .metrics
+            .first()
+            .filter(|it| it.unit == MetricUnit::Nanoseconds && !it.unsteady);
         Some((result.variant.get("size")?.as_u64()?, time?.median))
     };
     let of_latency = series

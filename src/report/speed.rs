@@ -5,10 +5,6 @@ use itertools::Itertools;
 use crate::engine::CaseResult;
 use crate::execute::Metric;
 
-/// Variants whose samples come nearer to each other than this share a rank.
-const RANKING_MARGIN: f64 = 0.01;
-const UNSTEADY_RANKING_MARGIN: f64 = 0.05;
-
 pub struct Ranked<'a> {
     /// From 1. Variants that are too close to tell apart have the same.
     pub rank: usize,
@@ -18,16 +14,11 @@ pub struct Ranked<'a> {
 
 /// Ranks results that do the same work, the fastest first. Those without a time are left out.
 pub fn rank<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Vec<Ranked<'a>> {
-    // The last metric is the time. Rates could differ only because the stated amounts do.
-    let timed = results.into_iter().filter_map(|it| Some((it, it.outcome.metrics.last()?)));
+    let timed = results.into_iter().filter_map(|it| Some((it, it.outcome.metrics.first()?)));
     let mut ranked: Vec<Ranked<'a>> = Vec::new();
-    for (result, metric) in timed.sorted_by(|(_, a), (_, b)| a.median.total_cmp(&b.median)) {
+    for (result, metric) in timed.sorted_by(|(_, a), (_, b)| a.by_speed(b)) {
         let first_of_last_rank = ranked.last().map(|last| &ranked[last.rank - 1]);
-        let tied = first_of_last_rank.filter(|first| {
-            let is_steady = !metric.unsteady && !first.metric.unsteady;
-            let margin = if is_steady { RANKING_MARGIN } else { UNSTEADY_RANKING_MARGIN };
-            !metric.differs_from(first.metric, margin)
-        });
+        let tied = first_of_last_rank.filter(|first| metric.ties_with(first.metric));
         ranked.push(Ranked { rank: tied.map_or(ranked.len() + 1, |it| it.rank), result, metric });
     }
     ranked

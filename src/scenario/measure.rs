@@ -1,12 +1,11 @@
-//! What a scenario has to say about being timed: its `[measure]` table, and which of its cases do
-//! the same work.
+//! What a scenario has to say about being timed: its `[measure]` table.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::Scenario;
 use super::expr::Expr;
-use super::recipe::{Recipe, Step, Template, Values};
-use super::{Axis, Case, Scenario};
+use super::recipe::{Recipe, Step};
 use crate::document::{Diagnostic, Span};
 use crate::text;
 
@@ -43,49 +42,9 @@ impl Recipe {
         let named = self.all_steps().into_iter().filter(|step| step.name.as_ref() == Some(name));
         Some(named.flat_map(Step::with_members).collect())
     }
-
-    /// The names that say what is computed rather than how: those that the amounts, the inputs and
-    /// the expected results use. Stated amounts stand for the results, whose layout may then vary.
-    fn problem_names(&self) -> Vec<String> {
-        let Measure { bytes, flops, .. } = &self.measure;
-        let has_amount = bytes.is_some() || flops.is_some();
-        let mut expressions = bytes.iter().chain(flops).collect_vec();
-        let mut templates = Vec::<&Template>::new();
-        for (_, buffer) in self.buffers() {
-            let expectation = Some(&buffer.expectation).filter(|it| !it.is_empty() && !has_amount);
-            if buffer.init.is_none() && expectation.is_none() {
-                continue;
-            }
-            templates.push(&buffer.kind);
-            expressions.extend(&buffer.len);
-            expressions.extend(buffer.init.iter().flat_map(Values::expressions));
-            expressions.extend(expectation.into_iter().flat_map(|it| it.expressions()));
-        }
-        templates.extend(self.data_files().flat_map(|file| &file.name));
-        let holes = templates.into_iter().flat_map(Template::holes).flatten().collect_vec();
-
-        let names_in = |expr: &Expr| expr.uses().iter().map(|it| it.0.text.clone()).collect_vec();
-        let mut names = expressions.into_iter().chain(&holes).flat_map(names_in).collect_vec();
-        // A scalar argument passes on the names in its value.
-        let mut unvisited = self.fields().collect_vec();
-        while let Some(used) = unvisited.iter().position(|field| names.contains(&field.name)) {
-            names.extend(unvisited.swap_remove(used).expressions().iter().flat_map(names_in));
-        }
-        names
-    }
 }
 
 impl Scenario {
-    /// For each axis, whether its values are different ways to do the same work.
-    pub fn ranked_axes(&self) -> Vec<bool> {
-        let problem = self.recipe.problem_names();
-        let is_ranked = |axis: &Axis| match &self.recipe.measure.rank {
-            Some((listed, _)) => listed.contains(&axis.name) || axis.name.starts_with("launch."),
-            None => self.recipe.procedure.is_none() && !problem.contains(&axis.name),
-        };
-        self.axes.iter().map(is_ranked).collect()
-    }
-
     pub(super) fn check_measure(&self) -> Result<(), Diagnostic> {
         let (recipe, measure) = (&self.recipe, &self.recipe.measure);
         let axes = self.axes.iter().map(|axis| &axis.name).collect_vec();
@@ -106,24 +65,16 @@ impl Scenario {
                 format!("this defines `{SCALE}`, which is already an axis or an argument");
             return Err(Diagnostic::new(&scale.span, message));
         }
-        match &measure.peak {
-            Some(peak) if measure.bytes.is_none() && measure.flops.is_none() => {
+        let has_rate = measure.bytes.is_some() || measure.flops.is_some();
+        match (&measure.peak, &measure.scale) {
+            (Some(peak), _) if !has_rate => {
                 Err(Diagnostic::new(&peak.span, "a peak needs `bytes` or `flops`"))
             }
+            (_, Some(scale)) if !has_rate && measure.count.is_none() => Err(Diagnostic::new(
+                &scale.span,
+                "a time alone would not say how much was done; add `bytes`, `flops` or `count`",
+            )),
             _ => Ok(()),
         }
-    }
-}
-
-impl Case {
-    /// `n=4096`: what this case has in common with those that it is ranked against. It is `None`
-    /// if no [ranked axis](Scenario::ranked_axes) has a second value.
-    pub fn work(&self, ranked_axes: &[bool]) -> Option<String> {
-        let axes = self.scenario.axes.iter().enumerate();
-        let (ranked, others): (Vec<_>, Vec<_>) = axes.partition(|(index, _)| ranked_axes[*index]);
-        let part = |(index, axis): (usize, &Axis)| axis.id_part(&axis.values[self.position(index)]);
-        let id: String = others.into_iter().map(part).collect();
-        let has_rivals = ranked.iter().any(|(_, axis)| axis.values.len() > 1);
-        has_rivals.then(|| id.trim_start_matches('/').to_owned())
     }
 }

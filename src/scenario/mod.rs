@@ -16,6 +16,7 @@ mod load;
 mod measure;
 pub mod npy;
 pub mod plan;
+mod ranking;
 pub mod recipe;
 mod scaffold;
 mod selection;

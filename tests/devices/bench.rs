@@ -74,6 +74,13 @@ fn a_racy_variant_cannot_win(on: &On) {
     for racy in results[1..].iter().filter(|result| result["status"] != "pass") {
         assert!(racy["status"] == "fail" && racy["metrics"].is_null(), "{racy}");
     }
+
+    // With the racy variants the slow ones, what an earlier run found in them still counts.
+    on.home.edit("k.hip", "if (WAY == 0) for", "if (WAY != 0) for");
+    if !on.is("host") {
+        on.home.run(&format!("run k.toml --device {} --timeout 5m", on.id())).exits(1);
+        assert_eq!(on.bench("k.toml").exits(1).statuses(), ["pass", "fail", "fail"]);
+    }
 }
 
 fn changed_inputs_are_restored_between_repetitions(on: &On) {
@@ -107,15 +114,27 @@ fn streams_graphs_and_chosen_steps_are_timed(on: &On) {
 }
 
 fn what_cannot_be_repeated_says_so(on: &On) {
-    let counting = "__device__ int launches;
-        __global__ void k(int* out) { out[threadIdx.x] = 7 + atomicAdd(&launches, 1) / 4; }";
-    on.home.kernel("k", "", counting);
-    let freeing = "buffer = [{ name = 'a', type = 'int', len = 4 }]
-        step = [{ fill = 'a' }, { check = 'a', expect = 0 }, { free = 'a' }]";
-    on.home.write("freeing.toml", freeing);
-    let results = on.bench("k.toml freeing.toml").exits(0).results();
-    for (result, cause) in results.iter().zip(["__device__ variable", "line 2 cannot be repeated"])
-    {
+    // When repeated, the first of these does nothing at all, and the second runs off its buffer.
+    for (name, body) in [
+        ("idle", "int i = atomicAdd(&next, 1); if (i < 4) out[i] = 7;"),
+        ("stray", "out[atomicAdd(&next, 1) % 64] = 7;"),
+    ] {
+        on.home.kernel(
+            name,
+            "",
+            &format!("__device__ int next; __global__ void k(int* out) {{ {body} }}"),
+        );
+    }
+    let buffer = "buffer = [{ name = 'a', type = 'int', len = 4 }]\n";
+    let freeing = "step = [{ fill = 'a' }, { check = 'a', expect = 0 }, { free = 'a' }]";
+    on.home.write("freeing.toml", [buffer, freeing].concat());
+    let mixed = "measure.step = 'one'
+        step = [{ for = { k = 2 }, steps = [{ fill = 'a', name = 'one' }, { fill = 'a' }] }, { check = 'a', expect = 0 }]";
+    on.home.write("mixed.toml", [buffer, mixed].concat());
+    let results = on.bench("idle.toml stray.toml freeing.toml mixed.toml").exits(0).results();
+    let causes =
+        ["never written", "out of bounds", "line 2 cannot be repeated", "between the rounds"];
+    for (result, cause) in results.iter().zip(causes) {
         assert!(text(&result["notes"][0]).contains(cause), "{result}");
         assert!(result["status"] == "pass" && result["time"].is_null());
     }

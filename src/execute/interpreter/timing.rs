@@ -73,6 +73,14 @@ impl<'a> Interpreter<'_, 'a> {
         let warm_up = warm_up.max(self.device.time_to_settle());
         let samples = Samples::take(warm_up, can_batch, |round| self.time(&repetition, round))?;
         self.samples = Some(samples);
+
+        // Without this, the first pass's results would hide repetitions that do nothing.
+        for &id in &part.outputs {
+            self.device.poison(id, self.plan.scope.buffers[id.0].bytes())?;
+        }
+        self.restore(&repetition)?;
+        self.repeat(&repetition)?;
+        self.wait_for_device()?;
         self.issue(instructions, part.range.end..instructions.len())
     }
 

@@ -17,6 +17,8 @@ pub struct TimedPart {
     pub streams: Vec<Stream>,
     /// The buffers whose contents matter at the start of the part, and that it may change.
     pub overwritten: Vec<BufferId>,
+    /// The buffers that it finds as poison, and may write.
+    pub outputs: Vec<BufferId>,
     /// Whether the CPU writes to memory, which it must not do while the last repetition is running.
     pub has_cpu_writes: bool,
     pub uses_host_memory: bool,
@@ -58,8 +60,13 @@ impl Plan<'_> {
         if repeated.is_empty() || is_capturing {
             return Err("the timed steps give the device no work".into());
         }
-        let is_whole = range.len() == self.instructions.len();
-        if let Some(once) = instructions.clone().find(|it| !self.can_repeat(it, is_whole)) {
+        if let Some(other) = instructions.clone().find(|it| !is_timed(it)) {
+            return Err(format!(
+                "the step at line {} runs between the rounds of the one to time; name the group that has both",
+                other.step.line
+            ));
+        }
+        if let Some(once) = instructions.clone().find(|it| !self.can_repeat(it, &range)) {
             return Err(format!(
                 "the step at line {} cannot be repeated; name the steps to time with `step` in [measure]",
                 once.step.line
@@ -69,6 +76,7 @@ impl Plan<'_> {
             let memory = self.buffers[id.0].memory;
             memory.cpu_can_reach() && !memory.is_managed()
         };
+        let (overwritten, outputs) = self.changed_by(&range);
         Ok(TimedPart {
             uses_host_memory: instructions.clone().flat_map(buffers_of).any(is_in_host_memory),
             streams: instructions
@@ -79,37 +87,59 @@ impl Plan<'_> {
             has_cpu_writes: instructions
                 .clone()
                 .any(|it| matches!(it.operation, Operation::Write { .. })),
-            overwritten: (0..self.buffers.len())
-                .map(BufferId)
-                .filter(|id| self.is_overwritten(*id, &range))
-                .collect(),
+            overwritten,
+            outputs,
             repeated,
             range,
         })
     }
 
     /// Memory can be allocated over and over only if it is freed as often, and has no guards to write.
-    fn can_repeat(&self, instruction: &Instruction<'_>, is_whole_plan: bool) -> bool {
+    fn can_repeat(&self, instruction: &Instruction<'_>, timed: &Range<usize>) -> bool {
         match &instruction.operation {
             Operation::Allocate(id) | Operation::Free(id) => {
-                let buffer = &self.buffers[id.0];
-                let is_balanced = buffer.is_allocated_by_step && buffer.is_gone_at_end;
-                is_whole_plan && is_balanced && !buffer.is_guarded()
+                let outlives_part = self.exists(*id, timed.start) || self.exists(*id, timed.end);
+                !outlives_part && !self.buffers[id.0].is_guarded()
             }
             Operation::Call(call) => !matches!(call.command, Command::Map(..) | Command::Unmap(_)),
             _ => true,
         }
     }
 
-    fn is_overwritten(&self, id: BufferId, timed: &Range<usize>) -> bool {
-        let planned = &self.buffers[id.0];
-        let Some(changes) = &planned.changed_at else { return false };
-        let is_set = self.scope.buffers[id.0].contents.is_some() || changes.start < timed.start;
-        // Kernels reach a variable without being given it.
-        let is_changed =
-            changes.start < timed.end && (changes.end > timed.start || planned.recipe.is_none());
-        let exists = !planned.is_allocated_by_step || timed.start > 0;
-        is_set && is_changed && exists && planned.memory != MemoryKind::Virtual
+    /// Whether the buffer is allocated just before this instruction.
+    fn exists(&self, id: BufferId, before: usize) -> bool {
+        let change = |instruction: &Instruction<'_>| match instruction.operation {
+            Operation::Allocate(other) if other == id => Some(true),
+            Operation::Free(other) if other == id => Some(false),
+            _ => None,
+        };
+        let last_change = self.instructions[..before].iter().rev().find_map(change);
+        last_change.unwrap_or(!self.buffers[id.0].is_allocated_by_step)
+    }
+
+    /// The buffers that the timed part may change: first those that it finds set, and then those
+    /// that it finds as poison.
+    fn changed_by(&self, timed: &Range<usize>) -> (Vec<BufferId>, Vec<BufferId>) {
+        let is_changed = |id: &BufferId| {
+            let planned = &self.buffers[id.0];
+            // Kernels reach a variable without being given it.
+            let overlaps = |changes: &Range<usize>| {
+                changes.start < timed.end && (changes.end > timed.start || planned.recipe.is_none())
+            };
+            planned.changed_at.as_ref().is_some_and(overlaps)
+                && planned.memory != MemoryKind::Virtual
+                && self.exists(*id, timed.start)
+        };
+        let is_set = |id: &BufferId| {
+            let planned = &self.buffers[id.0];
+            let is_written_earlier =
+                planned.changed_at.as_ref().is_some_and(|it| it.start < timed.start);
+            self.scope.buffers[id.0].contents.is_some() || is_written_earlier
+        };
+        let changed = (0..self.buffers.len()).map(BufferId).filter(is_changed);
+        let (set, mut unset): (Vec<_>, Vec<_>) = changed.partition(is_set);
+        unset.retain(|id| self.buffers[id.0].is_guarded());
+        (set, unset)
     }
 }
 
