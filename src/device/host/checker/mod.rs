@@ -65,7 +65,7 @@ enum State {
     /// Kernels run unwatched: no check was asked for, or its time has run out.
     #[default]
     Off,
-    CheckerOptions,
+    Checking,
     /// A block is running again. Its accesses are kept in bounds, and nothing else.
     InTrial,
     /// The time has run out, and nothing more is to run.
@@ -117,7 +117,7 @@ impl Checker {
 
     fn watching(CheckerOptions { budget, must_finish }: CheckerOptions) -> Self {
         Self {
-            state: State::CheckerOptions,
+            state: State::Checking,
             must_finish,
             time_left: budget,
             coverage: Coverage { complete: true, ..Coverage::default() },
@@ -128,7 +128,7 @@ impl Checker {
     /// Forgets the buffers, streams and variables of what has run, and keeps what was found in it.
     /// `loaded` is the program for what follows, with its thread-local memory.
     pub fn reset(&mut self, loaded: Option<(&Arc<Library>, usize)>) {
-        if self.state == State::CheckerOptions {
+        if self.state == State::Checking {
             *self = Self {
                 coverage: self.coverage,
                 sightings: std::mem::take(&mut self.sightings),
@@ -174,7 +174,7 @@ impl Checker {
         let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let is_full = self.history.stamps.len() > Stamps::LIMIT || self.next_block > u32::MAX / 2;
         self.journal.is_complete &= !is_late;
-        if self.state == State::CheckerOptions && (is_late || is_full) {
+        if self.state == State::Checking && (is_late || is_full) {
             self.coverage.complete = false;
             self.pending.clear();
             // Unwatched, a kernel that is known to stray would make those accesses. One with any
@@ -193,7 +193,7 @@ impl Checker {
 
     /// Says whether the step is to be checked.
     fn begin(&mut self, action: Action, Origin { queue, line }: Origin) -> bool {
-        if self.state != State::CheckerOptions {
+        if self.state != State::Checking {
             return false;
         }
         self.deadline = Instant::now().checked_add(self.time_left);
@@ -255,12 +255,12 @@ impl Checker {
     }
 
     pub fn end_block(&mut self) {
-        self.coverage.blocks += u64::from(self.state == State::CheckerOptions);
+        self.coverage.blocks += u64::from(self.state == State::Checking);
     }
 
     /// The order within the running block, unless that is only running again.
     fn order(&mut self) -> Option<&mut BlockOrder> {
-        (self.state == State::CheckerOptions).then_some(&mut self.history.block)
+        (self.state == State::Checking).then_some(&mut self.history.block)
     }
 
     pub fn barrier(&mut self) {
@@ -337,7 +337,7 @@ impl Checker {
     pub fn begin_trials(&mut self, caller: usize) -> Option<Changes> {
         let trials = self.trials.entry(caller).or_default();
         *trials += 1;
-        (self.state == State::CheckerOptions
+        (self.state == State::Checking
             && self.journal.is_complete
             && !self.has_killed
             && *trials <= TRIALS)
@@ -357,7 +357,7 @@ impl Checker {
     pub fn end_trials(&mut self, changes: &Changes, culprit: Option<(usize, Wait)>) {
         // SAFETY: the changes come from `begin_trials`.
         unsafe { self.journal.redo(changes) };
-        self.state = State::CheckerOptions;
+        self.state = State::Checking;
         if let Some((thread, wait)) = culprit {
             self.report_absent_lane(thread, wait);
         }

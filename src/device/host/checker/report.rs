@@ -91,7 +91,7 @@ impl Checker {
         area: Option<usize>,
         describe: impl FnOnce(&Self) -> (String, &'static str),
     ) {
-        if self.state != State::CheckerOptions {
+        if self.state != State::Checking {
             return;
         }
         let place = |actor: &Actor| (actor.code, self.history.streams.step_of(actor.block).line);

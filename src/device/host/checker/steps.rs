@@ -39,13 +39,13 @@ impl Checker {
             self.end_step();
             self.history.first_block
         });
-        if self.state == State::CheckerOptions {
+        if self.state == State::Checking {
             self.areas.add_buffer(id, buffer, step);
         }
     }
 
     pub fn remap(&mut self, id: BufferId, buffer: &Buffer) {
-        if self.state == State::CheckerOptions {
+        if self.state == State::Checking {
             self.areas.remap(id, buffer);
         }
     }
@@ -53,9 +53,7 @@ impl Checker {
     /// Every access to the buffer must come before its free.
     pub fn free(&mut self, id: BufferId, origin: Origin) {
         self.begin_step("free", origin);
-        if let Some(index) =
-            self.areas.of_buffer(id).filter(|_| self.state == State::CheckerOptions)
-        {
+        if let Some(index) = self.areas.of_buffer(id).filter(|_| self.state == State::Checking) {
             let record = self.stamp(AccessKind::Free, 0);
             let area = &mut self.areas.all[index];
             area.is_freed = true;
@@ -125,7 +123,7 @@ impl Checker {
     ) -> Verdict {
         let mut address = addresses.start;
         let mut stamp = None;
-        while address < addresses.end && self.state == State::CheckerOptions {
+        while address < addresses.end && self.state == State::Checking {
             let bytes = (addresses.end - address).min(MAP_GRANULARITY - address % MAP_GRANULARITY);
             // A runtime refuses a call on memory that is not mapped, which a scenario may expect.
             if self.areas.locate(address, bytes, kind.writes()).is_stray_by(Reason::Unmapped) {
