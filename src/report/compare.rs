@@ -178,6 +178,9 @@ impl<'a> DeviceRun<'a> {
         let earlier = self.results_by_id();
         let change = |new: &BriefResult| {
             let old = earlier.get(new.id.as_str())?;
+            if old.metrics.is_empty() || new.metrics.is_empty() {
+                return Difference::of_scale(new.device, &new.id, old.scale()?, new.scale()?);
+            }
             let mut pairs = new.metrics.iter().cartesian_product(&old.metrics);
             let (now, before) = pairs.find(|(now, before)| now.name == before.name)?;
             Difference::of_metric(new.device, &new.id, before, now, margin)
@@ -188,7 +191,9 @@ impl<'a> DeviceRun<'a> {
 
 /// Of the cases that only the later run has, just the failures are worth a row.
 fn status_change(old: Option<&BriefResult>, new: &BriefResult) -> Option<Difference> {
-    if old.map_or(!new.status.is_failure(), |old| old.status == new.status) {
+    if old
+        .map_or(!new.status.is_failure(), |old| old.repeatable_status() == new.repeatable_status())
+    {
         return None;
     }
     let before = old.map_or(ABSENT.into(), |old| old.status.to_string());

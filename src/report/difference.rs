@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
+use super::read::Scale;
 use crate::device::{DeviceId, DeviceInfo};
-use crate::execute::Metric;
+use crate::execute::{Metric, Status};
 
 /// Stands for a value that one side does not have.
 pub const ABSENT: &str = "–";
@@ -86,6 +87,21 @@ impl Difference {
         Some(Self { regression: slowdown > 1.0, slowdown: Some(slowdown), ..difference })
     }
 
+    /// For a case that `bench` ran on one side and found the other too slow for. A device near the
+    /// limit falls on either side of it by chance, so the scales must be far apart.
+    pub fn of_scale(device: DeviceId, case: &str, before: Scale, after: Scale) -> Option<Self> {
+        const LEAST_RATIO: u64 = 8;
+        let is_far_below = |slow: Scale, fast: Scale| {
+            slow.is_too_small && !fast.is_too_small && slow.reached <= fast.reached / LEAST_RATIO
+        };
+        let status = |scale: Scale| if scale.is_too_small { Status::Skip } else { Status::Pass };
+        (is_far_below(after, before) || is_far_below(before, after)).then(|| Self {
+            regression: after.is_too_small,
+            reason: "the device is too slow for this case's size".into(),
+            ..Self::new(Kind::Status, device, case, status(before), status(after))
+        })
+    }
+
     pub fn of_link_width(device: DeviceId, before: u32, after: u32) -> Option<Self> {
         let [old, new] = [before, after].map(|lanes| format!("x{lanes}"));
         let difference = Self::new(Kind::Health, device, "link width", old, new);
@@ -123,11 +139,17 @@ impl Margin {
     /// An unsteady metric must move by this factor on top of the margin. That still shows a link
     /// with half its lanes.
     const UNSTEADY_FACTOR: f64 = 1.5;
+    /// A very large move must show however widely the samples scatter.
+    const MOST_FOR_SPREAD: f64 = 10.0;
 
     /// How many times as long `after` takes, or `None` if the two cannot be told apart.
     pub fn slowdown(self, before: &Metric, after: &Metric) -> Option<f64> {
-        let is_unsteady = before.unsteady || after.unsteady;
-        let factor = (1.0 + self.0) * if is_unsteady { Self::UNSTEADY_FACTOR } else { 1.0 };
+        let mut factor = 1.0 + self.0;
+        if before.unsteady || after.unsteady {
+            // Samples that scatter widely, as on a busy machine, scatter even more from run to run.
+            let spread = (before.high / before.low) * (after.high / after.low);
+            factor *= Self::UNSTEADY_FACTOR * (spread * spread).min(Self::MOST_FOR_SPREAD);
+        }
         let differs = before.unit == after.unit && after.differs_from(before, factor - 1.0);
         Some(after.slowdown(before)).filter(|slowdown| differs && slowdown.is_normal())
     }
@@ -184,6 +206,8 @@ mod tests {
         assert_eq!(slowdown(time(50.0, 1.0)), Some(0.5));
         assert_eq!(slowdown(Metric { unsteady: true, ..time(150.0, 1.0) }), None);
         assert_eq!(slowdown(Metric { unsteady: true, ..time(200.0, 1.0) }), Some(2.0));
+        assert_eq!(slowdown(Metric { unsteady: true, ..time(400.0, 100.0) }), None);
+        assert_eq!(slowdown(Metric { unsteady: true, ..time(9e3, 7e3) }), Some(90.0));
         assert_eq!(slowdown(time(0.0, 0.0)), None);
     }
 

@@ -31,7 +31,7 @@ pub struct FleetComparison {
     /// Present if any device has metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub margin: Option<Margin>,
-    /// The odd ones first.
+    /// The odd ones first, and among those of one model the slowest.
     pub groups: Vec<DeviceGroup>,
     /// Reports that have a problem, are incomplete, or list other devices than most do.
     pub odd_reports: Vec<OddReport>,
@@ -144,17 +144,23 @@ impl Model {
             let tally = device.tally;
             (Reverse(counts[&device.behaviour]), tally.failures(), Reverse(tally.total()))
         };
-        let ranked =
+        let mut ranked =
             self.devices.iter().enumerate().sorted_by_key(|(_, it)| rank(it)).collect_vec();
         let Some(&(_, usual)) = ranked.first() else { return Vec::new() };
 
         let mut outliers = self.peers.outliers(margin);
+        // The slowest device comes first, so that a group shows its figures and not a milder case's.
+        let worst = |index: &usize| {
+            let slowdowns = outliers.get(index).into_iter().flatten().filter_map(|it| it.slowdown);
+            // Positive floats are in the same order as their bits.
+            slowdowns.map(f64::to_bits).max()
+        };
+        ranked.sort_by_cached_key(|(index, _)| Reverse(worst(index)));
         let mut groups = IndexMap::new();
         for (index, device) in ranked {
             let shortfalls = outliers.remove(&index).unwrap_or_default();
-            // No two devices have the same figures, so those that are slow in the same scenarios go together.
-            let subjects = shortfalls.iter().map(|it| it.what.split('/').next()).dedup();
-            let key = (device.behaviour, hash(subjects.collect_vec()));
+            // No two devices have the same figures, so those that are slow in the same cases go together.
+            let key = (device.behaviour, hash(shortfalls.iter().map(|it| &it.what).collect_vec()));
             let group = groups.entry(key).or_insert_with(|| DeviceGroup {
                 model: name.to_owned(),
                 odd: device.behaviour != usual.behaviour || !shortfalls.is_empty(),
@@ -201,7 +207,9 @@ fn summarise(path: &Path) -> Result<(NodeSummary, Vec<(DeviceSummary, Readings)>
     let report = BriefReport::read(path)?;
     let describe = |device| {
         let run = DeviceRun { report: &report, device };
-        let results = run.results().map(|result| hash((&result.id, result.status, &result.kernel)));
+        let results = run
+            .results()
+            .map(|result| hash((&result.id, result.repeatable_status(), &result.kernel)));
         let summary = DeviceSummary {
             member: GroupMember {
                 node: report.node(),

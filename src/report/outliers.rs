@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::compare::DeviceRun;
 use super::difference::{Difference, Margin, link_width, uncorrected_errors};
+use super::read::Scale;
 use crate::device::DeviceId;
 use crate::execute::Metric;
 
@@ -14,6 +15,7 @@ pub struct Readings {
     uncorrected_errors: u64,
     /// Each case's id and first metric.
     metrics: Vec<(String, Metric)>,
+    scales: Vec<(String, Scale)>,
 }
 
 impl Readings {
@@ -25,6 +27,7 @@ impl Readings {
             link_width: link_width(run.device),
             uncorrected_errors: uncorrected_errors(run.device),
             metrics: metrics.collect(),
+            scales: run.results().filter_map(|it| Some((it.id.clone(), it.scale()?))).collect(),
         }
     }
 }
@@ -35,6 +38,7 @@ pub struct Peers {
     devices: Vec<Readings>,
     /// By the case's id and the metric's name, so that those are stored once and not for each device.
     metrics: BTreeMap<(String, String), Vec<(usize, Metric)>>,
+    scales: BTreeMap<String, Vec<(usize, Scale)>>,
 }
 
 impl Peers {
@@ -42,6 +46,9 @@ impl Peers {
         for (case, mut metric) in std::mem::take(&mut readings.metrics) {
             let name = std::mem::take(&mut metric.name);
             self.metrics.entry((case, name)).or_default().push((self.devices.len(), metric));
+        }
+        for (case, scale) in std::mem::take(&mut readings.scales) {
+            self.scales.entry(case).or_default().push((self.devices.len(), scale));
         }
         self.devices.push(readings);
     }
@@ -73,6 +80,16 @@ impl Peers {
             for (index, metric) in slower {
                 let device = self.devices[*index].device;
                 note(*index, Difference::of_metric(device, case, &rest[0].1, metric, margin));
+            }
+        }
+        for (case, scales) in &mut self.scales {
+            scales.sort_by_key(|(_, scale)| scale.reached);
+            let (smaller, rest) = scales.split_at(scales.len() / 2);
+            for &(index, scale) in smaller {
+                note(
+                    index,
+                    Difference::of_scale(self.devices[index].device, case, rest[0].1, scale),
+                );
             }
         }
         found

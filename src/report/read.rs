@@ -28,6 +28,38 @@ pub struct BriefResult {
     pub kernel: Option<KernelAttributes>,
     #[serde(default)]
     pub metrics: Vec<Metric>,
+    #[serde(default)]
+    measured: Measured,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+struct Measured {
+    scale: Option<u64>,
+}
+
+/// The size that `bench` chose for a case, by how fast the device was.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub reached: u64,
+    /// Whether the case was skipped because it needs a larger one.
+    pub is_too_small: bool,
+}
+
+impl BriefResult {
+    pub fn scale(&self) -> Option<Scale> {
+        let reached = self.measured.scale.filter(|_| !self.status.is_failure())?;
+        Some(Scale { reached, is_too_small: self.status == Status::Skip })
+    }
+
+    /// Whether a device is too slow for a case can change from run to run. So such a skip is compared
+    /// as a speed, by its scale, and here it is no different from a pass.
+    pub fn repeatable_status(&self) -> Status {
+        if self.scale().is_some_and(|scale| scale.is_too_small) {
+            Status::Pass
+        } else {
+            self.status
+        }
+    }
 }
 
 pub type BriefReport = Report<BriefResult>;

@@ -59,6 +59,33 @@ fn a_slowdown_beyond_the_margin_is_a_regression() {
 }
 
 #[test]
+fn a_case_that_is_skipped_as_too_slow_counts_only_when_it_is_far_too_slow() {
+    let home = Home::without_gpus();
+    for (name, status, scale) in [("full", "pass", 64), ("near", "skip", 32), ("far", "skip", 4)] {
+        write(&home, &format!("{name}.json"), 0, |report| {
+            report["results"][2]["status"] = status.into();
+            report["results"][2]["measured"]["scale"] = scale.into();
+        });
+    }
+    home.run("compare full.json near.json").exits(0).says("Nothing differs");
+    home.run("compare full.json full.json near.json").exits(0);
+    home.run("compare full.json far.json").exits(1).says("pass → skip").says("too slow");
+    home.run("compare far.json full.json").exits(0).says("skip → pass");
+    home.run("compare full.json full.json far.json").exits(1).says("1 odd device").says("too slow");
+}
+
+#[test]
+fn junit_and_markdown_have_the_metrics() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", crate::SEVENS);
+    let run = home.run("bench k.toml --device host --json --junit j.xml --markdown m.md").exits(0);
+    let median = run.results()[0]["metrics"][0]["median"].as_f64().unwrap();
+    let (xml, page) = (home.read("j.xml"), home.read("m.md"));
+    assert!(xml.contains(&format!(r#"<property name="k time (ns)" value="{median}"/>"#)), "{xml}");
+    assert!(page.contains("### Measurements") && page.contains("\nhost  k  "), "{page}");
+}
+
+#[test]
 fn a_narrower_link_or_a_memory_error_is_a_regression_and_an_idle_link_is_none() {
     let home = Home::without_gpus();
     write(&home, "a.json", 0, |_| {});
@@ -81,8 +108,8 @@ fn in_a_fleet_only_devices_that_are_worse_than_most_are_odd() {
     write(&home, "out/1.json", 1, |report| set_link(report, 1, 1));
     home.run("compare out").exits(0).says("all behave alike");
 
-    write(&home, "out/2.json", 2, |report| set_rate(report, 5.0));
-    write(&home, "out/3.json", 3, |report| set_rate(report, 6.0));
+    write(&home, "out/2.json", 2, |report| set_rate(report, 6.0));
+    write(&home, "out/3.json", 3, |report| set_rate(report, 5.0));
     write(&home, "out/4.json", 4, |report| set_link(report, 4, 4));
     write(&home, "out/5.json", 5, set_uncorrected);
     home.run("run ldg --report-dir out").exits(3);
@@ -96,7 +123,7 @@ fn in_a_fleet_only_devices_that_are_worse_than_most_are_odd() {
     };
     assert_eq!(
         Value::from_iter(odd.map(describe)),
-        json!([[["node2", "node3"], "5.00 GB/s"], [["node4"], "x4"], [["node5"], "2"]])
+        json!([[["node3", "node2"], "5.00 GB/s"], [["node4"], "x4"], [["node5"], "2"]])
     );
     assert!(found["odd_reports"][0]["diagnosis"][0].is_string(), "{found}");
 }
