@@ -33,7 +33,17 @@ pub struct Assembled {
 
 /// The unit's source as `backend` compiles it.
 pub fn assemble(source: &Source, backend: Backend, unit: &Unit) -> Assembled {
-    assemble_with(source, backend, unit, "")
+    let mut assembled = assemble_with(source, backend, unit, "");
+    // A compiler's name expression cannot choose an overload, so this is what instantiates one.
+    let overloads = unit.kernels.iter().filter_map(|name| kernel_name::overload_address(name));
+    for (index, address) in overloads.enumerate() {
+        let _ = writeln!(
+            assembled.text,
+            "__device__ const void* {} = (const void*){address};",
+            entry_symbol(index)
+        );
+    }
+    assembled
 }
 
 /// `support` goes after the prelude, where the kernel's own macros cannot reach it.

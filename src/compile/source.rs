@@ -140,10 +140,10 @@ impl Source {
     }
 
     /// The file and the line, as the user knows them, of a place in `text`.
-    pub(super) fn line_at(&self, offset: usize) -> String {
+    pub(super) fn line_at(&self, offset: usize) -> (&str, usize) {
         let start = self.places().map(|file| file.start).take_while(|it| *it < offset).last();
         let before = &self.text[start.unwrap_or(0)..offset];
-        format!("{}:{}", before.split('"').nth(1).unwrap_or_default(), before.matches('\n').count())
+        (before.split('"').nth(1).unwrap_or_default(), before.matches('\n').count())
     }
 }
 

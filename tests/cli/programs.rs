@@ -177,6 +177,27 @@ fn an_overload_is_chosen_by_its_parameters() {
 }
 
 #[test]
+fn a_lambda_from_the_host_is_an_argument_and_keeps_its_lines() {
+    let home = Home::without_gpus();
+    home.write(
+        "k.hip",
+        "__device__ int seven() { return 7; }
+        template <class F> __global__ void k(int* out, F store) { store(out, threadIdx.x); }
+        int main() {
+          auto put = [] __device__ (int* to, int i) -> void {
+            to[i] = seven();
+          };
+          int* p; hipMalloc(&p, 12); k<<<1, 3>>>(p, put);
+        }",
+    );
+    home.run("new k --from k.hip").exits(0);
+    expect(&home, "k.toml", "7");
+    home.run("check k.toml").exits(0);
+    home.edit("k.toml", "block = 3", "block = 4");
+    home.run("check k.toml").exits(1).says("k.hip:5");
+}
+
+#[test]
 fn a_cooperative_launch_stays_one_and_has_its_arguments() {
     let source = "#include <hip/hip_cooperative_groups.h>
         __global__ void k(int* data, int last) {
@@ -187,6 +208,9 @@ fn a_cooperative_launch_stays_one_and_has_its_arguments() {
         int main() { int *p, last = 1; hipMalloc(&p, 16); void* args[] = {(void*)&p, &last};
           hipLaunchCooperativeKernel((void*)k, 2, 1, args, 0, 0); }";
     assert!(checked(source, 0).contains("len = 4\n"));
+    let unknown_grid = "__global__ void k() {}
+        int main() { int blocks = rand(); hipLaunchCooperativeKernel((void*)k, blocks, 1024, 0, 0, 0); }";
+    assert!(checked(unknown_grid, 0).contains("launch.resident_blocks"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::brackets::nesting;
 use super::declarations::Outline;
+use super::lambdas::Lambda;
 use super::lexer::Spliced;
 use super::libraries::{self, Mentions};
 use super::preprocessor::{Branches, Files, Preprocessed, preprocess};
@@ -42,6 +43,11 @@ impl DeviceCode {
         let mut search = Search::new(source, &program, &tokens, &outline);
         let names = Spliced::new(&unit.kernels.join(" "));
         let names = names.tokens().map(|token| token.text).collect_vec();
+        let is_global = |name: &&str| outline.declarations.iter().any(|it| it.names.contains(name));
+        let locals = names.iter().copied().unique().filter(|name| !is_global(name));
+        let lambdas = locals.filter_map(|name| Lambda::named(&tokens, name)).collect_vec();
+        let in_lambdas = lambdas.iter().flat_map(|lambda| &tokens[lambda.tokens()]);
+        let names = names.iter().chain(in_lambdas).copied().collect_vec();
         search.follow(names.iter().copied());
 
         let is_program = search.has_host_code();
@@ -75,6 +81,7 @@ impl DeviceCode {
         edits.sort_by_key(|(place, _)| place.start);
         let mut texts = source.places().map(|file| edited(&source.text, file, &edits));
         let mut main = texts.next().unwrap_or_default();
+        main.extend(lambdas.iter().map(|lambda| lambda.as_struct(source, &program.origins)));
         if let Some(name) = sole_compiler(&source.text).filter(|_| is_program) {
             main.insert_str(0, &format!("#ifndef {name}\n#define {name} 1\n#endif\n"));
         }

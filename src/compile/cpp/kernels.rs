@@ -11,67 +11,17 @@ use super::frame::{
     Call, Code, Frame, MAX_DEPTH, Parameter, arguments, guessed_type, template_arguments,
 };
 use super::history::History;
+use super::lambdas::Lambda;
 use super::launches::{Calls, Launch, Ranges};
 use super::lexer::{Spliced, is_word};
 use super::preprocessor::{Branches, Files, preprocess};
+use super::source_kernel::{SourceKernel, SourceParameter};
 use super::types::CppType;
 use super::values::Values;
 use super::{pointers, structs};
-use crate::compile::{Source, kernel_name};
-
-/// A kernel as the source's text shows it, without compiling it. A template gives one for each
-/// list of arguments that it is launched with.
-#[derive(Clone, Debug)]
-pub struct SourceKernel {
-    /// As C++ names it: `image::blur<float, 16>`. An overload also has its parameters.
-    pub name: String,
-    /// Whether no launch gives all of its template arguments.
-    pub is_name_guessed: bool,
-    /// The file and the line that define it.
-    pub place: String,
-    pub parameters: Vec<SourceParameter>,
-    /// How many of x, y and z it uses.
-    pub dimensions: usize,
-    pub has_dynamic_shared: bool,
-    pub is_cooperative: bool,
-    /// The file and the line that the rest is from.
-    pub launch_place: Option<String>,
-    pub block: Vec<i64>,
-    pub is_block_guessed: bool,
-    pub grid: Option<Vec<Integer>>,
-    pub shared: Option<Integer>,
-    /// The variables of its integers, each with the program's own value if that is plain.
-    pub variables: IndexMap<String, Option<i64>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct SourceParameter {
-    /// Empty if it has none.
-    pub name: String,
-    pub kind: CppType,
-    /// What the launch gives an integer. For a pointer, the bytes that were allocated.
-    pub integer: Option<Integer>,
-    pub float: Option<f64>,
-    /// Whether the kernel passes it to an atomic function.
-    pub is_accumulator: bool,
-    /// The same for the pointers of a launch that are known to be into one allocation.
-    pub identity: Option<String>,
-    /// How many elements a pointer is past the start of that. `None` if that is unknown.
-    pub offset: Option<Integer>,
-    /// A struct's members.
-    pub fields: Vec<Self>,
-}
+use crate::compile::Source;
 
 impl SourceParameter {
-    /// Whether both point into one allocation, with one type and at known places.
-    pub fn shares_allocation_with(&self, other: &Self) -> bool {
-        self.identity.is_some()
-            && self.identity == other.identity
-            && self.kind == other.kind
-            && self.offset.is_some()
-            && other.offset.is_some()
-    }
-
     /// With what `argument` gives to a float or a pointer.
     fn new(name: &str, kind: CppType, argument: Option<&Code<'_>>, values: &Values) -> Self {
         let pointer = argument.filter(|_| matches!(kind, CppType::Pointer(_)));
@@ -103,22 +53,6 @@ impl SourceParameter {
     }
 }
 
-impl SourceKernel {
-    /// The name without its template arguments or parameters.
-    pub fn plain_name(&self) -> &str {
-        kernel_name::plain(&self.name)
-    }
-
-    /// Whether a user who writes `name` can mean this kernel.
-    pub fn answers_to(&self, name: &str) -> bool {
-        let squeezed = |name: &str| format!("::{}", name.replace(' ', ""));
-        let (function, _) = kernel_name::split_parameters(&self.name);
-        [&self.name, function, self.plain_name()]
-            .iter()
-            .any(|own| squeezed(own).ends_with(&squeezed(name)))
-    }
-}
-
 impl Source {
     /// Of the compiler's `options`, those that define macros count. A kernel that is `wanted` with
     /// template arguments is described with those, whatever the launches have.
@@ -130,7 +64,10 @@ impl Source {
         let wanted = Spliced::new(wanted.unwrap_or_default());
         let wanted_start = tokens.len();
         tokens.extend(wanted.tokens().map(|token| token.text));
-        let place = |index: usize| self.line_at(program.origins[index].end);
+        let place = |index: usize| {
+            let (file, line) = self.line_at(program.origins[index].end);
+            format!("{file}:{line}")
+        };
 
         let globals = &outline.declarations[..];
         let mut kernels = IndexMap::<String, SourceKernel>::new();
@@ -295,6 +232,7 @@ impl Launch<'_> {
         let frame = &self.kernel;
         let kind = match values.type_of(&(frame.clone(), parameter.tokens.clone()), parameter.name)
         {
+            _ if self.lambda(parameter).is_some() => CppType::Struct(Vec::new()),
             CppType::Array(target, _) => CppType::Pointer(target),
             other => other,
         };
@@ -316,6 +254,14 @@ impl Launch<'_> {
         SourceParameter { is_accumulator, ..found }
     }
 
+    /// The name of the lambda that is passed for this parameter.
+    fn lambda(&self, parameter: &Parameter<'_>) -> Option<&str> {
+        let (caller, argument) = self.kernel.argument(parameter.name)?;
+        let [name] = caller.tokens[argument.clone()] else { return None };
+        let mut uses = caller.earlier_uses(name, argument.start);
+        uses.any(|at| Lambda::at(caller.tokens, at).is_some()).then_some(name)
+    }
+
     /// The argument as C++, and whether it is a guess. `side` is the likely size of a block.
     fn template_argument(
         &self,
@@ -333,7 +279,10 @@ impl Launch<'_> {
         let enumeration = self.kernel.global_type(kind).filter(|it| it.has(tokens, "enum"));
         if is_type || enumeration.is_some() {
             let first = enumeration.and_then(|it| Some(format!("{kind}::{}", it.names.get(1)?)));
-            let spelled = given.and_then(|code| spelling(&code, values, 0));
+            let typed = self.kernel.parameters().into_iter();
+            let mut typed = typed.filter(|it| tokens[it.tokens.clone()].contains(&parameter.name));
+            let lambda = typed.find_map(|it| self.lambda(&it)).map(str::to_owned);
+            let spelled = lambda.or_else(|| spelling(&given?, values, 0));
             let is_guess = spelled.is_none();
             return (
                 spelled.or(first).unwrap_or_else(|| guessed_type(parameter.name).into()),

@@ -12,6 +12,7 @@ pub(super) mod directives;
 mod frame;
 mod history;
 mod kernels;
+mod lambdas;
 mod launches;
 mod lexer;
 mod libraries;
@@ -19,6 +20,7 @@ mod macros;
 mod pointers;
 mod preprocessor;
 mod search;
+mod source_kernel;
 mod structs;
 #[cfg(test)]
 mod tests;
@@ -28,6 +30,6 @@ mod values;
 
 pub use arithmetic::Integer;
 pub(super) use device_code::{DeviceCode, LeftOut};
-pub use kernels::{SourceKernel, SourceParameter};
+pub use source_kernel::{SourceKernel, SourceParameter};
 pub use types::CppType;
 pub(super) use undefined::undefined_functions;

@@ -4,6 +4,8 @@ use std::fmt::Write as _;
 
 use itertools::Itertools;
 
+use super::fields::{flatten, is_plain};
+use super::lines::{guessed, line, quoted};
 use super::sizes::{Size, Sizes, element};
 use crate::compile::{CppType, Integer, SourceKernel, SourceParameter};
 use crate::scenario::{Scalar, Type};
@@ -17,8 +19,6 @@ const RESERVED: &[&str] = &[
 
 /// Small enough to be a valid index, or to be counted in a small histogram.
 const INTEGERS: &str = "i % 16";
-
-const MAX_FIELDS: usize = 256;
 
 /// What a scenario needs in order to compile a source. Paths are relative to the scenario.
 pub struct Location {
@@ -169,7 +169,14 @@ impl<'a> Draft<'a> {
             [only] => only.clone(),
             _ => format!("[{}]", sizes.join(", ")),
         };
-        let grid = list(self.sizes.grid.iter().map(|size| self.number(size)).collect());
+        let mut grid = self.sizes.grid.iter().map(|size| self.number(size)).collect_vec();
+        // Programs work a cooperative grid out from what fits on their device.
+        if let Some(blocks) =
+            grid.first_mut().filter(|it| kernel.is_cooperative && it.starts_with('"'))
+        {
+            *blocks = quoted(&format!("min({}, launch.resident_blocks)", blocks.trim_matches('"')));
+        }
+        let grid = list(grid);
         let is_guess =
             self.sizes.is_grid_guessed || self.sizes.grid.iter().any(|it| self.hides_guess(it));
         self.line("grid", &grid, &guessed(is_guess, ""));
@@ -397,56 +404,5 @@ impl<'a> Draft<'a> {
             line("init", &init, "guessed"),
         ]
         .concat()
-    }
-}
-
-/// Lists the numbers and pointers in a struct, each with a name of its own.
-fn flatten(name: &str, kind: &CppType, fields: &mut Vec<(String, CppType)>) {
-    let inner =
-        |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}_{part}") };
-    let repeated = match kind {
-        _ if fields.len() >= MAX_FIELDS => return,
-        // An empty struct takes one byte.
-        CppType::Struct(members) if members.is_empty() => Some((CppType::Named("char".into()), 1)),
-        CppType::Struct(members) => {
-            for (member, kind) in members {
-                flatten(&inner(member), kind, fields);
-            }
-            return;
-        }
-        CppType::Array(element, len) => Some(((**element).clone(), *len)),
-        _ => kind.components().filter(|_| element(kind).is_none()),
-    };
-    let Some((element, len)) = repeated else {
-        let is_usable = is_plain(name) && name != "i";
-        let name = if is_usable { name.to_owned() } else { format!("field{}", fields.len()) };
-        return fields.push((name, kind.clone()));
-    };
-    for index in 0..len.min(MAX_FIELDS) {
-        flatten(&inner(&format!("at{index}")), &element, fields);
-    }
-}
-
-fn is_plain(name: &str) -> bool {
-    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
-
-fn guessed(is_guess: bool, why: &str) -> String {
-    match (is_guess, why) {
-        (false, _) => String::new(),
-        (true, "") => "guessed".into(),
-        (true, why) => format!("guessed: {why}"),
-    }
-}
-
-fn line(key: &str, value: &str, comment: &str) -> String {
-    if comment.is_empty() {
-        format!("{key} = {value}\n")
-    } else {
-        format!("{key} = {value} # {}\n", text::one_line(comment))
     }
 }

@@ -1,6 +1,8 @@
 //! Writing a new scenario for the user to change.
 
 mod draft;
+mod fields;
+mod lines;
 mod sizes;
 
 use std::fs::{self, File};
