@@ -124,7 +124,7 @@ def shot(function: Callable[[Path], None]) -> Callable[[Path], None]:
 
 @shot
 def devices(path: Path) -> None:
-    with Explorer(columns=140, rows=34) as explorer:
+    with Explorer(columns=154, rows=34) as explorer:
         explorer.press(until="free of")
         explorer.picture(path)
 
@@ -132,7 +132,7 @@ def devices(path: Path) -> None:
 @shot
 def scenarios(path: Path) -> None:
     """The map of `atomics` on both GPUs, with the cursor on a lost atomic."""
-    with Explorer("atomics", columns=150, rows=34) as explorer:
+    with Explorer("atomics", columns=154, rows=32) as explorer:
         explorer.press("a", until="run 1:")
         explorer.press("v", "p", until="PCIe does not carry")
         explorer.picture(path)
@@ -231,7 +231,7 @@ steps = [
 @shot
 def lanes(path: Path) -> None:
     """Two streams, and a launch whose block covers only half of each chunk."""
-    with Explorer("pipeline.toml", "--device", "hip:0", columns=140, rows=26, files=PIPELINE) as explorer:
+    with Explorer("pipeline.toml", "--device", "hip:0", columns=140, rows=25, files=PIPELINE) as explorer:
         explorer.press("a", until="run 1:")
         explorer.picture(path)
 

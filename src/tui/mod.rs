@@ -51,11 +51,13 @@ pub async fn explore(
 ) -> io::Result<Option<i32>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
     let theme = Theme::from_environment(&config.explorer.colors);
-    let (mut effects, mut signals) =
-        (Effects::new(engine, History::of(config), sender), Signals::listen()?);
+    let mut effects = Effects::new(engine, History::of(config), sender);
+    let mut signals = Signals::listen()?;
     let mut screen = Screen::enter(config.explorer.mouse)?;
-    let (mut pending, mut next_frame) = (app.first_effects(), Some(Instant::now()));
-    let (mut inbox, mut drawn) = (Vec::new(), Instant::now());
+    let mut pending = app.first_effects();
+    let mut next_frame = Some(Instant::now());
+    let mut inbox = Vec::new();
+    let mut drawn = Instant::now();
     let mut answered: Option<Instant> = None;
     loop {
         if next_frame.is_some_and(|due| due <= Instant::now()) {

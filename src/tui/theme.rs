@@ -8,7 +8,7 @@ use crate::execute::Status;
 use crate::present::styled::{Line, Tone};
 
 pub struct Theme {
-    /// With none, only attributes are used: asking crossterm for no colour resets them too.
+    /// `None` under `NO_COLOR`. No colour is then ever set, since crossterm would reset bold and reverse with it.
     colors: Option<Colors>,
 }
 

@@ -37,9 +37,11 @@ impl Watcher {
             return Ok(());
         }
         let mut names = Names::new();
-        files.iter().for_each(|file| {
-            places(file).for_each(|place| names.entry(place).or_default().push(file.clone()))
-        });
+        for file in files {
+            for place in places(file) {
+                names.entry(place).or_default().push(file.clone());
+            }
+        }
         let folders: HashSet<_> =
             names.keys().filter_map(|place| place.parent()).map(Path::to_owned).collect();
 

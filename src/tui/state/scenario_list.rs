@@ -271,7 +271,7 @@ impl ScenarioList {
         true
     }
 
-    /// Takes a scenario that has been read, as a new sheet or a new version of one. Returns which.
+    /// Takes a scenario that has been read, as a new sheet or a new version of one. Returns its index.
     pub fn accept(&mut self, scenario: Arc<Scenario>) -> usize {
         let path = scenario.document.path.clone();
         let was_current = self.problem().is_some_and(|problem| problem.path == path);
@@ -313,11 +313,11 @@ impl ScenarioList {
     pub fn reject(&mut self, problem: FileError) {
         match self.sheet_of(&problem.path) {
             Some(index) => self.sheets[index].problem = Some(problem),
-            None => self
-                .broken
-                .iter_mut()
-                .filter(|old| old.path == problem.path)
-                .for_each(|old| old.clone_from(&problem)),
+            None => {
+                for old in self.broken.iter_mut().filter(|old| old.path == problem.path) {
+                    old.clone_from(&problem);
+                }
+            }
         }
     }
 
@@ -334,7 +334,7 @@ impl ScenarioList {
         self.sheets.iter().position(is_own)
     }
 
-    /// The files whose saving matters. A file that cannot be read may be waiting for its kernel.
+    /// The files to watch. A scenario that cannot be read may only lack its kernel, so that is watched too.
     pub fn files(&self) -> Vec<PathBuf> {
         let own = self
             .sheets

@@ -173,7 +173,9 @@ impl App {
         } else {
             WHEEL_LINES
         };
-        (0..steps).for_each(|_| self.move_cursor(pane, motion));
+        for _ in 0..steps {
+            self.move_cursor(pane, motion);
+        }
     }
 
     fn click(&mut self, hit: MouseTarget) {

@@ -23,7 +23,9 @@ impl App {
             Tab::Measure if self.measurements.has_pin() => self.pin_times(),
             Tab::Kernel => self.tab = Tab::Scenarios,
             Tab::Scenarios if self.has_marks() => {
-                self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_marks())
+                for sheet in &mut self.scenarios.sheets {
+                    sheet.clear_marks();
+                }
             }
             Tab::Scenarios if self.scenarios.failures_only => self.toggle_failures(),
             Tab::Scenarios if self.pane() == Pane::Causes => self.toggle_causes(),

@@ -47,12 +47,12 @@ impl App {
                 name,
                 cases.keys().cloned().map(Value::Text).collect(),
             )));
-            results.into_iter().for_each(|result| {
+            for result in results {
                 sheet.record(
                     CellId { case: cases[&label(result)], device: places[&result.device] },
                     result,
-                )
-            });
+                );
+            }
             self.scenarios.sheets.push(sheet);
         }
         self.scenarios.set_filter("");

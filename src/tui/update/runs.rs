@@ -143,7 +143,9 @@ impl App {
     pub(super) fn stop(&mut self, is_over: impl Fn(RunId, Trigger) -> bool) -> Vec<Effect> {
         let ended = self.runs.end(is_over);
         if !self.runs.is_active() {
-            self.scenarios.sheets.iter_mut().for_each(|sheet| sheet.clear_activity());
+            for sheet in &mut self.scenarios.sheets {
+                sheet.clear_activity();
+            }
         }
         ended.into_iter().map(|id| Task::Cancel(id).into()).collect()
     }

@@ -31,7 +31,9 @@ impl Canvas<'_, '_> {
 
     /// Draws a box with a title, and a note at its foot. Returns the room inside.
     pub fn pane(&mut self, area: Rect, pane: Option<Pane>, title: Line, note: Line) -> Rect {
-        pane.into_iter().for_each(|pane| self.hit(area, MouseTarget::Pane(pane)));
+        if let Some(pane) = pane {
+            self.hit(area, MouseTarget::Pane(pane));
+        }
         let label = |line: Line| {
             let width = line.width().min(usize::from(area.width).saturating_sub(4));
             let line = if width == 0 {
@@ -80,7 +82,9 @@ impl Canvas<'_, '_> {
 
     /// One line to a row, with nothing wrapped.
     pub fn lines(&mut self, area: Rect, lines: impl IntoIterator<Item = Line>) {
-        area.rows().zip(lines).for_each(|(row, line)| self.line(row, line));
+        for (row, line) in area.rows().zip(lines) {
+            self.line(row, line);
+        }
     }
 
     /// A bar if the pane has the focus, and otherwise a pointer in the column before `area`.

@@ -46,12 +46,13 @@ fn in_use(app: &App, room: usize) -> Line {
     } else {
         Line::of(Tone::NOTABLE, "no GPU found  ")
     };
+    let room = room.saturating_sub(warning.width());
     warning.join(match devices[..] {
         [] if fleet.is_searching() => Line::of(Tone::Dim, format!("{} finding devices", spinner())),
         [] => Line::of(Tone::NOTABLE, "no device in use"),
         [device] => {
             let headline = Some(device.headline())
-                .filter(|headline| headline.len() + 22 <= room)
+                .filter(|headline| format!("{} {headline}", device.id).chars().count() <= room)
                 .unwrap_or_else(|| device.arch.clone());
             Line::of(Tone::Accent, device.id).and(Tone::Plain, format!(" {headline}"))
         }
