@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::{Exit, args, output};
+use super::exit::Exit;
+use super::{args, output};
 use crate::present::comparison;
 use crate::present::report::origin;
 use crate::present::styled::{Line, Tone};

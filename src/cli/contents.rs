@@ -6,7 +6,8 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Session, args};
+use super::args;
+use super::session::Session;
 use crate::compile::{BuiltKernel, Target};
 use crate::device::DeviceId;
 use crate::inspect::{Contents, TargetCoverage};

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use soft_canonicalize::soft_canonicalize;
 
 use super::args;
-use super::run::CasesByDevice;
+use super::schedule::CasesByDevice;
 use crate::export::MARKDOWN_OPENING;
 
 /// Where a path leads, whether or not a file is there yet.

@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::{Exit, Session, args, output};
+use super::exit::Exit;
+use super::session::Session;
+use super::{args, output};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::present::device::{self, Row};
 use crate::present::doctor::why_absent;

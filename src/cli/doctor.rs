@@ -4,7 +4,9 @@ use anyhow::Result;
 use futures::future::join_all;
 use serde::Serialize;
 
-use super::{Exit, Session, args, output};
+use super::exit::Exit;
+use super::session::Session;
+use super::{args, output};
 use crate::doctor::Chain;
 use crate::engine::RunOptions;
 use crate::present::doctor::chains;

@@ -9,7 +9,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::contents::BuiltFile;
-use super::{Exit, NoDevice, Session, args, output, select};
+use super::exit::{Exit, NoDevice};
+use super::select::select;
+use super::session::Session;
+use super::{args, output};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Inspection, Subject};
 use crate::present::styled::{Line, Tone, paragraph};

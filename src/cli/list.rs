@@ -4,11 +4,12 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::{Exit, args, output, select};
-use crate::Value;
+use super::exit::Exit;
+use super::select::select;
+use super::{args, output};
 use crate::present::styled::{Line, Tone};
 use crate::scenario::{Origin, Selected, Variant};
-use crate::text;
+use crate::{Value, text};
 
 #[derive(Serialize)]
 struct Listing<'a> {

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use super::Exit;
 use super::args::{Cli, Man};
+use super::exit::Exit;
 use crate::text;
 
 pub fn completions(shell: clap_complete::Shell) -> Result<Exit> {

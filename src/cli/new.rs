@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{Exit, args, output};
+use super::exit::Exit;
+use super::{args, output};
 use crate::present::styled::{Line, Tone};
 use crate::scenario::{BareCode, names_source, scaffold, scaffold_for_source};
 

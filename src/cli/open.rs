@@ -7,7 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::{Exit, Session, args, compare, resolve};
+use super::exit::Exit;
+use super::select::resolve;
+use super::session::Session;
+use super::{args, compare};
 use crate::compile::{Binary, Target};
 use crate::device::DeviceInfo;
 use crate::report::{Report, is_report, reports_in};

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crossterm::terminal::{Clear, ClearType};
 use itertools::Itertools;
 
-use super::run::CasesByDevice;
+use super::schedule::CasesByDevice;
 use super::{args, output};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::{CaseResult, Event};

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use super::{BadFiles, NoDevice, args, destinations, output};
+use super::exit::NoDevice;
+use super::select::BadFiles;
+use super::{args, destinations, output};
 use crate::export::{junit, markdown};
 use crate::report::{History, Journal, Problem, Report};
 

@@ -6,7 +6,10 @@ use std::sync::OnceLock;
 use anyhow::{Context as _, Result, anyhow};
 use itertools::Itertools;
 
-use super::{Exit, Session, args, join_unless_bad, output, select};
+use super::exit::Exit;
+use super::select::{join_unless_bad, select};
+use super::session::Session;
+use super::{args, output};
 use crate::engine::Event;
 use crate::export::reproducer;
 use crate::scenario::Selected;

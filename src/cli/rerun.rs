@@ -8,8 +8,11 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::run::{CasesByDevice, Schedule, on_each};
-use super::{BadFiles, Exit, NoDevice, Session, args, catalogue, output};
+use super::exit::{Exit, NoDevice};
+use super::schedule::{CasesByDevice, Schedule, on_each};
+use super::select::{BadFiles, catalogue};
+use super::session::Session;
+use super::{args, output};
 use crate::device::DeviceInfo;
 use crate::document::FileError;
 use crate::engine::CaseResult;

@@ -1,7 +1,6 @@
 //! `hipscope run`, `hipscope check` and `hipscope bench`.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,37 +10,19 @@ use futures::future::{join, join_all};
 use itertools::Itertools;
 use tokio::sync::mpsc;
 
+use super::exit::Exit;
 use super::printer::Printer;
 use super::publish::{publish, publish_failure};
-use super::{BadFiles, Exit, Session, args, destinations, join_unless_bad, output, rerun, select};
-use crate::device::{DeviceId, DeviceInfo};
+use super::schedule::{CasesByDevice, Schedule, on_each};
+use super::select::{join_unless_bad, select};
+use super::session::Session;
+use super::{args, destinations, output, rerun};
+use crate::device::DeviceId;
 use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
 use crate::execute::Status;
 use crate::report::{self, History, Journal, Problem, Report};
-use crate::scenario::{Case, Selected};
 use crate::signals::Signals;
-use crate::vendor::Backend;
 use crate::{present, text};
-
-/// The cases for each device, in the order to report them.
-pub type CasesByDevice = Vec<(DeviceInfo, Vec<Case>)>;
-
-pub struct Schedule {
-    pub work: CasesByDevice,
-    pub bad_files: BadFiles,
-    /// The exit code if there is no work.
-    pub if_idle: Exit,
-}
-
-impl Schedule {
-    /// The scenario files, sources and data that were read for it.
-    fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let scenarios = self.work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario);
-        let on_disk = scenarios.filter(|scenario| scenario.origin.is_on_disk());
-        let files = on_disk.unique_by(|scenario| &scenario.name).flat_map(|it| it.files());
-        files.chain(self.bad_files.paths())
-    }
-}
 
 pub async fn run(session: &Session, args: args::Run) -> Result<Exit> {
     let options = args.limits.options(&session.config);
@@ -144,27 +125,6 @@ async fn schedule(
         join_unless_bad(select(args.selection.clone()), session.devices(&args.on.devices)).await?;
     let work = on_each(session, devices?, selected).await;
     Ok(Schedule { work, bad_files, if_idle: Exit::NothingRan })
-}
-
-/// Gives every device the selected cases, less those that need more GPUs than there are.
-pub async fn on_each(
-    session: &Session,
-    devices: Vec<DeviceInfo>,
-    mut selected: Vec<Selected>,
-) -> CasesByDevice {
-    let found =
-        join_all(devices.iter().map(|device| session.engine.discover(device.backend))).await;
-    let gpus = found
-        .iter()
-        .filter(|found| found.backend != Backend::Host)
-        .map(|found| found.devices.len())
-        .max()
-        .unwrap_or(1);
-    for selected in &mut selected {
-        selected.fit_to(gpus);
-    }
-    let cases = selected.iter().flat_map(Selected::cases).collect_vec();
-    devices.into_iter().map(|device| (device, cases.clone())).collect()
 }
 
 /// Runs the work and fills in the report. Returns the signal that cut it short, if one did.
