@@ -1,10 +1,14 @@
 //! From a tree to closures: names, operators, branches and sums.
 
-use super::formula::{BLOCK, Bound, EvalStop, MAX_NESTED_SUMS, Numeric, OpResult, Term};
-use super::{
-    Buffer, Constant, EvalError, EvalFrame, Expr, Name, Node, Operator, Point, RESULT_PREFIX,
-    Scope, functions,
+use super::ast::{Expr, Name, Node, Operator, RESULT_PREFIX};
+use super::buffer::Buffer;
+use super::constant::Constant;
+use super::error::EvalError;
+use super::formula::{
+    BLOCK, Bound, EvalFrame, EvalStop, MAX_NESTED_SUMS, Numeric, OpResult, Point, Term,
 };
+use super::functions::{self, CallSite};
+use super::scope::Scope;
 use crate::document::{Diagnostic, Span};
 use crate::scenario::{Scalar, Type, specialised};
 
@@ -12,8 +16,8 @@ const OVERFLOW: &str =
     "the result does not fit in 128 bits; cut it down with ulong(…) along the way";
 
 pub struct Binder<'a> {
-    pub scope: &'a Scope<'a>,
-    pub element: Option<Scalar>,
+    scope: &'a Scope<'a>,
+    element: Option<Scalar>,
     span: &'a Span,
     counters: Vec<&'a str>,
     /// The nodes bound so far, as a measure of work.
@@ -46,7 +50,12 @@ impl<'a> Binder<'a> {
                     .iter()
                     .map(|argument| self.bind(argument))
                     .collect::<Result<_, _>>()?;
-                return functions::call(self, name, arguments);
+                let site = CallSite {
+                    kernel: self.scope.kernel,
+                    element: self.element,
+                    default_seed: self.default_seed(),
+                };
+                return functions::call(&site, name, arguments);
             }
             Node::Sum(counter, parts) => return self.sum(counter, parts),
             Node::Unary(operator, operand) => unary(*operator, self.bind(operand)?),
@@ -66,8 +75,9 @@ impl<'a> Binder<'a> {
         self.located(bound)
     }
 
-    /// A seed that no other call in the case has, and that stays while the arguments do.
-    pub fn fresh_seed(&self) -> i128 {
+    /// The seed for a `random()` at this place. Each call in a case gets a different one, which
+    /// stays the same as long as the scenario's arguments do.
+    fn default_seed(&self) -> i128 {
         1 << 62 | (self.scope.defined() as i128) << 32 | i128::from(self.nodes)
     }
 

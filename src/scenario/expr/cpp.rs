@@ -4,8 +4,11 @@
 
 use itertools::Itertools;
 
+use super::ast::{Expr, Name, Node, Operator, RESULT_PREFIX};
+use super::constant::Constant;
+use super::error::EvalError;
 use super::parse::OPERATORS;
-use super::{Constant, EvalError, Expr, Name, Node, Operator, RESULT_PREFIX, Scope};
+use super::scope::Scope;
 use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 
@@ -107,10 +110,6 @@ impl Scope<'_> {
 }
 
 impl Constant {
-    pub fn is_true(&self) -> bool {
-        !matches!(self, Self::Int(0) | Self::Float(0.0))
-    }
-
     fn to_cpp(&self) -> Cpp {
         let (text, kind) = match *self {
             Self::Int(number) if i32::try_from(number).is_ok() => {

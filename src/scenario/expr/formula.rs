@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Buffer, EvalError};
+use super::buffer::Buffer;
+use super::error::EvalError;
 use crate::document::{Diagnostic, Span};
 use crate::scenario::types::int_to_float;
 use crate::scenario::{Scalar, specialised};

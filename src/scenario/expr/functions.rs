@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use itertools::izip;
 use strum::VariantNames;
 
-use super::bind::Binder;
-use super::formula::{Bound, OpResult, Term};
-use super::{EvalError, Name, Point};
+use super::ast::Name;
+use super::error::EvalError;
+use super::formula::{Bound, OpResult, Point, Term};
+use super::scope::KernelFacts;
 use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 use crate::text;
@@ -65,6 +66,15 @@ const OTHERS: &[(&str, RangeInclusive<usize>)] = &[
     ("sum", 3..=3),
 ];
 
+/// What a function may need to know besides its arguments.
+pub struct CallSite<'a> {
+    pub kernel: Option<KernelFacts<'a>>,
+    /// The type of the elements that the expression fills, if it fills any.
+    pub element: Option<Scalar>,
+    /// The seed for a `random()` that is given none.
+    pub default_seed: i128,
+}
+
 fn signatures() -> impl Iterator<Item = (&'static str, RangeInclusive<usize>)> {
     let unary =
         UNARY.iter().map(|(name, _)| name).chain(Scalar::VARIANTS).map(|name| (*name, 1..=1));
@@ -85,17 +95,15 @@ pub fn check_call(name: &Name, arguments: usize) -> Result<(), Diagnostic> {
     Err(Diagnostic::new(&name.span, message))
 }
 
-pub fn call(binder: &Binder<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, EvalError> {
+pub fn call(site: &CallSite<'_>, name: &Name, arguments: Vec<Bound>) -> Result<Bound, EvalError> {
     check_call(name, arguments.len())?;
-    if name.text == "kernel.emits"
-        && binder.scope.kernel.ok_or(EvalError::Pending)?.listing.is_empty()
-    {
+    if name.text == "kernel.emits" && site.kernel.ok_or(EvalError::Pending)?.listing.is_empty() {
         return Err(EvalError::Absent("there is no listing of this kernel's instructions".into()));
     }
-    apply(&name.text, arguments, binder).map_err(|why| Diagnostic::new(&name.span, why).into())
+    apply(&name.text, arguments, site).map_err(|why| Diagnostic::new(&name.span, why).into())
 }
 
-fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> OpResult<Bound> {
+fn apply(name: &str, arguments: Vec<Bound>, site: &CallSite<'_>) -> OpResult<Bound> {
     let (count, mut arguments) = (arguments.len(), arguments.into_iter());
     let test: Option<fn(&str, &str) -> bool> = match name {
         "one_of" => Some(|text, word| text == word),
@@ -106,7 +114,7 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> OpResult<Bou
     if let Some(test) = test {
         let words = arguments.map(Bound::text).collect::<OpResult<Vec<_>>>()?;
         let (text, words) = if name == "kernel.emits" {
-            (binder.scope.kernel.map_or("", |kernel| kernel.listing), &words[..])
+            (site.kernel.map_or("", |kernel| kernel.listing), &words[..])
         } else {
             (words[0].as_str(), &words[1..])
         };
@@ -126,9 +134,9 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> OpResult<Bou
         ("min", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.min(b)))),
         ("max", Bound::Int(a), Bound::Int(b)) => Bound::Int(a.zip(b, |a, b| Ok(a.max(b)))),
         ("abs", Bound::Int(a), _) => Bound::Int(a.map(|a| Ok(a.saturating_abs()))),
-        ("min", a, b) => apply("fmin", vec![a, b], binder)?,
-        ("max", a, b) => apply("fmax", vec![a, b], binder)?,
-        ("abs", a, _) => apply("fabs", vec![a], binder)?,
+        ("min", a, b) => apply("fmin", vec![a, b], site)?,
+        ("max", a, b) => apply("fmax", vec![a, b], site)?,
+        ("abs", a, _) => apply("fabs", vec![a], site)?,
         ("fma", a, b) => {
             let (a, b, c) = (a.float()?, b.float()?, next().float()?);
             Bound::Float(Term::varying(move |frame, points| {
@@ -142,11 +150,11 @@ fn apply(name: &str, arguments: Vec<Bound>, binder: &Binder<'_>) -> OpResult<Bou
             a.text()?.parse::<Type>().map_err(|_| "expected a type")?.size() as i128,
         )),
         ("pattern", i, c) => pattern(
-            binder.element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
+            site.element.ok_or("`pattern` needs a type to fill, as `init` and `expect` have")?,
             i.int()?,
             c.int()?,
         ),
-        ("random", ..) if count == 0 => random(Term::Constant(binder.fresh_seed())),
+        ("random", ..) if count == 0 => random(Term::Constant(site.default_seed)),
         ("random", seed, _) => random(seed.int()?),
         (_, value, _) => cast(name.parse().map_err(|_| "unknown function")?, value)?,
     })

@@ -8,7 +8,8 @@ use winnow::prelude::*;
 use winnow::stream::Location;
 use winnow::token::{one_of, take_till, take_while};
 
-use super::{Constant, Name, Node, Operator};
+use super::ast::{Expr, Name, Node, Operator};
+use super::constant::Constant;
 use crate::document::Diagnostic;
 use crate::scenario::Type;
 
@@ -40,7 +41,15 @@ pub(super) const OPERATORS: &[(&str, u8, Operator)] = &[
 
 type Cursor<'a> = LocatingSlice<&'a str>;
 
-pub fn parse(text: &str, offset: usize) -> Result<Node, Diagnostic> {
+impl Expr {
+    /// Parses `text`, which starts at byte `offset` of its file.
+    pub fn parse(text: &str, offset: usize) -> Result<Self, Diagnostic> {
+        let span = offset..offset + text.len();
+        Ok(Self { node: parse(text, offset)?, text: text.to_owned(), span })
+    }
+}
+
+fn parse(text: &str, offset: usize) -> Result<Node, Diagnostic> {
     if text.len() > MAX_LENGTH {
         return Err(Diagnostic::new(
             &(offset..offset + 1),

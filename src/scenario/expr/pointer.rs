@@ -1,6 +1,9 @@
 //! Expressions that point into a buffer: `keys`, `keys + 4` or `pass % 2 ? back : front`.
 
-use super::{Constant, EvalError, Expr, Name, Node, Operator, Scope};
+use super::ast::{Expr, Name, Node, Operator};
+use super::constant::Constant;
+use super::error::EvalError;
+use super::scope::Scope;
 use crate::document::Diagnostic;
 
 impl Expr {

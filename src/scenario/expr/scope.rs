@@ -1,20 +1,14 @@
 //! What names mean for one case.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
-use super::bind::Binder;
-use super::formula::{Bound, MAX_OPERATIONS, MAX_QUICK_OPERATIONS};
-use super::{EvalError, EvalFrame, Expr, Formula, Node, Point};
-use crate::Value;
-use crate::compile::Digest;
+use super::ast::Expr;
+use super::buffer::Buffer;
+use super::constant::Constant;
+use super::error::EvalError;
 use crate::device::properties::{PROPERTIES, PropertyUnit};
 use crate::device::{DeviceInfo, KernelAttributes};
-use crate::scenario::npy::Shape;
-use crate::scenario::{ElementCache, Scalar, Type, Variant};
+use crate::scenario::{ElementCache, Variant};
 
 /// What follows `device.`, besides the properties.
 pub const DEVICE_NAMES: &[&str] = &["id", "index", "backend", "name", "arch", "target", "release"];
@@ -22,91 +16,10 @@ pub const DEVICE_NAMES: &[&str] = &["id", "index", "backend", "name", "arch", "t
 pub const KERNEL_NAMES: &[&str] =
     &["registers", "scratch", "static_shared", "max_dynamic_shared", "max_threads"];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Constant {
-    Int(i128),
-    Float(f64),
-    Text(String),
-}
-
-impl Constant {
-    /// As `==` in an expression, for which 1 and 1.0 are the same.
-    pub fn equals(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Int(int), Self::Float(float)) | (Self::Float(float), Self::Int(int)) => {
-                *int as f64 == *float
-            }
-            _ => self == other,
-        }
-    }
-
-    pub fn of_bits(scalar: Scalar, bits: u64) -> Self {
-        if scalar.is_float() {
-            Self::Float(scalar.float_of(bits))
-        } else {
-            Self::Int(scalar.int_of(bits))
-        }
-    }
-}
-
-impl From<&Value> for Constant {
-    fn from(value: &Value) -> Self {
-        match value {
-            Value::Bool(flag) => Self::Int((*flag).into()),
-            Value::Int(number) => Self::Int((*number).into()),
-            Value::Float(number) => Self::Float(*number),
-            Value::Text(text) => Self::Text(text.clone()),
-        }
-    }
-}
-
-impl fmt::Display for Constant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Int(number) => number.fmt(f),
-            Self::Float(number) => write!(f, "{number:?}"),
-            Self::Text(text) => text.fmt(f),
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct KernelFacts<'a> {
     pub attributes: &'a KernelAttributes,
     pub listing: &'a str,
-}
-
-#[derive(Clone)]
-pub struct Buffer {
-    pub name: String,
-    pub kind: Type,
-    pub len: usize,
-    /// That of an array which gives its values, if that has more than one dimension.
-    pub shape: Option<Shape>,
-    /// The initial contents. Absent for poison, and during a trial.
-    pub contents: Option<Bytes>,
-    /// Stands for the initial contents, where those are too large to hash.
-    pub fingerprint: Option<Digest>,
-    /// What it holds now, while an expression that reads `result.NAME` is being evaluated.
-    pub result: Option<Bytes>,
-}
-
-impl Buffer {
-    pub fn new(name: &str, kind: Type, len: usize) -> Self {
-        Self {
-            name: name.into(),
-            kind,
-            len,
-            shape: None,
-            contents: None,
-            fingerprint: None,
-            result: None,
-        }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.len * self.kind.size()
-    }
 }
 
 #[derive(Clone, Default)]
@@ -185,60 +98,6 @@ impl<'a> Scope<'a> {
     /// How many names have a meaning so far.
     pub fn defined(&self) -> usize {
         self.buffers.len() + self.variables.len()
-    }
-
-    /// Binds an expression that gives values of type `element`, if it gives elements.
-    pub fn bind(&self, expr: &Expr, element: Option<Scalar>) -> Result<Formula, EvalError> {
-        self.bind_part(expr, &expr.node, element)
-    }
-
-    fn bind_part(
-        &self,
-        expr: &Expr,
-        part: &Node,
-        element: Option<Scalar>,
-    ) -> Result<Formula, EvalError> {
-        Ok(Formula { bound: Binder::new(self, expr, element).bind(part)?, span: expr.span.clone() })
-    }
-
-    /// A frame for evaluating a formula at each of `values` places.
-    pub fn frame(&self, values: usize) -> EvalFrame<'_> {
-        EvalFrame {
-            buffers: &self.buffers,
-            repeats: values as u64,
-            max_operations: if self.allows_slow_evaluation {
-                MAX_OPERATIONS
-            } else {
-                MAX_QUICK_OPERATIONS
-            },
-            trial: self.trial,
-            stop: None,
-        }
-    }
-
-    pub fn evaluate(&self, expr: &Expr) -> Result<Constant, EvalError> {
-        self.evaluate_part(expr, &expr.node)
-    }
-
-    pub(super) fn evaluate_part(&self, expr: &Expr, part: &Node) -> Result<Constant, EvalError> {
-        let formula = self.bind_part(expr, part, None)?;
-        let mut frame = self.frame(1);
-        let value = match &formula.bound {
-            Bound::Int(term) => Constant::Int(term.get_one(&mut frame)),
-            Bound::Float(term) => Constant::Float(term.get_one(&mut frame)),
-            Bound::Text(text) => Constant::Text(text.clone()),
-        };
-        formula.checked(&mut frame, value)
-    }
-
-    pub fn bits(&self, expr: &Expr, scalar: Scalar) -> Result<u64, EvalError> {
-        self.bind(expr, Some(scalar))?
-            .bits(&mut self.frame(1), &[Point::default()], scalar)
-            .map(|bits| bits[0])
-    }
-
-    pub fn holds(&self, expr: &Expr) -> Result<bool, EvalError> {
-        self.bind(expr, None)?.holds(&mut self.frame(1), &[Point::default()]).map(|holds| holds[0])
     }
 
     /// Names were checked when the file was read, so one that is missing is just not known yet.
