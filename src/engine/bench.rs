@@ -6,13 +6,11 @@ use std::time::Duration;
 
 use futures::future::{join, join_all};
 use indexmap::IndexMap;
-use itertools::Itertools;
 use tokio::time::{sleep, timeout};
 
-use super::Event;
 use super::check::HostCheck;
-use super::conclude::STILL_CHECKING;
-use super::run::{DeviceRun, build_failure, job};
+use super::event::{Event, STILL_CHECKING};
+use super::run::{DeviceRun, build_failure};
 use crate::compile::BuildError;
 use crate::execute::{Job, Outcome, Programs, Status};
 use crate::scenario::{Case, Origin};
@@ -94,7 +92,7 @@ impl DeviceRun<'_> {
         };
         let lock_file = self.engine.settings.bench_lock.as_deref();
         let turn = timeout(self.options.timeout, take_turn(lock_file)).await;
-        let untimed = job(case);
+        let untimed = Job::new(case);
         let timed = Job { warm_up: Some(warm_up), ..untimed.clone() };
         let mut outcome;
         (outcome, *opened) = self.repeat(case, timed, programs).await;

@@ -13,13 +13,12 @@ use lru::LruCache;
 use tokio::task::spawn_blocking;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::compilers::Compilers;
-use super::{Settings, lock};
+use super::compilers::{Build, Compilers};
+use super::settings::Settings;
+use super::sync::lock;
 use crate::compile::{BuildError, Cache, Digest, Program, Target, Unit};
 use crate::device::Discovery;
 use crate::vendor::Backend;
-
-pub type Build = Result<Arc<Program>, BuildError>;
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).expect("not zero");
 

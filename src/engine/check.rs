@@ -17,10 +17,12 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::builder::{Build, Builder};
+use super::builder::Builder;
+use super::compilers::Build;
 use super::protocol::WorkerRequest;
+use super::settings::Settings;
+use super::sync::lock;
 use super::worker::Worker;
-use super::{Settings, lock};
 use crate::compile::{BuildError, Digest, Program, Unit, digest_of};
 use crate::device::{CheckerOptions, Coverage, DeviceInfo, Discovery, Finding, host};
 use crate::execute::{Job, Outcome, Programs, Status, add_findings};
@@ -318,10 +320,8 @@ impl CheckerPool {
         };
         let job = Job {
             runs_twice: false,
-            checking: Some(checking),
-            needs_no_expectation: request.case.scenario.recipe.expects_nothing(),
             stands_in_for: Some(Arc::clone(&request.device)),
-            ..super::run::job(&request.case)
+            ..Job::new(&request.case).with_checker(Some(checking))
         };
         let (execution, _) =
             worker.run(&job, programs, request.timeout.max(4 * BRIEF_BUDGET), drop).await;

@@ -8,9 +8,12 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::helper::{Helper, HelperError};
 use super::protocol::{CompilerRequest, Role};
-use super::{Build, Settings, lock};
+use super::settings::Settings;
+use super::sync::lock;
 use crate::compile::{BuildError, Program, Target, ToolchainInfo, Unit};
 use crate::device::Discovery;
+
+pub type Build = Result<Arc<Program>, BuildError>;
 
 const MAX_BY_DEFAULT: usize = 16;
 

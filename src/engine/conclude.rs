@@ -4,26 +4,14 @@ use futures::future::join_all;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Event;
 use super::check::{self, CheckOptions, HostCheck};
+use super::event::{Event, STILL_CHECKING};
+use super::options::CheckMode;
 use super::run::DeviceRun;
 use crate::device::CheckerOptions;
 use crate::execute::{Job, Outcome, Status};
 use crate::scenario::{Case, Origin};
 use crate::vendor::Backend;
-
-/// Why a GPU's early answer is not checked.
-pub const STILL_CHECKING: &str = "the host has not finished with it";
-
-/// Which cases the checker watches on the host, and for how long.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CheckMode {
-    Off,
-    /// Those of the user's scenarios, for about a second each.
-    Brief,
-    /// All, for half the time limit. A case then needs no expectation.
-    Thorough,
-}
 
 impl DeviceRun<'_> {
     pub(super) fn is_checked(&self, case: &Case) -> bool {
@@ -102,17 +90,21 @@ impl DeviceRun<'_> {
         )
     }
 
-    /// The host checks its own runs as it makes them.
-    pub(super) fn with_checking(&self, case: &Case, mut job: Job) -> Job {
-        if self.device.backend == Backend::Host && self.is_checked(case) {
-            let is_thorough = self.options.check == CheckMode::Thorough;
-            let most = self.options.timeout / 2;
-            let budget = if is_thorough { most } else { check::BRIEF_BUDGET.min(most) };
-            job.checking = Some(CheckerOptions { budget, must_finish: true });
-            job.needs_no_expectation = is_thorough || case.scenario.recipe.expects_nothing();
-        } else if self.is_checked_beside(case) {
-            job.needs_no_expectation = case.scenario.recipe.expects_nothing();
+    /// The job for a case. On the host, the checker watches that very run. For a GPU, it watches
+    /// a separate run in a worker of its own.
+    pub(super) fn job(&self, case: &Case) -> Job {
+        let job = Job::new(case);
+        if self.is_checked_beside(case) {
+            return job.with_checker(None);
         }
+        if self.device.backend != Backend::Host || !self.is_checked(case) {
+            return job;
+        }
+        let is_thorough = self.options.check == CheckMode::Thorough;
+        let most = self.options.timeout / 2;
+        let budget = if is_thorough { most } else { check::BRIEF_BUDGET.min(most) };
+        let mut job = job.with_checker(Some(CheckerOptions { budget, must_finish: true }));
+        job.needs_no_expectation |= is_thorough;
         job
     }
 }

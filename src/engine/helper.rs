@@ -15,9 +15,9 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
-use super::Settings;
 use super::output::{OutputCapture, Printed};
 use super::protocol::{self, HELPER_FLAG, MAX_MESSAGE, Role, Setup};
+use super::settings::Settings;
 use crate::vendor::Backend;
 
 /// A helper that is of no more use. It reads as a predicate: "the worker …".

@@ -9,72 +9,42 @@ mod builder;
 mod check;
 mod compilers;
 mod conclude;
+mod event;
 mod helper;
+mod options;
 mod output;
 mod protocol;
 mod repeat;
 mod reproduce;
 mod run;
 mod serve;
+mod settings;
+mod sync;
 mod worker;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-pub use builder::Build;
-pub use conclude::{CheckMode, STILL_CHECKING};
-pub use run::{CaseResult, Event, RunOptions, Stage};
-pub use serve::serve_if_helper;
-
 use self::builder::Builder;
 use self::check::CheckerPool;
 use self::protocol::WorkerRequest;
+use self::sync::lock;
 use self::worker::Worker;
-use crate::compile::{Cache, Program, Target, ToolchainInfo, Unit};
-use crate::config::{self, Config};
+use crate::compile::{Program, Target, ToolchainInfo, Unit};
 use crate::device::{DeviceId, DeviceInfo, Discovery, host};
 use crate::execute::Probe;
-use crate::scenario::ExpectedFailures;
+use crate::vendor::Backend;
 use crate::vendor::health::Health;
-use crate::vendor::{Backend, Paths};
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The hipscope binary, which is also every helper.
-    pub program: PathBuf,
-    pub paths: Paths,
-    pub limits: config::RunConfig,
-    pub cache: Option<Cache>,
-    pub expected: ExpectedFailures,
-    /// Where each case that runs leaves its buffers.
-    pub save_buffers: Option<PathBuf>,
-    /// The file that is locked while a case is timed.
-    pub bench_lock: Option<PathBuf>,
-}
-
-impl Settings {
-    pub fn new(config: &Config, program: PathBuf) -> Self {
-        let cache = config::cache_folder().map(|folder| Cache::new(&folder, config.cache.max_size));
-        Self {
-            program,
-            paths: config.paths.clone(),
-            limits: config.run.clone(),
-            cache,
-            expected: ExpectedFailures::default(),
-            save_buffers: None,
-            bench_lock: config::data_folder().map(|folder| {
-                // The nodes of a cluster may share the folder.
-                let node = rustix::system::uname().nodename().to_string_lossy().replace('/', "-");
-                folder.join("locks").join(node)
-            }),
-        }
-    }
-}
+pub use compilers::Build;
+pub use event::{CaseResult, Event, STILL_CHECKING, Stage};
+pub use options::{CheckMode, RunOptions};
+pub use serve::serve_if_helper;
+pub use settings::Settings;
 
 /// A place for a worker between requests. The lock is fair, so a rerun gets its turn during a long run.
 type Slot = tokio::sync::Mutex<Option<Worker>>;
@@ -243,9 +213,4 @@ impl Engine {
         });
         opened.map_err(|why| format!("cannot open {}: {why}", device.id))
     }
-}
-
-/// No critical section here can leave its data half changed, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

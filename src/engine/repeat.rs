@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::RunOptions;
+use super::options::RunOptions;
 use crate::execute::{Outcome, Repeats, Status, Timing};
 
 pub struct RepeatedRuns {

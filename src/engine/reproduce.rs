@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 
 use super::Engine;
+use super::options::RunOptions;
 use super::protocol::WorkerRequest;
-use super::run::{DeviceRun, RunOptions, job};
+use super::run::DeviceRun;
 use crate::compile::{Code, Input, Kernel, Unit};
 use crate::device::DeviceInfo;
-use crate::execute::{Outcome, Programs, Status, Stop};
+use crate::execute::{Job, Outcome, Programs, Status, Stop};
 use crate::reproducer;
 use crate::scenario::{Case, Preparation};
 use crate::vendor::Backend;
@@ -49,7 +50,7 @@ impl Engine {
         let toolchain = toolchain.filter(|_| device.backend == Backend::Hip);
         let request = reproducer::Request {
             header_options: toolchain.map(|it| it.header_options).unwrap_or_default(),
-            job: job(case),
+            job: Job::new(case),
             programs,
             unit,
             outcome: outcome.clone(),

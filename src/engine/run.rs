@@ -3,89 +3,23 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::{OptionFuture, join};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::conclude::CheckMode;
+use super::event::{CaseResult, Event, Stage};
+use super::options::{CheckMode, RunOptions};
 use super::repeat::RepeatedRuns;
 use super::{Engine, advice};
 use crate::compile::{BuildError, Unit};
-use crate::device::{DeviceId, DeviceInfo, MemoryKind, host};
-use crate::execute::{Job, Outcome, Programs, Repeats, SharedUse, Status, Stop};
+use crate::device::{DeviceInfo, MemoryKind, host};
+use crate::execute::{Job, Outcome, Programs, Status, Stop};
 use crate::scenario::expr::EvalError;
-use crate::scenario::{Case, Origin, Preparation, Variant};
+use crate::scenario::{Case, Origin, Preparation};
 use crate::vendor::Backend;
-
-#[derive(Clone, Copy, Debug)]
-pub struct RunOptions {
-    pub timeout: Duration,
-    /// Gives each case a fresh worker.
-    pub isolate: bool,
-    pub repeat: u32,
-    /// Stops repeating at the first failure.
-    pub until_failure: bool,
-    /// Compiles the first case alone, because someone is looking at it.
-    pub hurry_first: bool,
-    pub check: CheckMode,
-    /// Times each case that is right, and checks only the fastest of those that do the same work.
-    pub bench: bool,
-}
-
-impl RunOptions {
-    pub fn once(timeout: Duration) -> Self {
-        Self {
-            timeout,
-            isolate: false,
-            repeat: 1,
-            until_failure: false,
-            hurry_first: false,
-            check: CheckMode::Off,
-            bench: false,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CaseResult {
-    pub id: String,
-    pub scenario: String,
-    pub variant: Variant,
-    pub device: DeviceId,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    /// The reason that the user's list gives for expecting this case to fail.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expected_failure: Option<String>,
-    /// The scenario's file, unless it is built in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// The command that runs this case again, unless it passed or was skipped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rerun: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stage {
-    /// With the repeats that are done.
-    Running(Repeats),
-    Trying(SharedUse),
-}
-
-#[derive(Debug)]
-pub enum Event {
-    Reached(Case, DeviceId, Stage),
-    /// What a GPU gave, while the host is still checking the case.
-    Answered(Case, Arc<CaseResult>),
-    /// Every case gets exactly one, unless the run is dropped.
-    Finished(Case, Arc<CaseResult>),
-}
 
 /// The code that a case needs: for its device, and for the host if it compares with that.
 type RequiredUnits = (Option<Unit>, Option<Unit>);
@@ -164,7 +98,7 @@ impl DeviceRun<'_> {
                         (_, Err(why), _) => Outcome::new(Status::Error, why),
                         (.., Some(why)) => Outcome::new(Status::Skip, why),
                         (Ok(programs), Ok(()), None) => {
-                            let job = self.with_checking(&case, job(&case));
+                            let job = self.job(&case);
                             let outcome;
                             (outcome, opened) = self.repeat(&case, job, programs).await;
                             outcome
@@ -360,17 +294,6 @@ impl DeviceRun<'_> {
             outcome,
         };
         Arc::new(result)
-    }
-}
-
-pub(super) fn job(case: &Case) -> Job {
-    Job {
-        recipe: Arc::clone(&case.scenario.recipe),
-        variant: case.variant(),
-        kernels: case.kernels(),
-        // The tests hold the built-in kernels to their buffers' bounds.
-        runs_twice: case.scenario.origin != Origin::BuiltIn,
-        ..Job::default()
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
-use super::Settings;
 use super::helper::{Helper, HelperError};
 use super::output::Printed;
 use super::protocol::{Role, Update, WorkerRequest};
+use super::settings::Settings;
 use crate::compile::Digest;
 use crate::execute::{
     Details, Execution, Job, Observation, Phase, Programs, Progress, SharedUse, StepResult,

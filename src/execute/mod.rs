@@ -25,17 +25,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::compare::expected_elements;
-pub use self::guards::{GUARD_BYTES, GuardValues, Guards};
-pub use self::judge::add_findings;
 use self::judge::judge;
-pub use self::judge::{Observation, Observations, Rules, Stop};
-pub use self::metric::{Metric, MetricUnit};
-pub use self::outcome::{
-    Check, LargestError, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult,
-    StepStatus, Timing, ValueSource,
-};
-pub use self::runner::PreparedPlan;
 use self::runner::Runner;
 use crate::Value;
 use crate::compile::Program;
@@ -46,7 +36,18 @@ use crate::device::{
     Launch,
 };
 use crate::scenario::recipe::Recipe;
-use crate::scenario::{ElementCache, Variant};
+use crate::scenario::{Case, ElementCache, Origin, Variant};
+
+pub use self::compare::expected_elements;
+pub use self::guards::{GUARD_BYTES, GuardValues, Guards};
+pub use self::judge::add_findings;
+pub use self::judge::{Observation, Observations, Rules, Stop};
+pub use self::metric::{Metric, MetricUnit};
+pub use self::outcome::{
+    Check, LargestError, Mismatch, Mismatches, Outcome, Repeats, SharedUse, Status, StepResult,
+    StepStatus, Timing, ValueSource,
+};
+pub use self::runner::PreparedPlan;
 
 /// The name of the check that stands for the checker's, where a case needs no other.
 const NO_FINDINGS: &str = "the checker's findings";
@@ -69,6 +70,26 @@ pub struct Job {
     pub needs_no_expectation: bool,
     /// The device whose place the host takes. A reference then runs at the other wave size.
     pub stands_in_for: Option<Arc<DeviceInfo>>,
+}
+
+impl Job {
+    /// A plain run of the case, which is neither timed nor checked.
+    pub fn new(case: &Case) -> Self {
+        Self {
+            recipe: Arc::clone(&case.scenario.recipe),
+            variant: case.variant(),
+            kernels: case.kernels(),
+            // The test suite already shows that the built-in kernels stay within their buffers.
+            runs_twice: case.scenario.origin != Origin::BuiltIn,
+            ..Self::default()
+        }
+    }
+
+    /// This job for a case that the checker sees, which then needs no expectation of its own.
+    /// `checking` is `None` if the checker runs in another worker.
+    pub fn with_checker(self, checking: Option<CheckerOptions>) -> Self {
+        Self { checking, needs_no_expectation: self.recipe.expects_nothing(), ..self }
+    }
 }
 
 /// The code that a job needs.
