@@ -1,17 +1,16 @@
-//! What the program requires of buffers, of answers and of calls.
+//! What the program requires of its buffers.
 
 use itertools::Itertools;
 
 use super::buffers::{by_data, by_formula};
 use super::cpp::{literal, scalar_type};
 use super::writer::{Result, Writer};
-use crate::device::command::{AttributeQuery, BufferId, QueryApi, Question, Stream, Work};
-use crate::device::{ErrorCode, POISON};
+use crate::device::POISON;
+use crate::device::command::{BufferId, Stream};
 use crate::document::Diagnostic;
 use crate::execute::expected_elements;
-use crate::scenario::expr::{Buffer, Constant, CppNames, Expr};
-use crate::scenario::plan::{ANSWER, Instruction};
-use crate::scenario::recipe::{Action, Expectation, Expected, ExpectedError, Query, Step, Values};
+use crate::scenario::expr::{Buffer, CppNames, Expr};
+use crate::scenario::recipe::{Expectation, Expected, Step};
 
 const KERNEL_ATTRIBUTES: [(&str, &str); 5] = [
     ("kernel.registers", "NUM_REGS"),
@@ -21,50 +20,7 @@ const KERNEL_ATTRIBUTES: [(&str, &str); 5] = [
     ("kernel.max_threads", "MAX_THREADS_PER_BLOCK"),
 ];
 
-fn error_name(name: &str) -> String {
-    match name.parse::<ErrorCode>() {
-        // Only the newest headers have this one.
-        Ok(code) if code.to_string() == "InvalidClusterSize" => "hipError_t(1054)".into(),
-        Ok(code) => format!("hipError{code}"),
-        Err(_) => "hipSuccess".into(),
-    }
-}
-
 impl Writer<'_, '_, '_> {
-    /// The one value that the quirk expects of this step instead.
-    fn documented_value(&self, step: &Step) -> Result<Option<Constant>> {
-        match self.quirk.zip(step.name.as_ref()).and_then(|(quirk, name)| quirk.expects(name)) {
-            Some(Expected::Values(Values::Each(expr))) => self.plan.scope.evaluate(expr).map(Some),
-            _ => Ok(None),
-        }
-    }
-
-    /// Writes a call, and what it must return. The program ends at one that returns something else.
-    pub fn checked_call(&self, instruction: &Instruction<'_>, call: &str) -> Result<String> {
-        let step = instruction.step;
-        let is_status = |value: &Constant| matches!(value, Constant::Text(text) if text == "success" || text.parse::<ErrorCode>().is_ok());
-        let documented = self.documented_value(step)?.filter(is_status);
-        let documented =
-            documented.map(|name| format!(", status == {}", error_name(&name.to_string())));
-        let name = literal(
-            step.name.as_deref().unwrap_or_else(|| call.split('(').next().unwrap_or_default()),
-        );
-        let portable = match instruction.expect_error {
-            None if documented.is_none() => return Ok(format!("CHECK({call});")),
-            None => format!("returns({name}, status, hipSuccess)"),
-            Some(ExpectedError::Exactly(code)) => {
-                format!("returns({name}, status, {})", error_name(&code.to_string()))
-            }
-            Some(ExpectedError::Any) => {
-                "holds(\"the call is refused\", status != hipSuccess)".into()
-            }
-        };
-        Ok(format!(
-            "if (hipError_t status = {call};\n    !require({portable}{})) return verdict();",
-            documented.unwrap_or_default()
-        ))
-    }
-
     fn read(&self, id: BufferId, pointer: &str, stream: Option<Stream>) -> String {
         let count = self.scalars_of(id);
         match stream {
@@ -312,118 +268,5 @@ impl Writer<'_, '_, '_> {
             .into()),
             None => Ok(()),
         }
-    }
-
-    pub fn query(&mut self, instruction: &Instruction<'_>, question: &Question) -> Result {
-        let step = instruction.step;
-        let Action::Query { query, expect, holds } = &step.action else { return Ok(()) };
-        self.lines.open("");
-        let (kind, call) = self.asking(query, question)?;
-        match call {
-            Ok(call) => self
-                .lines
-                .push(format!("{kind} answer;\n{}", self.checked_call(instruction, &call)?)),
-            Err(value) => self.lines.push(format!("{kind} answer = {value};")),
-        }
-        // Here the grain is a flag rather than a word.
-        let equals = |expr: Option<&Expr>, value: Option<Constant>| match (value, expr) {
-            (Some(Constant::Text(grain)), _) => Ok(format!("answer == {}", grain == "fine")),
-            (_, Some(expr)) => self.operand(expr).map(|value| format!("answer == {value}")),
-            (value, None) => Ok(format!("answer == {}", value.unwrap_or(Constant::Int(0)))),
-        };
-        let portable = match (expect, holds) {
-            (Some(expect), _) => Some((
-                format!("answer is {expect}"),
-                equals(Some(expect), self.plan.scope.fold(expect, &self.names))?,
-            )),
-            (_, Some(holds)) => Some((
-                holds.to_string(),
-                self.plan.scope.to_cpp(holds, &self.names.with(&[ANSWER]), None)?,
-            )),
-            _ => None,
-        };
-        if let Some((claim, condition)) = portable {
-            let documented =
-                self.documented_value(step)?.map(|value| equals(None, Some(value))).transpose()?;
-            let claim = literal(&step.name.iter().chain([&claim]).join(": "));
-            self.lines.push(format!(
-                "require(holds({claim}, {condition}){});",
-                documented.map(|it| format!(", {it}")).unwrap_or_default()
-            ));
-        }
-        self.lines.close();
-        Ok(())
-    }
-
-    /// The type of the answer, and the call that sets `answer` or else its value.
-    fn asking(
-        &mut self,
-        query: &Query,
-        question: &Question,
-    ) -> Result<(&'static str, std::result::Result<String, String>)> {
-        let (kind, call) = match (query, question) {
-            (Query::Address(pointer), _) => {
-                return Ok(("Int", Err(format!("(size_t)({})", self.pointer(pointer)?))));
-            }
-            (Query::Grain(buffer), _) => {
-                ("bool", format!("is_fine_grained(&answer, {})", self.pointer(buffer)?))
-            }
-            (_, Question::ReadMostly(id)) => {
-                let (pointer, bytes) = (self.name_of(*id), self.buffer(*id).bytes());
-                (
-                    "int",
-                    format!(
-                        "hipMemRangeGetAttribute(&answer, sizeof answer, hipMemRangeAttributeReadMostly, {pointer}, {bytes})"
-                    ),
-                )
-            }
-            (_, Question::Done(Work::Event(event))) => {
-                ("bool", format!("is_done(&answer, hipEventQuery({}))", self.event(*event)))
-            }
-            (_, Question::Done(Work::Stream(stream))) => (
-                "bool",
-                format!("is_done(&answer, hipStreamQuery({}))", self.stream(Some(*stream))),
-            ),
-            (_, Question::Elapsed(start, end)) => (
-                "float",
-                format!(
-                    "hipEventElapsedTime(&answer, {}, {})",
-                    self.event(*start),
-                    self.event(*end)
-                ),
-            ),
-            (_, Question::Priority(stream)) => {
-                ("int", format!("hipStreamGetPriority({}, &answer)", self.stream(Some(*stream))))
-            }
-            (_, Question::KernelAttribute(query)) => ("int", self.attribute_query(*query)),
-            _ => unreachable!("no step asks {question:?}"),
-        };
-        Ok((kind, Ok(call)))
-    }
-
-    fn attribute_query(
-        &mut self,
-        AttributeQuery { api, kernel, attribute, null_result }: AttributeQuery,
-    ) -> String {
-        let result = if null_result { "nullptr" } else { "&answer" };
-        let attribute = format!("hipFunction_attribute({})", attribute.0);
-        if api == QueryApi::Function {
-            let kernel =
-                kernel.map_or("nullptr".into(), |kernel| self.kernels.handle(kernel, None));
-            return format!("hipFuncGetAttribute({result}, {attribute}, {kernel})");
-        }
-        self.kernels.module();
-        let image = self.kernels.image();
-        self.lines.push(format!(
-            "hipLibrary_t library;\nhipKernel_t kernel = nullptr;\n\
-             CHECK(hipLibraryLoadData(&library, {image}, nullptr, nullptr, 0, nullptr, nullptr, 0));"
-        ));
-        if let Some(kernel) = kernel {
-            self.lines.push(format!(
-                "CHECK(hipLibraryGetKernel(&kernel, library, {}));",
-                self.kernels.symbol(kernel)
-            ));
-        }
-        format!("hipKernelGetAttribute({result}, {attribute}, kernel, DEVICE)")
     }
 }

@@ -5,8 +5,8 @@ use std::fmt::Write as _;
 
 use itertools::Itertools;
 
-use super::Request;
 use super::cpp::{Lines, identifier, list, literal};
+use super::request::Request;
 use crate::compile::{self, Code, Kernel};
 use crate::device::command::KernelId;
 use crate::scenario::Scalar;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::Request;
+use super::request::Request;
 use crate::device::POISON;
 use crate::execute::GUARD_BYTES;
 

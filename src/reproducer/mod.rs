@@ -4,35 +4,24 @@
 //! are identifiers. All else goes through [`literal`] or [`comment`].
 
 mod buffers;
+mod calls;
 mod checks;
 mod code;
 mod cpp;
 mod helpers;
+mod launches;
+mod queries;
+mod request;
 mod steps;
 mod writer;
 
-use serde::{Deserialize, Serialize};
-
 use self::code::KernelLoader;
-pub use self::cpp::comment;
 use self::cpp::{Lines, literal};
 use self::writer::Writer;
-use crate::compile::Unit;
-use crate::execute::{Executor, Job, Outcome, Programs, Stop};
+use crate::execute::{Executor, Stop};
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Request {
-    pub job: Job,
-    pub programs: Programs,
-    /// The kernels with their options as HIP spells them, if the case has any.
-    pub unit: Option<Unit>,
-    /// What let hipRTC find AMD's own headers.
-    pub header_options: Vec<String>,
-    /// What came of the case, which decides what the program has to show.
-    pub outcome: Outcome,
-    /// The number of the GPU that the program uses.
-    pub device: u16,
-}
+pub use self::cpp::comment;
+pub use self::request::Request;
 
 /// The whole program, but for the comment at its top.
 pub fn write(executor: &mut Executor, request: &Request) -> Result<String, Stop> {

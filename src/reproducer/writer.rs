@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ptr;
 
-use super::Request;
 use super::code::KernelLoader;
 use super::cpp::{Lines, counter_name, identifier};
+use super::request::Request;
 use crate::device::command::{BufferId, Call, Command, EventId, Priority, Stream};
 use crate::execute::{GuardValues, Guards, PreparedPlan, Stop};
 use crate::scenario::Scalar;

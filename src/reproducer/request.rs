@@ -1,0 +1,20 @@
+//! What a worker needs in order to write a reproducer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compile::Unit;
+use crate::execute::{Job, Outcome, Programs};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub job: Job,
+    pub programs: Programs,
+    /// The kernels with their options as HIP spells them, if the case has any.
+    pub unit: Option<Unit>,
+    /// What let hipRTC find AMD's own headers.
+    pub header_options: Vec<String>,
+    /// What came of the case, which decides what the program has to show.
+    pub outcome: Outcome,
+    /// The number of the GPU that the program uses.
+    pub device: u16,
+}
