@@ -129,6 +129,14 @@ impl Scenario {
         self.axes[axis + 1..].iter().map(|axis| axis.values.len()).product()
     }
 
+    /// Whether two scenarios of one name were read from one file, or are both built in.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        let file = |scenario: &Self| {
+            (scenario.origin != Origin::BuiltIn).then(|| scenario.document.path.canonicalize().ok())
+        };
+        file(self) == file(other)
+    }
+
     /// The targets that a prebuilt code object holds code for.
     pub fn built_for(&self) -> Vec<Target> {
         self.input.iter().filter_map(|input| input.binary()).flat_map(Binary::targets).collect()

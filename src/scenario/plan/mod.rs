@@ -4,6 +4,8 @@
 
 mod arguments;
 mod inputs;
+mod lifetime;
+mod mapping;
 mod memory;
 mod ordering;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::memory::Lifetime;
+use super::lifetime::Lifetime;
 use super::{
     Instruction, LoadedDevice, Operation, Plan, Result, refuse, unanswered, unless_pending,
 };

@@ -1,13 +1,19 @@
 //! What a worker needs of a scenario to run its cases: the file, parsed and checked.
 
+mod arg;
+mod rule;
 mod step;
+mod values;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::arg::{Arg, ArgKind, BufferRecipe, Field, FieldValue, Variable};
+pub use self::rule::{Quirk, Rule};
 pub use self::step::{
     Action, ExpectedError, Extent, Geometry, LaunchStep, Query, Step, StreamRecipe,
 };
+pub use self::values::{Expectation, Expected, Tolerance, Values};
 pub use super::axis::Template;
 use super::data_file::DataFile;
 use super::expr::{EvalError, Expr, Scope};
@@ -77,120 +83,6 @@ pub enum Definition {
     Grid,
     Block,
     Shared,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Arg {
-    pub name: String,
-    pub span: Span,
-    pub kind: ArgKind,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum ArgKind {
-    Scalar(Field),
-    Struct(Vec<Field>),
-    Buffer(Box<BufferRecipe>),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Field {
-    /// As expressions name it: `n`, `params.width`.
-    pub name: String,
-    pub value: FieldValue,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum FieldValue {
-    Data { kind: Template, values: Values },
-    Pointer(Expr),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct BufferRecipe {
-    /// Of its name in the file, counted from 1.
-    pub line: u32,
-    pub kind: Template,
-    pub memory: Template,
-    pub gpu: Option<Expr>,
-    pub len: Option<Expr>,
-    pub init: Option<Values>,
-    /// What it must hold when all steps are done.
-    pub expectation: Expectation,
-    pub allow: Vec<FindingKind>,
-}
-
-/// A `__device__` or `__constant__` variable that a step copies or fills.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Variable {
-    pub name: String,
-    pub span: Span,
-    /// The buffer whose element type it is taken to have. Without one, its elements are bytes.
-    pub like: Option<String>,
-}
-
-/// What a buffer must hold. With neither `values` nor `holds`, anything will do.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Expectation {
-    pub values: Option<Expected>,
-    pub holds: Option<Expr>,
-    pub tolerance: Option<Tolerance>,
-    pub only: Option<Expr>,
-    pub unordered: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Values {
-    Each(Expr),
-    /// Component by component.
-    List(Vec<Expr>, Span),
-    File(DataFile),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Expected {
-    Values(Values),
-    /// What the host leaves in the buffer.
-    Host(Span),
-    Kept {
-        value: Expr,
-        condition: Expr,
-    },
-}
-
-/// A value passes if it is within any one of these.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[serde(
-    expecting = "the kind of tolerance too, as in { abs = 1e-5 }, { rel = 1e-5 } or { ulp = 2 }"
-)]
-pub struct Tolerance {
-    /// Steps between neighbouring values of the type.
-    pub ulp: u64,
-    /// The difference.
-    pub abs: f64,
-    /// The difference, as a fraction of the expected value.
-    pub rel: f64,
-}
-
-/// Something to say when a condition holds.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Rule {
-    pub when: Expr,
-    pub says: String,
-    pub source: Option<String>,
-    /// Of the condition in the scenario's file, or 0 if it is not from there.
-    pub line: u32,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Quirk {
-    pub rule: Rule,
-    /// By the name of a buffer or of a step.
-    pub expect: Vec<(String, Expected)>,
-    pub required: bool,
-    pub is_bug: bool,
-    pub fixed_in: Option<String>,
 }
 
 impl Recipe {
@@ -307,91 +199,5 @@ impl Recipe {
             .chain(self.data_files().flat_map(|file| &file.name))
             .chain(self.all_steps().into_iter().flat_map(Step::templates))
             .collect()
-    }
-}
-
-impl Arg {
-    /// Whether it is `name = "n"` with `value = "n"`: a scalar that hands the kernel an axis.
-    pub(super) fn forwards_axis(&self) -> bool {
-        let ArgKind::Scalar(Field {
-            value: FieldValue::Data { values: Values::Each(expr), .. },
-            ..
-        }) = &self.kind
-        else {
-            return false;
-        };
-        expr.as_variable() == Some(&self.name)
-    }
-}
-
-impl Field {
-    pub(super) fn expressions(&self) -> &[Expr] {
-        match &self.value {
-            FieldValue::Data { values, .. } => values.expressions(),
-            FieldValue::Pointer(expr) => std::slice::from_ref(expr),
-        }
-    }
-}
-
-impl Expectation {
-    pub fn is_empty(&self) -> bool {
-        self.values.is_none() && self.holds.is_none()
-    }
-
-    pub fn expressions(&self) -> Vec<&Expr> {
-        let values = self.values.iter().flat_map(Expected::expressions);
-        values.chain(&self.holds).chain(&self.only).collect()
-    }
-}
-
-impl Quirk {
-    /// A rule about a property that this device does not have is not about this device.
-    pub fn applies(&self, scope: &Scope<'_>) -> Result<bool, EvalError> {
-        match scope.holds(&self.rule.when) {
-            Err(EvalError::Absent(_)) => Ok(false),
-            decided => decided,
-        }
-    }
-
-    /// What it expects of a buffer or a step, if it names that one.
-    pub fn expects(&self, name: &str) -> Option<&Expected> {
-        self.expect.iter().find(|(named, _)| named == name).map(|(_, expected)| expected)
-    }
-}
-
-impl ArgKind {
-    pub fn fields(&self) -> &[Field] {
-        match self {
-            Self::Scalar(field) => std::slice::from_ref(field),
-            Self::Struct(fields) => fields,
-            Self::Buffer(_) => &[],
-        }
-    }
-}
-
-impl Values {
-    pub fn expressions(&self) -> &[Expr] {
-        match self {
-            Self::Each(expr) => std::slice::from_ref(expr),
-            Self::List(items, _) => items,
-            Self::File(..) => &[],
-        }
-    }
-}
-
-impl Expected {
-    pub fn values(&self) -> Option<&Values> {
-        match self {
-            Self::Values(values) => Some(values),
-            _ => None,
-        }
-    }
-
-    pub fn expressions(&self) -> Vec<&Expr> {
-        match self {
-            Self::Values(values) => values.expressions().iter().collect(),
-            Self::Host(_) => Vec::new(),
-            Self::Kept { value, condition } => vec![value, condition],
-        }
     }
 }

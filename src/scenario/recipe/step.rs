@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Expectation, Template, Values};
+use super::values::{Expectation, Values};
 use crate::device::command::QueryApi;
 use crate::device::{Attribute, ErrorCode};
 use crate::document::Span;
+use crate::scenario::axis::Template;
 use crate::scenario::expr::Expr;
 
 #[derive(Debug, Serialize, Deserialize)]

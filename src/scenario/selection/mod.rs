@@ -1,48 +1,27 @@
 //! Which cases a command line means.
 
+mod assignment;
+mod constraints;
+mod selected;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 use std::path::Path;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+pub use self::assignment::Assignment;
+use self::constraints::{SelectionError, check_exists, constraints, find_axis, meets};
+pub use self::selected::Selected;
 use super::bare::{BareCode, is_source};
 use super::catalogue::name_clash;
 use super::scaffold::how_to_run;
 use super::{Case, Catalogue, Origin, Scenario};
 use crate::document::FileError;
 use crate::text;
-
-/// `dtype=float,double`, or `dtype=float,memory=device`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Assignment(Vec<(String, String)>);
-
-impl FromStr for Assignment {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut axis = "";
-        let pair = |part| {
-            let value;
-            (axis, value) = str::split_once(part, '=').unwrap_or((axis, part));
-            let pair = (axis.trim().to_owned(), value.trim().to_owned());
-            if pair.0.is_empty() || pair.1.is_empty() {
-                Err("expected AXIS=VALUE".to_owned())
-            } else {
-                Ok(pair)
-            }
-        };
-        text.split(',').map(pair).try_collect().map(Self)
-    }
-}
-
-impl Assignment {
-    pub fn pairs(&self) -> &[(String, String)] {
-        &self.0
-    }
-}
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
@@ -65,55 +44,6 @@ pub struct Selection {
     #[arg(skip)]
     pub defaults_to_measuring: bool,
 }
-
-/// Some of one scenario's cases.
-#[derive(Clone, Debug)]
-pub struct Selected {
-    pub scenario: Arc<Scenario>,
-    /// By case index.
-    pub chosen: Vec<bool>,
-}
-
-impl Selected {
-    pub fn all(scenario: Arc<Scenario>) -> Self {
-        Self { chosen: scenario.cases().map(|case| !case.is_omitted(None)).collect(), scenario }
-    }
-
-    /// Drops the cases that there turn out to be too few GPUs for.
-    pub fn fit_to(&mut self, gpus: usize) {
-        if self
-            .scenario
-            .omit
-            .as_ref()
-            .is_some_and(|omit| omit.uses().iter().any(|(name, _)| name.text == "gpus"))
-        {
-            for case in self.scenario.cases() {
-                self.chosen[case.index] &= !case.is_omitted(Some(gpus));
-            }
-        }
-    }
-
-    pub fn cases(&self) -> impl Iterator<Item = Case> {
-        self.scenario.cases().filter(|case| self.chosen[case.index])
-    }
-}
-
-impl Scenario {
-    /// Whether two scenarios of one name were read from one file, or are both built in.
-    pub fn is_same_file(&self, other: &Self) -> bool {
-        let file = |scenario: &Self| {
-            (scenario.origin != Origin::BuiltIn).then(|| scenario.document.path.canonicalize().ok())
-        };
-        file(self) == file(other)
-    }
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct SelectionError(String);
-
-/// For each axis that is constrained, the positions that it may take.
-type Constraints = IndexMap<usize, Vec<usize>>;
 
 impl Selection {
     /// The cases meant, and the files that were meant but cannot be read.
@@ -360,51 +290,3 @@ impl Selector<'_> {
         Ok(())
     }
 }
-
-fn find_axis(scenario: &Scenario, name: &str) -> Option<usize> {
-    let find = |name: &str| scenario.axes.iter().position(|axis| axis.name == name);
-    find(name).or_else(|| find(&format!("launch.{name}")))
-}
-
-/// `None` if the scenario lacks one of the axes.
-fn constraints<'a>(
-    scenario: &Scenario,
-    pairs: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Option<Constraints> {
-    let mut constraints = Constraints::new();
-    for (name, value) in pairs {
-        let axis = find_axis(scenario, name)?;
-        constraints.entry(axis).or_default().extend(scenario.axes[axis].position(value));
-    }
-    Some(constraints)
-}
-
-fn meets(case: &Case, constraints: &Constraints) -> bool {
-    constraints.iter().all(|(axis, positions)| positions.contains(&case.position(*axis)))
-}
-
-/// A misspelt axis or value must not quietly select nothing.
-fn check_exists(selected: &[Selected], name: &str, value: &str) -> Result<(), SelectionError> {
-    let scenarios = selected.iter().map(|selected| &selected.scenario);
-    let axes = scenarios
-        .clone()
-        .filter_map(|scenario| Some(&scenario.axes[find_axis(scenario, name)?]))
-        .collect_vec();
-    if axes.is_empty() {
-        return Err(SelectionError(text::unknown(
-            "axis",
-            name,
-            scenarios.flat_map(|scenario| &scenario.axes).map(|axis| &axis.name).unique(),
-        )));
-    }
-    if axes.iter().all(|axis| axis.position(value).is_none()) {
-        let values = axes.iter().flat_map(|axis| &axis.values).map(ToString::to_string).unique();
-        return Err(SelectionError(
-            text::unknown(name, value, values) + " (--set tries a value that is not listed)",
-        ));
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests;
