@@ -19,9 +19,10 @@ pub enum Value {
 
 /// JSON has no number for an infinity or a NaN, and the null that it would get cannot be read back.
 fn any_float<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    match serializer.is_human_readable() && !number.is_finite() {
-        true => serializer.collect_str(number),
-        false => serializer.serialize_f64(*number),
+    if serializer.is_human_readable() && !number.is_finite() {
+        serializer.collect_str(number)
+    } else {
+        serializer.serialize_f64(*number)
     }
 }
 

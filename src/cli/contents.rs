@@ -112,7 +112,8 @@ impl BuiltFile {
 
 /// The targets and devices that were named, or else the GPUs here.
 async fn gpus(session: &Session, args: &args::Inspect) -> Vec<(Option<DeviceId>, Target)> {
-    let (archs, named) = (&args.targets.archs, &args.on.devices);
+    let archs = &args.targets.archs;
+    let named = &args.on.devices;
     let mut gpus = archs.iter().map(|name| (None, Target::named(name))).collect_vec();
     if archs.is_empty() || !named.is_empty() {
         let found = session.engine.discover_all(&Backend::GPUS).await;

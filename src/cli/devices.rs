@@ -42,9 +42,13 @@ pub async fn devices(session: &Session, args: &args::Devices) -> Result<Exit> {
         if others.is_empty() {
             bail!("--diff needs two devices");
         }
-        others.iter().try_for_each(|other| output::print(difference(first, other)))?;
+        for other in others {
+            output::print(difference(first, other))?;
+        }
     } else {
-        devices.iter().try_for_each(|device| output::print(properties(device)))?;
+        for device in &devices {
+            output::print(properties(device))?;
+        }
     }
     Ok(Exit::Success)
 }

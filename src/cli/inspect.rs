@@ -72,8 +72,8 @@ pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
             Ok(kernels) => found.kernels.extend(kernels),
             Err(BuildError::Toolchain(why)) => bail!(why),
             Err(error) => {
-                let (skipped, log) =
-                    (matches!(error, BuildError::Unsupported { .. }), error.log().to_owned());
+                let skipped = matches!(error, BuildError::Unsupported { .. });
+                let log = error.log().to_owned();
                 found.problems.push(BuildProblem {
                     case: case.id(),
                     arch: subject.info.arch.clone(),
@@ -169,9 +169,9 @@ fn side_by_side(kernels: &mut [Inspection], subjects: usize) -> Vec<Vec<&Inspect
         return vec![kernels.iter().collect()];
     }
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    kernels
-        .iter()
-        .for_each(|kernel| groups.entry((&kernel.case, &kernel.name)).or_default().push(kernel));
+    for kernel in &*kernels {
+        groups.entry((&kernel.case, &kernel.name)).or_default().push(kernel);
+    }
     groups.into_values().collect()
 }
 

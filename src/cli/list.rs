@@ -40,8 +40,8 @@ pub async fn list(args: args::List) -> Result<Exit> {
         output::json(&listing(&selected))?;
     } else {
         for selected in &selected {
-            let (scenario, count) =
-                (&selected.scenario, text::count(selected.cases().count(), "case"));
+            let scenario = &selected.scenario;
+            let count = text::count(selected.cases().count(), "case");
             let title = Line::of(Tone::Strong, &scenario.name)
                 .and(Tone::Dim, format!("  {count}  "))
                 .and(Tone::Plain, &scenario.summary);

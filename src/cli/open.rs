@@ -61,7 +61,9 @@ pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
         reports,
         options,
     });
-    report.iter().for_each(|report| app.open_report(report));
+    if let Some(report) = &report {
+        app.open_report(report);
+    }
     let signal = tui::explore(Arc::clone(&session.engine), &session.config, app).await?;
     Ok(signal.map_or(Exit::Success, Exit::Signalled))
 }

@@ -120,7 +120,8 @@ async fn launch(engine: &Engine, device: &DeviceInfo, options: RunOptions) -> Li
     let link = Mutex::new(Link::new(LAUNCH, LinkState::Broken, "nothing ran"));
     let note = |event| {
         let (Event::Finished(_, result), Ok(mut link)) = (event, link.lock()) else { return };
-        let (outcome, id) = (&result.outcome, device.id);
+        let outcome = &result.outcome;
+        let id = device.id;
         let overridden = std::env::var_os("HSA_OVERRIDE_GFX_VERSION").is_some()
             && device.backend == Backend::Hip;
         let detail = format!("{id}: {}", outcome.reason);

@@ -76,7 +76,8 @@ fn suspect_launch(case: &Case, outcome: &Outcome) -> Option<Launch> {
 
 fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
     let launch = suspect_launch(case, outcome)?;
-    let (threads, most) = (launch.block.volume(), outcome.kernel.as_ref()?.max_threads);
+    let threads = launch.block.volume();
+    let most = outcome.kernel.as_ref()?.max_threads;
     let excess = outcome.shared.filter(|shared| shared.fixed + shared.dynamic > shared.limit);
     let all_threads = threads.saturating_mul(launch.grid.volume());
     Some(if threads > most {

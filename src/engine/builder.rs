@@ -207,8 +207,9 @@ impl BuildRequest {
 
     fn remember(&self, keys: Vec<Digest>, program: Arc<Program>) {
         const TRIM_EVERY: usize = 32;
-        keys.iter()
-            .for_each(|key| drop(lock(&self.builder.finished).put(*key, Arc::clone(&program))));
+        for key in &keys {
+            lock(&self.builder.finished).put(*key, Arc::clone(&program));
+        }
         let Some(cache) = self.cache.clone() else { return };
         let builder = Arc::clone(&self.builder);
         // The result need not wait for the disk; only the end of the process does.

@@ -91,8 +91,9 @@ impl Compilers {
         drop(permit);
         // A compiler holds hundreds of megabytes. When all is quiet, keep only one warm for the next edit.
         if self.permits.available_permits() == self.size {
-            idle.iter_mut()
-                .for_each(|helpers| drop(helpers.drain(..helpers.len().saturating_sub(1))));
+            for helpers in idle.iter_mut() {
+                helpers.drain(..helpers.len().saturating_sub(1));
+            }
         }
         Ok(reply)
     }

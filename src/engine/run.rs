@@ -263,7 +263,9 @@ impl DeviceRun<'_> {
     }
 
     pub(super) fn result(&self, case: &Case, outcome: Outcome) -> Arc<CaseResult> {
-        let (id, scenario, device) = (case.id(), &case.scenario, self.device.id);
+        let id = case.id();
+        let scenario = &case.scenario;
+        let device = self.device.id;
         let file = scenario
             .origin
             .is_on_disk()

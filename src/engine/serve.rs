@@ -25,7 +25,9 @@ use crate::{reproducer, signals};
 /// If the engine started this process as a helper, serves it until it hangs up.
 pub fn serve_if_helper() -> Option<ExitCode> {
     let [_, flag, scratch]: [OsString; 3] = env::args_os().collect::<Vec<_>>().try_into().ok()?;
-    (flag == HELPER_FLAG).then_some(())?;
+    if flag != HELPER_FLAG {
+        return None;
+    }
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
     // Only a socket can have come from the engine, and only then is the folder ours to remove.
     socket.local_addr().ok()?;

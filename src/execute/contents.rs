@@ -121,7 +121,8 @@ impl Readback {
         mut visit: impl FnMut(usize, &[u8]) -> std::result::Result<(), Stop>,
     ) -> std::result::Result<(), Stop> {
         let per_window = WINDOW_BYTES / element_bytes;
-        let (offset, bytes) = (elements.start * element_bytes, elements.len() * element_bytes);
+        let offset = elements.start * element_bytes;
+        let bytes = elements.len() * element_bytes;
         let mut starts = elements.step_by(per_window);
         let mut visited = Ok(());
         let mut visit_next = |window: &[u8]| {

@@ -369,8 +369,9 @@ pub struct Timing {
 impl Timing {
     pub fn of(nanoseconds: &mut [u64]) -> Option<Self> {
         nanoseconds.sort_unstable();
-        let (min_ns, max_ns, count) =
-            (*nanoseconds.first()?, *nanoseconds.last()?, nanoseconds.len());
+        let min_ns = *nanoseconds.first()?;
+        let max_ns = *nanoseconds.last()?;
+        let count = nanoseconds.len();
         Some(Self {
             median_ns: nanoseconds[(count - 1) / 2].midpoint(nanoseconds[count / 2]),
             min_ns,

@@ -158,7 +158,8 @@ impl<'a> Runner<'a> {
         attributes: &KernelAttributes,
         dynamic: u32,
     ) -> Option<SharedUse> {
-        let (fixed, dynamic) = (attributes.static_shared, u64::from(dynamic));
+        let fixed = attributes.static_shared;
+        let dynamic = u64::from(dynamic);
         let usual =
             self.info.number("max_shared_per_block").filter(|limit| fixed + dynamic <= *limit);
         Some(SharedUse { fixed, dynamic, limit: usual.or(self.info.shared_limit())? })
@@ -242,7 +243,10 @@ impl<'a> Runner<'a> {
 
     /// Makes the kernels usable again after a run, with their variables as the compiler left them.
     pub(super) fn reload(&mut self) -> Result<(), Stop> {
-        Ok(self.programs.device.iter().try_for_each(|program| self.device.load(program))?)
+        if let Some(program) = &self.programs.device {
+            self.device.load(program)?;
+        }
+        Ok(())
     }
 
     /// Runs the plan on the CPU with the wave size of the device's kernels, if the scenario compares with that.

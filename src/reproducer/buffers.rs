@@ -90,13 +90,15 @@ impl Writer<'_, '_, '_> {
 
     pub fn declare_buffers(&mut self) -> Result {
         for id in (0..self.plan.buffers.len()).map(BufferId) {
-            let (planned, Buffer { name, kind, len, contents, .. }) =
-                (&self.plan.buffers[id.0], &self.plan.scope.buffers[id.0]);
-            let (pointer, scalar) = (self.name_of(id), scalar_type(kind.scalar));
+            let planned = &self.plan.buffers[id.0];
+            let Buffer { name, kind, len, contents, .. } = &self.plan.scope.buffers[id.0];
+            let pointer = self.name_of(id);
+            let scalar = scalar_type(kind.scalar);
             self.lines.blank();
             self.lines.push(format!("{scalar}* {pointer};"));
             let Some(recipe) = planned.recipe else {
-                let (module, symbol) = (self.kernels.module(), literal(&variable_symbol(name)));
+                let module = self.kernels.module();
+                let symbol = literal(&variable_symbol(name));
                 self.lines.push(format!(
                     "size_t bytes_of_{pointer};\nCHECK(hipModuleGetGlobal((hipDeviceptr_t*)&{pointer}, &bytes_of_{pointer}, {module}, {symbol}));"
                 ));
@@ -138,7 +140,8 @@ impl Writer<'_, '_, '_> {
         id: BufferId,
         stream: Option<Stream>,
     ) -> std::result::Result<String, String> {
-        let (pointer, memory) = (self.name_of(id), self.plan.buffers[id.0].memory);
+        let pointer = self.name_of(id);
+        let memory = self.plan.buffers[id.0].memory;
         let count = self.scalars_of(id);
         let count = self
             .guard_of(id)
@@ -170,8 +173,9 @@ impl Writer<'_, '_, '_> {
 
     /// What follows an allocation: advice, guards and contents.
     pub fn preparation(&self, id: BufferId, stream: Option<Stream>) -> String {
-        let (pointer, memory, count) =
-            (self.name_of(id), self.plan.buffers[id.0].memory, self.scalars_of(id));
+        let pointer = self.name_of(id);
+        let memory = self.plan.buffers[id.0].memory;
+        let count = self.scalars_of(id);
         let guard = self.guard_of(id);
         let mut statements = Vec::new();
         if memory == MemoryKind::ManagedCoarse {
@@ -202,7 +206,8 @@ impl Writer<'_, '_, '_> {
         id: BufferId,
         stream: Option<Stream>,
     ) -> std::result::Result<String, String> {
-        let (pointer, memory) = (self.name_of(id), self.plan.buffers[id.0].memory);
+        let pointer = self.name_of(id);
+        let memory = self.plan.buffers[id.0].memory;
         let start = self
             .guard_of(id)
             .map_or(pointer.clone(), |guard| format!("{pointer} - {guard}.size()"));

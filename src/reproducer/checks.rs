@@ -80,8 +80,9 @@ impl Writer<'_, '_, '_> {
 
     pub fn require_guards(&mut self, id: BufferId) {
         if let Some(guard) = self.guard_of(id) {
-            let (name, pointer, count) =
-                (literal(&self.buffer(id).name), self.name_of(id), self.scalars_of(id));
+            let name = literal(&self.buffer(id).name);
+            let pointer = self.name_of(id);
+            let count = self.scalars_of(id);
             self.lines.push(format!("require(in_bounds({name}, {pointer}, {count}, {guard}));"));
         }
     }

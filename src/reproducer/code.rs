@@ -136,7 +136,8 @@ impl<'a> KernelLoader<'a> {
             lines.on_gpu(gpu, |lines| {
                 lines.push(format!("hipModule_t {module};\nCHECK(hipModuleLoadData(&{module}, {}));", self.image()));
                 for (_, index) in self.used.iter().filter(|(own, _)| *own == gpu) {
-                    let (name, symbol) = (self.name(gpu, *index), self.symbol(KernelId(*index)));
+                    let name = self.name(gpu, *index);
+let symbol = self.symbol(KernelId(*index));
                     lines.push(format!("hipFunction_t {name};\nCHECK(hipModuleGetFunction(&{name}, {module}, {symbol}));"));
                 }
             });

@@ -109,7 +109,8 @@ impl Writer<'_, '_, '_> {
                 ("bool", format!("is_fine_grained(&answer, {})", self.pointer(buffer)?))
             }
             (_, Question::ReadMostly(id)) => {
-                let (pointer, bytes) = (self.name_of(*id), self.buffer(*id).bytes());
+                let pointer = self.name_of(*id);
+                let bytes = self.buffer(*id).bytes();
                 (
                     "int",
                     format!(

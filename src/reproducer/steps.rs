@@ -117,8 +117,8 @@ impl<'a> Writer<'_, 'a, '_> {
         else {
             unreachable!("a capture's second call ends it")
         };
-        let (stream, graph) =
-            (self.stream(stream), identifier(&self.plan.graphs[id.0], id.0, "graph"));
+        let stream = self.stream(stream);
+        let graph = identifier(&self.plan.graphs[id.0], id.0, "graph");
         self.lines
             .push(format!("CHECK(hipStreamBeginCapture({stream}, hipStreamCaptureModeGlobal));"));
         self.steps(steps)?;
@@ -139,8 +139,9 @@ impl<'a> Writer<'_, 'a, '_> {
         to: Place,
         first_len: usize,
     ) -> Result {
-        let (kind, pointer, start) =
-            (self.buffer(to.buffer).kind, self.pointer(target)?, self.name_of(to.buffer));
+        let kind = self.buffer(to.buffer).kind;
+        let pointer = self.pointer(target)?;
+        let start = self.name_of(to.buffer);
         let first = to.offset.cast_unsigned() / kind.size();
         let elements = match self.formula(values, kind) {
             Some(formula) => {

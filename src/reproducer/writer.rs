@@ -146,8 +146,8 @@ impl<'w, 'a, 'r> Writer<'w, 'a, 'r> {
 
     fn declare_streams_and_events(&mut self) {
         for number in 0..self.plan.streams.len() {
-            let (name, options) =
-                (self.stream(Some(Stream::Created(number))), self.plan.streams[number]);
+            let name = self.stream(Some(Stream::Created(number)));
+            let options = self.plan.streams[number];
             let flags = if options.blocking { "hipStreamDefault" } else { "hipStreamNonBlocking" };
             let create = match options.priority {
                 Priority::Normal => format!("hipStreamCreateWithFlags(&{name}, {flags})"),
@@ -165,7 +165,8 @@ impl<'w, 'a, 'r> Writer<'w, 'a, 'r> {
         for event in (0..self.plan.events.len()).map(EventId) {
             let records = |instruction: &&Instruction<'_>| matches!(instruction.operation, Operation::Call(Call { command: Command::Record(own), .. }) if own == event);
             if let Some(record) = self.rounds.values().map(|rounds| &rounds[0]).find(records) {
-                let (name, gpu) = (self.event(event), self.gpu_of(record.stream));
+                let name = self.event(event);
+                let gpu = self.gpu_of(record.stream);
                 self.lines.on_gpu(gpu, |lines| {
                     lines.push(format!("hipEvent_t {name};\nCHECK(hipEventCreate(&{name}));"))
                 });

@@ -46,7 +46,8 @@ impl ElementSource<'_> {
         if len <= ElementGenerator::BATCH && !formula.is_some_and(Expr::has_sum) {
             return None;
         }
-        let (mut variables, mut buffers) = (Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut buffers = Vec::new();
         for (name, usage) in formula.into_iter().chain(only).flat_map(Expr::uses) {
             match usage {
                 Use::Variable => variables.push(scope.lookup(&name.text).ok()),

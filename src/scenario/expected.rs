@@ -51,7 +51,9 @@ impl ExpectedFailure {
             Ok(String::clone(&text))
         };
         let when = when.map(|when| Expr::parse(&when, when.span().start + 1)).transpose()?;
-        when.iter().try_for_each(validate::check_device_condition)?;
+        if let Some(when) = &when {
+            validate::check_device_condition(when)?;
+        }
         Ok(Self {
             case: glob::Pattern::new(&case)
                 .map_err(|error| Diagnostic::new(&case.span(), error.msg))?,

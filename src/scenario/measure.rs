@@ -46,7 +46,8 @@ impl Recipe {
 
 impl Scenario {
     pub(super) fn check_measure(&self) -> Result<(), Diagnostic> {
-        let (recipe, measure) = (&self.recipe, &self.recipe.measure);
+        let recipe = &self.recipe;
+        let measure = &self.recipe.measure;
         let axes = self.axes.iter().map(|axis| &axis.name).collect_vec();
         if let Some((name, span)) = &measure.step
             && recipe.timed_steps().is_some_and(|steps| steps.is_empty())

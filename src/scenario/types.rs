@@ -225,7 +225,8 @@ impl Scalar {
         if !self.is_float() {
             return mixed;
         }
-        let (smallest, span) = (self.round(0.125), self.round(32.0) - self.round(0.125));
+        let smallest = self.round(0.125);
+        let span = self.round(32.0) - self.round(0.125);
         let sign = u64::from(mixed & span != 0) << (self.width() - 1);
         sign | (smallest + (mixed & (span - 1)))
     }

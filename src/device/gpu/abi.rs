@@ -115,12 +115,14 @@ fn claims() -> Vec<(String, String)> {
             .split(' ')
             .flat_map(|name| [name.to_owned(), name.replace("HIP_FUNC", "CU_FUNC")])
             .dedup();
-        names.for_each(|name| equal(name, &found[1]));
+        for name in names {
+            equal(name, &found[1]);
+        }
     }
-    NAMES
-        .iter()
-        .filter(|(code, _)| *code != 912)
-        .for_each(|(code, name)| equal(format!("hipError{name}"), &code.to_string()));
+    // 912 is CUDA's number for a bad cluster size, and HIP has another.
+    for (code, name) in NAMES.iter().filter(|(code, _)| *code != 912) {
+        equal(format!("hipError{name}"), &code.to_string());
+    }
 
     let mut fields = Vec::new();
     for (numbers, names) in include_str!("../../../assets/properties.toml")
@@ -221,7 +223,8 @@ fn check(release: &str, headers: &[&str], prefixes: &[&str], more: &str) -> Vec<
         .map(|claim| format!("  if (!({claim})) return puts(\"{claim}\");"))
         .join("\n");
     let folder = tempfile::tempdir().unwrap();
-    let (source, program) = (folder.path().join("abi.cpp"), folder.path().join("abi"));
+    let source = folder.path().join("abi.cpp");
+    let program = folder.path().join("abi");
     fs::write(
         &source,
         format!("#include <stdio.h>\n{OPENING}\n{includes}\nint main() {{\n{claims}\n}}\n"),

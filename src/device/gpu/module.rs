@@ -181,14 +181,16 @@ impl Gpu {
     pub(super) fn launch(&mut self, launch: &KernelLaunch, stream: Option<Stream>) -> Result<()> {
         let stream = self.enter_stream(stream)?;
         let mut arguments = launch.arguments.resolve(|place| self.address(place, 0))?;
-        let (api, shared) = (self.api, launch.shape.shared);
+        let api = self.api;
+        let shared = launch.shape.shared;
         self.check_launch(launch)?;
         let function = self.function(launch.kernel, self.current)?;
         if launch.opt_in {
             function.opt_in(api, shared);
         }
         let function = function.handle;
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.shape.grid.0, launch.shape.block.0);
+        let [gx, gy, gz] = launch.shape.grid.0;
+        let [bx, by, bz] = launch.shape.block.0;
 
         if launch.cooperative {
             let start = arguments.as_mut_ptr();

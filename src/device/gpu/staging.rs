@@ -33,7 +33,8 @@ impl Gpu {
     pub(super) unsafe fn upload_staged(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
         let windows = self.windows()?;
         for (index, piece) in bytes.chunks(WINDOW_BYTES).enumerate() {
-            let (window, to) = (windows[index % 2], to + (index * WINDOW_BYTES) as u64);
+            let window = windows[index % 2];
+            let to = to + (index * WINDOW_BYTES) as u64;
             // SAFETY: the only copy that may be running is from the other window.
             let staged = unsafe { slice::from_raw_parts_mut(window, piece.len()) };
             let shares = staged.par_chunks_mut(SHARE_BYTES).zip(piece.par_chunks(SHARE_BYTES));
@@ -61,7 +62,8 @@ impl Gpu {
         for index in 0..=pieces {
             self.wait_for_null_stream()?;
             if index < pieces {
-                let (window, from) = (windows[index % 2], from + (index * piece_bytes) as u64);
+                let window = windows[index % 2];
+                let from = from + (index * piece_bytes) as u64;
                 // SAFETY: the caller's promise, and the piece fits a window that nothing is reading.
                 unsafe { self.api.copy_to_host_async(window, from, size(index), ptr::null_mut()) }?;
             }

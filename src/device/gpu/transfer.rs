@@ -44,7 +44,8 @@ impl Gpu {
     }
 
     pub(super) fn upload(&mut self, to: Place, bytes: &[u8], by: Accessor) -> Result<()> {
-        let (from, count) = (bytes.as_ptr(), bytes.len());
+        let from = bytes.as_ptr();
+        let count = bytes.len();
         let route = self.route(to, count, by)?;
         // SAFETY: the range lies within the block, and an asynchronous copy is waited for.
         unsafe {
@@ -64,7 +65,8 @@ impl Gpu {
     }
 
     pub(super) fn download(&mut self, from: Place, bytes: &mut [u8], by: Accessor) -> Result<()> {
-        let (to, count) = (bytes.as_mut_ptr(), bytes.len());
+        let to = bytes.as_mut_ptr();
+        let count = bytes.len();
         let route = self.route(from, count, by)?;
         // SAFETY: the range lies within the block, and an asynchronous copy is waited for.
         unsafe {
@@ -126,7 +128,8 @@ impl Gpu {
         let to_gpu = c_int::from(self.buffer(target.start.buffer)?.block.gpu);
         let handle = self.enter_stream(stream)?;
         let stream = stream.map(|_| handle);
-        let (api, bytes) = (self.api, source.bytes);
+        let api = self.api;
+        let bytes = source.bytes;
         if let Some(rows) = source.rows.zip(target.rows) {
             return self.copy_rows([from, to], bytes, rows.into(), stream);
         }
@@ -155,7 +158,8 @@ impl Gpu {
         [source, target]: [Rows; 2],
         stream: Option<Handle>,
     ) -> Result<()> {
-        let (api, height) = (self.api, source.count);
+        let api = self.api;
+        let height = source.count;
         let end = |address, pitch| CopyEnd {
             memory_type: MEMORY_UNIFIED,
             address,
@@ -196,7 +200,9 @@ impl Gpu {
     pub(super) fn fill(&mut self, region: Region, byte: u8, stream: Option<Stream>) -> Result<()> {
         let to = self.region_address(region)?;
         let stream = self.enter_for(region.start.buffer, stream)?;
-        let (api, bytes, value) = (self.api, region.bytes, c_int::from(byte));
+        let api = self.api;
+        let bytes = region.bytes;
+        let value = c_int::from(byte);
         // SAFETY: every row lies within the buffer, which the plan keeps until the fill is done.
         unsafe {
             match (self.is_amd(), region.rows, stream) {

@@ -195,7 +195,8 @@ impl Comparison<'_> {
         len: usize,
         device: &mut dyn Device,
     ) -> Result<Differences, Stop> {
-        let (kind, tolerance) = (self.buffer.kind, self.expectation.tolerance);
+        let kind = self.buffer.kind;
+        let tolerance = self.expectation.tolerance;
         let mut observed = gather(
             self.scope,
             self.buffer,
@@ -242,10 +243,8 @@ fn generator<'a>(
         }
         (Expected::Host(_), Some(bytes)) => (ElementGenerator::Stored(Cow::Borrowed(bytes)), len),
         (Expected::Kept { value, condition }, _) => {
-            let (value, condition) = (
-                ElementGenerator::Formula(scope.bind(value, Some(kind.scalar))?),
-                scope.bind(condition, None)?,
-            );
+            let value = ElementGenerator::Formula(scope.bind(value, Some(kind.scalar))?);
+            let condition = scope.bind(condition, None)?;
             let mut frame = scope.frame(len);
             let mut kept = Vec::new();
             for elements in Point::blocks(0..len, 1) {

@@ -86,10 +86,8 @@ impl<'a> Matching<'a> {
     }
 
     fn agree_in(&self, c: usize, expected: usize, observed: usize) -> bool {
-        let (expected, observed) = (
-            self.component(self.expected, expected, c),
-            self.component(self.observed, observed, c),
-        );
+        let expected = self.component(self.expected, expected, c);
+        let observed = self.component(self.observed, observed, c);
         agree(self.kind.scalar, expected, observed, self.tolerance)
     }
 
@@ -99,7 +97,8 @@ impl<'a> Matching<'a> {
 
     /// For each expected element, the observed one to compare it with.
     fn solve(mut self) -> Vec<usize> {
-        let (scalar, count) = (self.kind.scalar, self.owners.len());
+        let scalar = self.kind.scalar;
+        let count = self.owners.len();
         let unpaired = self.owners.iter().positions(Option::is_none).collect_vec();
         if !unpaired.is_empty() {
             // Candidates are looked up by the component that varies most, so that each has few.

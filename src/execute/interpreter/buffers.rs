@@ -42,7 +42,8 @@ impl Interpreter<'_, '_> {
         stream: Option<Stream>,
         line: u32,
     ) -> Result<(), DeviceError> {
-        let (planned, buffer) = (&self.plan.buffers[id.0], &self.plan.scope.buffers[id.0]);
+        let planned = &self.plan.buffers[id.0];
+        let buffer = &self.plan.scope.buffers[id.0];
         let is_reference = self.host_kernels.is_some();
         let memory = if is_reference && planned.memory.is_amd_only() {
             MemoryKind::Managed

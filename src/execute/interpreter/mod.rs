@@ -192,8 +192,12 @@ impl<'r, 'a> Interpreter<'r, 'a> {
 
     /// Returns whether the case can go on.
     fn issue(&mut self, all: &[Instruction<'a>], range: Range<usize>) -> Result<bool, Stop> {
-        let mut results = range.map(|index| self.step(index, &all[index]));
-        results.find(|result| *result != Ok(true)).unwrap_or(Ok(true))
+        for index in range {
+            if !self.step(index, &all[index])? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// An event that is not one of the scenario's.

@@ -86,7 +86,8 @@ impl<'a> Interpreter<'_, 'a> {
 
     /// Copies a buffer within the device, and returns the command that copies it back.
     fn keep_a_copy(&mut self, id: BufferId) -> Result<Command, DeviceError> {
-        let (buffer, copy) = (&self.plan.scope.buffers[id.0], BufferId(self.live.len() + id.0));
+        let buffer = &self.plan.scope.buffers[id.0];
+        let copy = BufferId(self.live.len() + id.0);
         let bytes = buffer.bytes();
         let allocation = Allocation {
             name: format!("the copy of {}", buffer.name),

@@ -49,7 +49,8 @@ impl Runner<'_> {
             Procedure::LaunchLimits => self.launch_limits(),
             Procedure::MemoryTest => self.memory_test().map(|()| Vec::new()),
         };
-        let (recipe, scope) = (&*self.job.recipe, self.scope.clone());
+        let recipe = &*self.job.recipe;
+        let scope = self.scope.clone();
         self.add_hints(&recipe.hints, &scope);
         let decisive = decisive?;
         check_conditions(&recipe.checks, &scope, &mut self.execution.observations)?;

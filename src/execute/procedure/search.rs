@@ -16,7 +16,8 @@ pub struct FoundLimit {
 pub fn search(
     mut attempt: impl FnMut(u32) -> Result<Option<String>, Stop>,
 ) -> Result<FoundLimit, Stop> {
-    let (mut works, mut fails) = (0, None);
+    let mut works = 0;
+    let mut fails = None;
     loop {
         let next = match fails {
             Some((size, beyond)) if size == works + 1 => {

@@ -162,7 +162,9 @@ impl<'a> Binder<'a> {
     }
 
     fn sum(&mut self, counter: &'a Name, [count, term]: &'a [Node; 2]) -> Result<Bound, EvalError> {
-        let (count, slot, before) = (self.int(count)?, self.counters.len(), self.nodes);
+        let count = self.int(count)?;
+        let slot = self.counters.len();
+        let before = self.nodes;
         if slot == MAX_NESTED_SUMS {
             return Err(Diagnostic::new(
                 &counter.span,
@@ -265,7 +267,8 @@ impl Summation {
                 (0..if is_sampled { 1.min(*count) } else { *count })
                     .map(move |counter| (owner, counter))
             });
-            let (mut owners, mut block) = (Vec::new(), Vec::new());
+            let mut owners = Vec::new();
+            let mut block = Vec::new();
             while frame.stop.is_none() {
                 owners.clear();
                 block.clear();

@@ -379,8 +379,8 @@ impl<'a> CppPrinter<'a> {
             Node::Conditional(parts) => match self.constant(&parts[0]) {
                 Some(condition) => self.pointer(&parts[if condition.is_true() { 1 } else { 2 }]),
                 None => {
-                    let ((chosen, components), (otherwise, _)) =
-                        (self.pointer(&parts[1])?, self.pointer(&parts[2])?);
+                    let (chosen, components) = self.pointer(&parts[1])?;
+                    let (otherwise, _) = self.pointer(&parts[2])?;
                     Ok((
                         self.conditional(&parts[0], &chosen, &otherwise, CppType::Wide)?,
                         components,

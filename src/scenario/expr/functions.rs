@@ -104,7 +104,8 @@ pub fn call(site: &CallSite<'_>, name: &Name, arguments: Vec<Bound>) -> Result<B
 }
 
 fn apply(name: &str, arguments: Vec<Bound>, site: &CallSite<'_>) -> OpResult<Bound> {
-    let (count, mut arguments) = (arguments.len(), arguments.into_iter());
+    let count = arguments.len();
+    let mut arguments = arguments.into_iter();
     let test: Option<fn(&str, &str) -> bool> = match name {
         "one_of" => Some(|text, word| text == word),
         "starts_with" => Some(|text, word| text.starts_with(word)),

@@ -143,7 +143,8 @@ impl<'a> ScenarioLoader<'a> {
 
     /// hipscope finds the headers itself, so `-I` among the options means the same as `include`.
     fn options(&self, file: &File) -> Result<(Vec<String>, Vec<PathBuf>)> {
-        let (mut options, mut folders) = (Vec::new(), Vec::new());
+        let mut options = Vec::new();
+        let mut folders = Vec::new();
         for folder in &file.include {
             folders.push(self.beside(folder));
             if !self.beside(folder).is_dir() {

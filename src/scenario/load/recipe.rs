@@ -316,7 +316,8 @@ impl ScenarioLoader<'_> {
                 span,
             )),
             Data::File { file } => {
-                let (folder, name) = (self.beside(Path::new("")), file.to_string_lossy());
+                let folder = self.beside(Path::new(""));
+                let name = file.to_string_lossy();
                 // The name stands somewhere inside the table.
                 let quoted = self.document.text[span.clone()].find(['"', '\'']).unwrap_or(0);
                 let name = Template::new(&name, &(span.start + quoted..span.end));

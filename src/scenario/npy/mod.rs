@@ -131,7 +131,8 @@ impl Array {
         match pairs.enumerate().with_min_len(BATCH).map(narrow).find_map_first(Result::err) {
             None => Ok(narrowed),
             Some((place, bits)) => {
-                let (indices, value) = (self.shape.indices(place), wider.show(bits));
+                let indices = self.shape.indices(place);
+                let value = wider.show(bits);
                 Err(io::Error::other(format!("{value}, at {indices}, does not fit in {scalar}")))
             }
         }

@@ -192,9 +192,9 @@ impl<'a> Unroller<'_, 'a, '_> {
                 Err(EvalError::Pending) => continue,
                 packed => packed?.pointers.clone(),
             };
-            pointers
-                .iter()
-                .try_for_each(|(_, place)| self.require_live(place.buffer, &expr.span))?;
+            for (_, place) in pointers {
+                self.require_live(place.buffer, &expr.span)?;
+            }
         }
         Err(EvalError::Pending)
     }

@@ -160,7 +160,8 @@ impl Unroller<'_, '_, '_> {
     /// What is checked after the last step must still be there.
     pub fn check_final_reads(&mut self) -> Result {
         for slot in 0..self.plan.buffers.len() {
-            let (buffer, lifetime) = (&mut self.plan.buffers[slot], &self.lifetimes[slot]);
+            let buffer = &mut self.plan.buffers[slot];
+            let lifetime = &self.lifetimes[slot];
             buffer.is_freed_by_step = lifetime.frees > 0;
             buffer.is_gone_at_end = matches!(lifetime.state, AllocationState::Freed { .. });
             let PlannedBuffer { recipe, span, .. } = *buffer;

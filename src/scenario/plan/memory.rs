@@ -57,7 +57,8 @@ impl Unroller<'_, '_, '_> {
         let start = region.start.offset.cast_unsigned();
         let end = start.saturating_add(region.extent().max(region.bytes));
         if end > len * kind.size() {
-            let (needed, has) = (end.div_ceil(kind.size()), text::count(*len, "element"));
+            let needed = end.div_ceil(kind.size());
+            let has = text::count(*len, "element");
             return refuse(
                 span,
                 format!(
@@ -148,8 +149,8 @@ impl Unroller<'_, '_, '_> {
         len: Option<&Expr>,
     ) -> Result<(Place, usize)> {
         let start = self.live_place(target)?;
-        let (memory, &Buffer { ref name, kind, .. }) =
-            (self.plan.buffers[start.buffer.0].memory, self.buffer(start.buffer));
+        let memory = self.plan.buffers[start.buffer.0].memory;
+        let &Buffer { ref name, kind, .. } = self.buffer(start.buffer);
         if !memory.cpu_can_reach() {
             return refuse(
                 &target.span,

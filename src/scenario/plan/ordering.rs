@@ -17,7 +17,8 @@ const DEVICE: &str = "device";
 impl<'a> Unroller<'_, 'a, '_> {
     /// Gathers the names of events, and refuses those of streams that could be taken for something else.
     pub fn check_names_of_streams_and_events(&mut self) -> Result {
-        let (recipe, variant) = (self.plan.recipe, self.plan.variant);
+        let recipe = self.plan.recipe;
+        let variant = self.plan.variant;
         let steps = recipe.all_steps();
         for step in &steps {
             if let Action::Record(event) = &step.action {
@@ -221,7 +222,8 @@ impl<'a> Unroller<'_, 'a, '_> {
                 format!("this graph uses `{buffer}`, which has been freed since the capture"),
             );
         }
-        let (graph, slots) = (*graph, buffers.iter().map(|(slot, _)| *slot));
+        let graph = *graph;
+        let slots = buffers.iter().map(|(slot, _)| *slot);
         for slot in slots.filter(|slot| self.plan.buffers[*slot].may_change).collect_vec() {
             self.note_change(slot);
         }

@@ -229,7 +229,8 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
 
     /// Notes that the next instruction may change this buffer.
     pub fn note_change(&mut self, slot: usize) {
-        let (buffer, next) = (&mut self.plan.buffers[slot], self.plan.instructions.len());
+        let buffer = &mut self.plan.buffers[slot];
+        let next = self.plan.instructions.len();
         buffer.may_change = true;
         if self.capture.is_none() {
             buffer.changed_at.get_or_insert(next..next).end = next + 1;

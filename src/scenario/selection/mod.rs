@@ -63,14 +63,14 @@ impl Selection {
                 selector.add(&scenario, |_| true)?;
             }
         } else if self.terms.is_empty() {
-            catalogue
-                .scenarios
-                .iter()
-                .filter(|scenario| !scenario.only_when_named)
-                .try_for_each(|scenario| selector.add(scenario, |_| true))?;
+            for scenario in catalogue.scenarios.iter().filter(|it| !it.only_when_named) {
+                selector.add(scenario, |_| true)?;
+            }
             selector.problems.clone_from(&catalogue.problems);
         }
-        self.terms.iter().try_for_each(|term| selector.term(term))?;
+        for term in &self.terms {
+            selector.term(term)?;
+        }
 
         let Selector { selected, named, problems, .. } = selector;
         let mut selected = selected.into_values().collect_vec();
@@ -84,7 +84,9 @@ impl Selection {
             ));
         }
         if problems.is_empty() {
-            self.pairs().try_for_each(|(axis, value)| check_exists(&selected, axis, value))?;
+            for (axis, value) in self.pairs() {
+                check_exists(&selected, axis, value)?;
+            }
         }
         for selected in &mut selected {
             let constraints = constraints(&selected.scenario, self.pairs());
@@ -172,7 +174,9 @@ impl Selector<'_> {
             .map(|part| part.split_once('=').unwrap_or((part, "")))
             .collect_vec();
         let whole = [Selected { scenario: self.extended(scenario)?, chosen: Vec::new() }];
-        pairs.iter().try_for_each(|(axis, value)| check_exists(&whole, axis, value))?;
+        for (axis, value) in &pairs {
+            check_exists(&whole, axis, value)?;
+        }
         let constraints = constraints(&whole[0].scenario, pairs.into_iter()).unwrap_or_default();
         self.named.insert(scenario.name.clone());
         self.add(scenario, |case| meets(case, &constraints))

@@ -27,7 +27,8 @@ pub fn check_kernels(case: &Case) -> Result {
         Action::Launch(launch) => Some(&launch.kernel),
         _ => None,
     });
-    let (variant, needed) = (case.variant(), case.kernels());
+    let variant = case.variant();
+    let needed = case.kernels();
     for template in scenario.kernels.iter().chain(launched).unique_by(|template| &template.text) {
         let name = template.fill_cpp(&variant);
         if !needed.contains(&name) {
