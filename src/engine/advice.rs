@@ -9,16 +9,9 @@ use crate::scenario::recipe::{Action, Step};
 use crate::text;
 use crate::vendor::Backend;
 
-fn mentions(case: &Case, signs: &[&str]) -> bool {
+fn uses_atomics(case: &Case) -> bool {
     let source = case.scenario.input.as_ref().and_then(|input| input.source());
-    source.is_some_and(|source| signs.iter().any(|sign| source.text.contains(sign)))
-}
-
-/// With several kernels in the source, the declaration may be another's.
-fn uses_dynamic_shared(case: &Case) -> bool {
-    let source = case.scenario.input.as_ref().and_then(|input| input.source());
-    source.is_some_and(|source| source.text.matches("__global__").count() == 1)
-        && mentions(case, &["extern __shared__", "HIP_DYNAMIC_SHARED"])
+    source.is_some_and(|source| source.text.contains("atomic"))
 }
 
 /// How far off the worst value is, if all that failed is floats that are nearly right.
@@ -42,7 +35,7 @@ fn unreached(outcome: &Outcome, threads: u64) -> Option<usize> {
 
 pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option<String> {
     let lacks_atomics = device.backend == Backend::Hip && !device.has("host_native_atomics");
-    if outcome.status == Status::Timeout && lacks_atomics && mentions(case, &["atomic"]) {
+    if outcome.status == Status::Timeout && lacks_atomics && uses_atomics(case) {
         return Some(
             "this GPU's link has no PCIe atomics, so on fine-grained host memory a compare-and-swap loop, \
              such as a float atomic, never ends"
@@ -88,8 +81,6 @@ fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
             shared.fixed + shared.dynamic,
             shared.limit
         )
-    } else if launch.shared == 0 && uses_dynamic_shared(case) {
-        "the source declares dynamic shared memory, but the launch's `shared` is 0".into()
     } else {
         let len = unreached(outcome, all_threads).filter(|_| case.scenario.origin.is_on_disk())?;
         format!(

@@ -203,7 +203,7 @@ fn the_host_notices_misused_shared_memory() {
     for (body, complaint) in [
         (
             "extern __shared__ int s[]; s[t] = 7; __syncthreads(); out[t] = s[3 - t];",
-            "the launch's `shared` is 0",
+            "raise the launch's `shared`",
         ),
         ("__shared__ int s[4]; atomicAdd(&s[t], 7); out[t] = s[t];", "expected 7"),
         (
