@@ -33,6 +33,15 @@ impl DeviceError {
             || self.code() == Some(ErrorCode::NOT_SUPPORTED)
     }
 
+    /// For an error from waiting for the device, where a failed call means that a kernel faulted.
+    #[must_use]
+    pub fn into_fault(self) -> Self {
+        match self {
+            Self::Call(error) => Self::Fault(error),
+            other => other,
+        }
+    }
+
     /// The status with which a call was turned down.
     pub fn code(&self) -> Option<ErrorCode> {
         match self {

@@ -10,7 +10,7 @@ use crate::text;
 use crate::vendor::Backend;
 
 fn uses_atomics(case: &Case) -> bool {
-    let source = case.scenario.input.as_ref().and_then(|input| input.source());
+    let source = case.scenario.source();
     source.is_some_and(|source| source.text.contains("atomic"))
 }
 

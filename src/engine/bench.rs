@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures::future::{join, join_all};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use tokio::time::{sleep, timeout};
 
 use super::check::HostCheck;
-use super::event::{Event, STILL_CHECKING};
 use super::run::{DeviceRun, build_failure};
 use crate::compile::BuildError;
 use crate::execute::{Job, Outcome, Programs, Status};
@@ -66,8 +66,7 @@ impl DeviceRun<'_> {
                     self.finish(case.clone(), outcome);
                     continue;
                 }
-                let early = Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
-                (self.emit)(Event::Answered(case.clone(), self.result(case, early)));
+                self.answer_early(case, &outcome);
                 let work = outcome.work.clone().unwrap_or_else(|| case.id());
                 rivals.entry(work).or_default().push((case.clone(), outcome));
             }

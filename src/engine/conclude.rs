@@ -39,9 +39,7 @@ impl DeviceRun<'_> {
             let host_check = match host_check.try_recv() {
                 Ok(host_check) => host_check,
                 Err(_) => {
-                    let early =
-                        Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
-                    (self.emit)(Event::Answered(case.clone(), self.result(&case, early)));
+                    self.answer_early(&case, &outcome);
                     host_check.await.unwrap_or_else(|_| HostCheck::cut_short())
                 }
             };
@@ -72,6 +70,12 @@ impl DeviceRun<'_> {
             outcome
         };
         self.finish(case, outcome);
+    }
+
+    /// Lets the front end show a device's result while the checker is still at work on the case.
+    pub(super) fn answer_early(&self, case: &Case, outcome: &Outcome) {
+        let early = Outcome { not_checked: Some(STILL_CHECKING.into()), ..outcome.clone() };
+        (self.emit)(Event::Answered(case.clone(), self.result(case, early)));
     }
 
     pub(super) fn start_checks(

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::cpp::{is_native, list, literal, number, scalar_type};
+use super::cpp::{list, literal, number, scalar_type};
 use super::writer::{Result, VaryingNames, Writer};
 use crate::device::MemoryKind;
 use crate::device::command::{BufferId, Stream};
@@ -62,7 +62,7 @@ impl Writer<'_, '_, '_> {
             .scope
             .to_cpp(expr, &self.element_names(kind), Some(kind.scalar))
             .ok()
-            .filter(|_| is_native(kind.scalar))
+            .filter(|_| kind.scalar.is_native())
     }
 
     pub fn name_of(&self, id: BufferId) -> String {

@@ -94,15 +94,10 @@ pub fn scalar_type(scalar: Scalar) -> String {
     }
 }
 
-/// Whether plain C++ has the type, and so can round a number to it.
-pub fn is_native(scalar: Scalar) -> bool {
-    !scalar.is_float() || scalar.size() >= 4
-}
-
 pub fn number(scalar: Scalar, bits: u64) -> String {
     let value = scalar.float_of(bits);
     match scalar {
-        _ if !is_native(scalar) => format!("{bits:#x}"),
+        _ if !scalar.is_native() => format!("{bits:#x}"),
         _ if value.is_nan() => "__builtin_nanf(\"\")".into(),
         _ if value.is_infinite() => {
             format!("{}__builtin_inff()", if value < 0.0 { "-" } else { "" })

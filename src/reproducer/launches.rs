@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::cpp::{is_native, number, scalar_type};
+use super::cpp::{number, scalar_type};
 use super::writer::{Result, Writer};
 use crate::compile::Parameter;
 use crate::device::command::{KernelLaunch, Stream};
@@ -82,7 +82,7 @@ impl Writer<'_, '_, '_> {
         let unknown =
             || Diagnostic::new(&expr.span, "a reproducer cannot tell this argument's type");
         let scalar = self.plan.number_type(expr, parameter).ok_or_else(unknown)?;
-        let value = if is_native(scalar) {
+        let value = if scalar.is_native() {
             self.cpp(expr, Some(scalar))?
         } else {
             self.require_same_in_every_round(&[expr])?;

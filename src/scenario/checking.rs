@@ -55,10 +55,7 @@ impl Scenario {
             let pattern = "warpSize|volatile|_groups|__(?:shfl|ballot|any|all|match|reduce|syncwarp|activemask|lane_id)";
             Regex::new(pattern).expect("the pattern is valid")
         });
-        self.input
-            .as_ref()
-            .and_then(|input| input.source())
-            .is_some_and(|source| SIGN.is_match(&source.text))
+        self.source().is_some_and(|source| SIGN.is_match(&source.text))
     }
 
     /// Gives each site the path by which its file was reached, and a step's site its text.

@@ -27,6 +27,13 @@ mod validate;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::axis::Template;
+use self::expr::Expr;
+use self::recipe::Recipe;
+use self::stamp::FileStamp;
+use crate::compile::{Binary, Files, Input, Source, Target};
+use crate::document::Document;
+
 pub use axis::{Axis, Variant};
 pub use bare::BareCode;
 pub use case::{Case, Preparation};
@@ -40,13 +47,6 @@ pub use scaffold::{names_source, scaffold, scaffold_for_source};
 pub use selection::{Assignment, Selected, Selection};
 pub(crate) use types::specialised;
 pub use types::{Scalar, Type};
-
-use self::axis::Template;
-use self::expr::Expr;
-use self::recipe::Recipe;
-use self::stamp::FileStamp;
-use crate::compile::{Binary, Files, Input, Target};
-use crate::document::Document;
 
 /// The most cases that one scenario may have.
 pub const MAX_CASES: usize = 1_000_000;
@@ -137,6 +137,11 @@ impl Scenario {
         file(self) == file(other)
     }
 
+    /// The kernels' source, unless the scenario has none or uses a code object.
+    pub fn source(&self) -> Option<&Source> {
+        self.input.as_ref()?.source()
+    }
+
     /// The targets that a prebuilt code object holds code for.
     pub fn built_for(&self) -> Vec<Target> {
         self.input.iter().filter_map(|input| input.binary()).flat_map(Binary::targets).collect()
@@ -144,8 +149,7 @@ impl Scenario {
 
     /// Every file whose contents can change this scenario.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let sources =
-            self.input.iter().filter_map(|input| input.source()).flat_map(|source| &source.files);
+        let sources = self.source().into_iter().flat_map(|source| &source.files);
         [&self.document.path]
             .into_iter()
             .chain(&self.code_path)

@@ -108,6 +108,11 @@ impl Scalar {
             || self.fp8().is_some()
     }
 
+    /// Whether plain C++ has the type, and so can round a number to it.
+    pub const fn is_native(self) -> bool {
+        !self.is_float() || self.size() >= 4
+    }
+
     pub const fn fp8(self) -> Option<Fp8> {
         let (fraction_bits, is_fnuz) = match self {
             Self::Fp8E4m3 => (3, false),

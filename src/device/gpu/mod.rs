@@ -211,10 +211,7 @@ impl Device for Gpu {
     fn reset(&mut self) -> Result<()> {
         self.abandon_capture();
         if self.case.is_busy {
-            self.synchronize(Work::Device).map_err(|error| match error {
-                DeviceError::Call(error) => DeviceError::Fault(error),
-                other => other,
-            })?;
+            self.synchronize(Work::Device).map_err(DeviceError::into_fault)?;
         }
         // The runtime is healthy, so a failure to release something can only leak it.
         self.destroy_graphs();

@@ -217,9 +217,6 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     }
 
     fn wait_for_device(&mut self) -> Result<(), DeviceError> {
-        self.command(Command::Synchronize(Work::Device)).map_err(|error| match error {
-            DeviceError::Call(error) => DeviceError::Fault(error),
-            other => other,
-        })
+        self.command(Command::Synchronize(Work::Device)).map_err(DeviceError::into_fault)
     }
 }

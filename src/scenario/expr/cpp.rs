@@ -90,22 +90,16 @@ impl Scope<'_> {
         names: &dyn CppNames,
         element: Option<Scalar>,
     ) -> Result<String, EvalError> {
-        Ok(CppPrinter { scope: self, expr, names, element, sum_counters: Vec::new() }
-            .print(&expr.node)?
-            .text)
+        Ok(CppPrinter::new(self, expr, names, element).print(&expr.node)?.text)
     }
 
     pub fn pointer_to_cpp(&self, expr: &Expr, names: &dyn CppNames) -> Result<String, EvalError> {
-        Ok(CppPrinter { scope: self, expr, names, element: None, sum_counters: Vec::new() }
-            .pointer(&expr.node)?
-            .0
-            .text)
+        Ok(CppPrinter::new(self, expr, names, None).pointer(&expr.node)?.0.text)
     }
 
     /// The value, unless it varies.
     pub fn fold(&self, expr: &Expr, names: &dyn CppNames) -> Option<Constant> {
-        CppPrinter { scope: self, expr, names, element: None, sum_counters: Vec::new() }
-            .constant(&expr.node)
+        CppPrinter::new(self, expr, names, None).constant(&expr.node)
     }
 }
 
@@ -134,6 +128,15 @@ impl Constant {
 }
 
 impl<'a> CppPrinter<'a> {
+    fn new(
+        scope: &'a Scope<'a>,
+        expr: &'a Expr,
+        names: &'a dyn CppNames,
+        element: Option<Scalar>,
+    ) -> Self {
+        Self { scope, expr, names, element, sum_counters: Vec::new() }
+    }
+
     fn unprintable<T>(&self, what: &str) -> Result<T, EvalError> {
         Err(Diagnostic::new(&self.expr.span, format!("a reproducer cannot repeat {what} here"))
             .into())
@@ -306,18 +309,18 @@ impl<'a> CppPrinter<'a> {
         let cpp_type = |scalar| Type { scalar, components: 1 }.cpp();
         let stored =
             |scalar: Scalar| if scalar.is_float() { CppType::Float } else { CppType::Narrow };
-        let is_native = |scalar: &Scalar| !scalar.is_float() || scalar.size() >= 4;
+
         let place = || {
             ["i", "c"]
                 .map(|name| self.names.variable(name).unwrap_or_else(|| "0".into()))
                 .join(", ")
         };
         let (text, kind) = match (name, name.parse::<Scalar>()) {
-            (_, Ok(scalar)) if is_native(&scalar) => {
+            (_, Ok(scalar)) if scalar.is_native() => {
                 (format!("static_cast<{}>({listed})", cpp_type(scalar)), stored(scalar))
             }
             (_, Ok(_)) => return self.unprintable("a cast to a short float"),
-            ("pattern", _) => match self.element.filter(is_native) {
+            ("pattern", _) => match self.element.filter(|scalar| scalar.is_native()) {
                 Some(scalar) => {
                     (format!("pattern<{}>({listed})", cpp_type(scalar)), stored(scalar))
                 }

@@ -19,12 +19,7 @@ impl Selected {
 
     /// Drops the cases that there turn out to be too few GPUs for.
     pub fn fit_to(&mut self, gpus: usize) {
-        if self
-            .scenario
-            .omit
-            .as_ref()
-            .is_some_and(|omit| omit.uses().iter().any(|(name, _)| name.text == "gpus"))
-        {
+        if self.scenario.omit.as_ref().is_some_and(|omit| omit.mentions("gpus")) {
             for case in self.scenario.cases() {
                 self.chosen[case.index] &= !case.is_omitted(Some(gpus));
             }

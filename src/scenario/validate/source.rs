@@ -20,7 +20,7 @@ fn bare_name(name: &str) -> &str {
 
 pub fn check_kernels(case: &Case) -> Result {
     let scenario = &case.scenario;
-    let Some(source) = scenario.input.as_ref().and_then(|input| input.source()) else {
+    let Some(source) = scenario.source() else {
         return Ok(());
     };
     let launched = scenario.recipe.all_steps().into_iter().filter_map(|step| match &step.action {
