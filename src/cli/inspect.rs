@@ -1,5 +1,6 @@
 //! `hipscope inspect`.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -60,27 +61,19 @@ pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
         }
     }
 
-    let results =
-        join_all(subjects.iter().map(|subject| inspect::inspect(&session.engine, subject, &cases)))
-            .await;
-    for (subject, (case, result)) in subjects
-        .iter()
-        .zip(results)
-        .flat_map(|(subject, results)| results.into_iter().map(move |it| (subject, it)))
-    {
-        match result {
-            Ok(kernels) => found.kernels.extend(kernels),
-            Err(BuildError::Toolchain(why)) => bail!(why),
-            Err(error) => {
-                let skipped = matches!(error, BuildError::Unsupported { .. });
-                let log = error.log().to_owned();
-                found.problems.push(BuildProblem {
+    let inspections = subjects.iter().map(|it| inspect::inspect(&session.engine, it, &cases));
+    for (subject, results) in subjects.iter().zip(join_all(inspections).await) {
+        for (case, result) in results {
+            match result {
+                Ok(kernels) => found.kernels.extend(kernels),
+                Err(BuildError::Toolchain(why)) => bail!(why),
+                Err(error) => found.problems.push(BuildProblem {
                     case: case.id(),
                     arch: subject.info.arch.clone(),
-                    skipped,
+                    skipped: matches!(error, BuildError::Unsupported { .. }),
                     reason: error.to_string(),
-                    log,
-                });
+                    log: error.log().to_owned(),
+                }),
             }
         }
     }
@@ -91,25 +84,17 @@ pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
         );
     }
     if let Some(path) = &args.save_code {
-        let programs = found.kernels.iter().filter_map(|kernel| kernel.program.as_ref());
-        let Ok(program) = programs.unique_by(|program| program.id).exactly_one() else {
-            bail!("--save-code needs a selection that is one program for one target")
-        };
-        output::new_file(path, &program.code)?;
+        save_code(path, &found.kernels)?;
     }
     if args.json {
         output::json(&found)?;
     } else {
-        let sources = selected
-            .iter()
-            .filter(|_| args.source)
-            .filter_map(|it| it.scenario.input.as_ref()?.source());
-        output::print(sources.flat_map(|source| {
-            highlight::source(&source.main).into_iter().chain([Line::default()])
-        }))?;
-        side_by_side(&mut found.kernels, subjects.len())
-            .iter()
-            .try_for_each(|kernels| output::print(describe(kernels)))?;
+        if args.source {
+            print_sources(&selected)?;
+        }
+        for kernels in side_by_side(&mut found.kernels, subjects.len()) {
+            output::print(describe(&kernels))?;
+        }
         output::print(found.files.iter().flat_map(BuiltFile::describe))?;
     }
     let verdict = if found.problems.iter().any(|problem| !problem.skipped) {
@@ -120,6 +105,21 @@ pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
         Exit::Success
     };
     Ok(bad_files.or(verdict))
+}
+
+fn save_code(path: &Path, kernels: &[Inspection]) -> Result<()> {
+    let programs = kernels.iter().filter_map(|kernel| kernel.program.as_ref());
+    let Ok(program) = programs.unique_by(|program| program.id).exactly_one() else {
+        bail!("--save-code needs a selection that is one program for one target")
+    };
+    output::new_file(path, &program.code)
+}
+
+fn print_sources(selected: &[Selected]) -> Result<()> {
+    for source in selected.iter().filter_map(|it| it.scenario.source()) {
+        output::print(highlight::source(&source.main).into_iter().chain([Line::default()]))?;
+    }
+    Ok(())
 }
 
 /// The targets and devices that were named; or else a code object's own targets; or else the GPUs.

@@ -21,6 +21,7 @@ use crate::device::DeviceId;
 use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
 use crate::execute::Status;
 use crate::report::{self, History, Journal, Problem, Report};
+use crate::scenario::Case;
 use crate::signals::Signals;
 use crate::{present, text};
 
@@ -63,16 +64,7 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
     destinations::clear(&args);
 
     let Schedule { work, bad_files, if_idle } = schedule;
-    let miscount = match args.expect_devices {
-        Some(expected) => {
-            // With `--failed`, the work is only on the devices that had failures.
-            let found = session.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
-            (found != expected).then(|| {
-                format!("expected {}, but there are {found}", text::count(expected, "device"))
-            })
-        }
-        None => None,
-    };
+    let miscount = wrong_device_count(session, &args).await;
     let mut problems = bad_files.problems(&args.on.devices);
     problems.extend(miscount.clone().map(Problem::new));
     let devices = work.iter().map(|(device, _)| device.clone()).collect();
@@ -80,19 +72,21 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
 
     let mut printer =
         Printer::new(&args, options.bench, work.iter().map(|(_, cases)| cases.len()).sum());
-    let kept = history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
-    let filed = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
-    let journals = kept.iter().chain(&filed).collect_vec();
+    let history_journal =
+        history.filter(|_| !work.is_empty()).map(|history| history.record(&report));
+    let report_journal =
+        args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
+    let journals = history_journal.iter().chain(&report_journal).collect_vec();
     let options = RunOptions { repeat: args.repeat, ..options };
     let signal = execute(session, &work, options, &mut report, &mut printer, &journals).await?;
 
-    if let Some(journal) = kept
+    if let Some(journal) = history_journal
         && let Err(error) = journal.close(report.complete.then(|| report.compilers.clone())).await
     {
         session.engine.warn(format!("this run cannot be kept in the history: {error}"));
     }
     // The files come first: they matter even if nobody is left to read the terminal.
-    let published = publish(&args, &report, filed).await;
+    let published = publish(&args, &report, report_journal).await;
     printer.speeds(&report, &work)?;
     printer.summary(&report, started.elapsed())?;
     if let Some(miscount) = &miscount {
@@ -111,6 +105,15 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
         Exit::Success
     };
     Ok(signal.map_or(bad_files.or(verdict), Exit::Signalled))
+}
+
+/// The error to report if `--expect-devices` is not met.
+async fn wrong_device_count(session: &Session, args: &args::Run) -> Option<String> {
+    let expected = args.expect_devices?;
+    // The schedule cannot tell, because with `--failed` it has only the devices that had failures.
+    let found = session.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
+    (found != expected)
+        .then(|| format!("expected {}, but there are {found}", text::count(expected, "device")))
 }
 
 async fn schedule(
@@ -139,8 +142,8 @@ async fn execute(
     let mut signals = Signals::listen()?;
     let (sender, mut results) = mpsc::unbounded_channel();
     // Losing the reader ends the run as its signal would, so that the reports are still written.
-    let unread = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
-    let mut ended = unread(printer.show(report.devices.iter().map(present::device::title)));
+    let on_closed_pipe = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
+    let mut ended = on_closed_pipe(printer.show(report.devices.iter().map(present::device::title)));
     let record = |result: &Arc<CaseResult>| {
         for journal in journals {
             journal.add(result);
@@ -167,7 +170,7 @@ async fn execute(
             tokio::select! {
                 biased;
                 Some(event) = results.recv() => {
-                    ended = ended.or(unread(printer.event(&event)));
+                    ended = ended.or(on_closed_pipe(printer.event(&event)));
                     match event {
                         Event::Answered(case, result) => {
                             unchecked.insert((result.device, result.id.clone()), (case, result));
@@ -191,14 +194,21 @@ async fn execute(
             finished.push((case, result));
         }
     }
-    let scenarios =
-        work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario.name).dedup().unique();
-    let places: HashMap<_, usize> = scenarios.zip(0..).collect();
-    finished.sort_by_cached_key(|(case, result)| {
-        (places[&case.scenario.name], case.index, result.device)
-    });
-    report.results = Some(finished.into_iter().map(|(_, result)| result).collect());
+    report.results = Some(in_report_order(work, finished));
     let signal = ended.and_then(|ended| ended.map(|compilers| report.compilers = compilers).err());
     report.complete = signal.is_none();
     Ok(signal)
+}
+
+/// Results arrive as they finish. A report has them by scenario, then by case, then by device.
+fn in_report_order(
+    work: &CasesByDevice,
+    mut finished: Vec<(Case, Arc<CaseResult>)>,
+) -> Vec<Arc<CaseResult>> {
+    let names = work.iter().flat_map(|(_, cases)| cases).map(|case| &case.scenario.name);
+    let places: HashMap<_, usize> = names.dedup().unique().zip(0..).collect();
+    finished.sort_by_cached_key(|(case, result)| {
+        (places[&case.scenario.name], case.index, result.device)
+    });
+    finished.into_iter().map(|(_, result)| result).collect()
 }

@@ -154,17 +154,7 @@ impl CheckerPool {
             match request.unit().and_then(|unit| unit.map(with_key).transpose()) {
                 Ok(code) => {
                     let (unit_key, unit) = code.unzip();
-                    let CheckRequest { case, device, timeout, is_one_of_many } = &request;
-                    let scenario = case.scenario.digest();
-                    let key = digest_of(&(
-                        env!("CARGO_PKG_VERSION"),
-                        unit_key,
-                        scenario,
-                        case.variant(),
-                        device,
-                        timeout,
-                        is_one_of_many,
-                    ));
+                    let key = request.cache_key(unit_key);
                     wanted.push((key, unit, request, sender));
                 }
                 Err(why) => drop(sender.send(HostCheck::not_checked(why))),
@@ -337,7 +327,15 @@ impl CheckerPool {
 }
 
 impl CheckRequest {
-    /// The device's own, and the other one.
+    /// A digest of everything that the check's result depends on.
+    fn cache_key(&self, unit_key: Option<Digest>) -> Digest {
+        let Self { case, device, timeout, is_one_of_many } = self;
+        let version = env!("CARGO_PKG_VERSION");
+        let scenario = case.scenario.digest();
+        digest_of(&(version, unit_key, scenario, case.variant(), device, timeout, is_one_of_many))
+    }
+
+    /// The device's own wave size, and the other one that GPUs have.
     fn wave_sizes(&self) -> [u64; 2] {
         let size = self.device.wave_size();
         [size, host::other_wave_size(size)]

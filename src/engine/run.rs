@@ -24,6 +24,15 @@ use crate::vendor::Backend;
 /// The code that a case needs: for its device, and for the host if it compares with that.
 type RequiredUnits = (Option<Unit>, Option<Unit>);
 
+/// What the earlier cases of a run have shown about its device.
+struct DeviceState {
+    /// Once the device has failed to open, later cases fail at once instead of waiting for it again.
+    opened: Result<(), String>,
+    /// The memory kinds on which a built-in case has hung, each with the reason to skip the rest.
+    hung: HashMap<String, String>,
+}
+
+/// One call of [`Engine::run`].
 pub(super) struct DeviceRun<'a> {
     pub engine: &'a Engine,
     pub device: &'a DeviceInfo,
@@ -68,7 +77,7 @@ impl DeviceRun<'_> {
             let checked = groups.values().flatten().filter(|case| self.is_checked_beside(case));
             (builds, self.start_checks(checked.cloned().collect(), None))
         };
-        let (mut opened, (builds, (_checks, host_checks))) = join(self.warm_up(), planned).await;
+        let (opened, (builds, (_checks, host_checks))) = join(self.warm_up(), planned).await;
         let mut host_checks = host_checks.into_iter();
 
         let ready = builds.into_iter().zip(groups.into_values()).map(|(programs, cases)| {
@@ -80,8 +89,7 @@ impl DeviceRun<'_> {
         });
         let mut ready: FuturesUnordered<_> = ready.collect();
         let mut concluding = FuturesUnordered::new();
-        // The memory kinds on which a built-in case has hung, each with the reason to skip the rest.
-        let mut hung = HashMap::new();
+        let mut state = DeviceState { opened, hung: HashMap::new() };
         loop {
             let (programs, cases) = tokio::select! {
                 biased;
@@ -90,21 +98,7 @@ impl DeviceRun<'_> {
                 else => break,
             };
             for (host_check, case) in cases {
-                let memory = built_in_memory(&case);
-                let outcome = async {
-                    match (&programs, &opened, memory.as_ref().and_then(|kind| hung.get(kind))) {
-                        (Err(error), ..) => build_failure(error),
-                        // A device that will not open is not waited for again and again.
-                        (_, Err(why), _) => Outcome::new(Status::Error, why),
-                        (.., Some(why)) => Outcome::new(Status::Skip, why),
-                        (Ok(programs), Ok(()), None) => {
-                            let job = self.job(&case);
-                            let outcome;
-                            (outcome, opened) = self.repeat(&case, job, programs).await;
-                            outcome
-                        }
-                    }
-                };
+                let outcome = self.run_case(&case, &programs, &mut state);
                 // Recording the last result takes about as long as a small case, so the two overlap.
                 let record = async {
                     while concluding.next().await.is_some() {}
@@ -115,14 +109,6 @@ impl DeviceRun<'_> {
                     outcome = outcome => outcome,
                     never = record => never,
                 };
-                if let Some(kind) = memory.filter(|_| outcome.status == Status::Timeout) {
-                    let why = format!(
-                        "{} timed out on {kind} memory, and hanging this device again could \
-                         freeze a screen that it drives",
-                        case.id()
-                    );
-                    hung.insert(kind, why);
-                }
                 let status = outcome.status;
                 concluding.push(self.conclude(case, outcome, host_check));
                 // The run may be cancelled at any wait, which must not lose a failure. At a crash, a
@@ -137,6 +123,38 @@ impl DeviceRun<'_> {
         }
     }
 
+    /// Runs a case, unless it did not compile or an earlier case has shown that it must not run.
+    async fn run_case(
+        &self,
+        case: &Case,
+        programs: &Result<Programs, BuildError>,
+        state: &mut DeviceState,
+    ) -> Outcome {
+        let programs = match programs {
+            Ok(programs) => programs,
+            Err(error) => return build_failure(error),
+        };
+        if let Err(why) = &state.opened {
+            return Outcome::new(Status::Error, why);
+        }
+        let memory = built_in_memory(case);
+        if let Some(why) = memory.as_ref().and_then(|kind| state.hung.get(kind)) {
+            return Outcome::new(Status::Skip, why);
+        }
+        let (outcome, opened) = self.repeat(case, self.job(case), programs).await;
+        state.opened = opened;
+        if let Some(kind) = memory.filter(|_| outcome.status == Status::Timeout) {
+            let why = format!(
+                "{} timed out on {kind} memory, and hanging this device again could freeze a \
+                 screen that it drives",
+                case.id()
+            );
+            state.hung.insert(kind, why);
+        }
+        outcome
+    }
+
+    /// What must be compiled for a case, or its outcome if it cannot get that far.
     pub(super) fn required_units(&self, case: &Case) -> Result<RequiredUnits, Box<Outcome>> {
         let unit = |plan| match plan {
             Ok(Preparation::Compile(unit)) => Ok(Some(unit)),
@@ -271,22 +289,19 @@ impl DeviceRun<'_> {
             .is_on_disk()
             .then(|| std::path::absolute(&scenario.document.path).ok())
             .flatten();
-        let command = || match self.options.check {
-            _ if self.options.bench => case.command_with("bench", device),
-            CheckMode::Thorough => case.command_with("check", device),
-            CheckMode::Brief | CheckMode::Off => case.command(device),
+        let command = || {
+            if self.options.bench {
+                case.command_with("bench", device)
+            } else if self.options.check == CheckMode::Thorough {
+                case.command_with("check", device)
+            } else {
+                case.command(device)
+            }
         };
+        let error = (outcome.status == Status::Error).then_some(outcome.reason.as_str());
+        let expected_failure = self.engine.settings.expected.reason(&id, self.device, error);
         let result = CaseResult {
-            expected_failure: self
-                .engine
-                .settings
-                .expected
-                .reason(
-                    &id,
-                    self.device,
-                    (outcome.status == Status::Error).then_some(&outcome.reason),
-                )
-                .map(str::to_owned),
+            expected_failure: expected_failure.map(str::to_owned),
             file: file.map(|path| path.display().to_string()),
             rerun: (!matches!(outcome.status, Status::Pass | Status::Skip)).then(command),
             scenario: scenario.name.clone(),

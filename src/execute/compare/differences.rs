@@ -7,7 +7,7 @@ use super::tolerance::{agree, error, steps};
 use crate::device::POISON;
 use crate::execute::guards::Guards;
 use crate::execute::{Check, LargestError, Mismatch, Mismatches, ValueSource};
-use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
+use crate::scenario::expr::{Buffer, EvalError, EvalFrame, Expr, Formula, Point, Scope};
 use crate::scenario::npy::Shape;
 use crate::scenario::recipe::Tolerance;
 use crate::scenario::{ElementGenerator, Scalar, load_at};
@@ -89,69 +89,26 @@ impl Differences {
         observed: &[u8],
     ) -> Result<Self, EvalError> {
         let &Buffer { kind, len, .. } = buffer;
-        let batch = |(batch, observed): (usize, &[u8])| {
-            let mut frame = scope.frame(len * kind.components);
+        let batch = |(number, observed): (usize, &[u8])| {
+            let first = start + number * ElementGenerator::BATCH;
+            let count = observed.len() / kind.size();
             let has_tolerance = matches!(criterion, Criterion::Equals(_, Some(_)));
             let largest_error = has_tolerance.then(LargestError::default);
             let mut found = Self { largest_error, ..Self::default() };
-            let first = start + batch * ElementGenerator::BATCH;
-            // The first batch takes the long way, which notes the values to show.
+            // Equal bytes settle it at once. The first batch is always compared value by value,
+            // because the report shows its first few values.
             if let Criterion::Equals(ElementGenerator::Stored(expected), _) = criterion
-                && batch > 0
+                && number > 0
                 && only.is_none()
                 && expected[first * kind.size()..].starts_with(observed)
             {
-                return Ok(Self { checked: observed.len() / kind.size(), ..found });
+                return Ok(Self { checked: count, ..found });
             }
-            for points in
-                Point::blocks(first..first + observed.len() / kind.size(), kind.components)
-            {
+            let mut frame = scope.frame(len * kind.components);
+            for points in Point::blocks(first..first + count, kind.components) {
                 let points = Formula::select_if(only, &mut frame, points)?;
                 let observed = load_at(kind, observed, first, &points);
-                let (expected, holds) = match criterion {
-                    Criterion::Equals(generator, _) => {
-                        (generator.bits(kind, &mut frame, &points)?, Vec::new())
-                    }
-                    Criterion::Holds(condition) => {
-                        (observed.clone(), condition.holds(&mut frame, &points)?)
-                    }
-                };
-                let pairs = izip!(&points, &expected, &observed);
-                let pairs = pairs.map(|(point, expected, observed)| ComparedValue {
-                    i: point.i,
-                    c: point.c,
-                    expected: *expected,
-                    observed: *observed,
-                });
-                found
-                    .first_checked
-                    .extend(pairs.clone().take(SHOWN_VALUES - found.first_checked.len()));
-                found.checked += match kind.components {
-                    1 => points.len(),
-                    _ => points.iter().map(|point| point.i).dedup().count(),
-                };
-                let wrong = match criterion {
-                    Criterion::Equals(..) if expected == observed => continue,
-                    Criterion::Equals(_, tolerance) => {
-                        let differing = pairs.filter(|pair| pair.expected != pair.observed);
-                        if let Some(largest) = &mut found.largest_error {
-                            let errors = differing
-                                .clone()
-                                .map(|pair| error(kind.scalar, pair.expected, pair.observed));
-                            *largest = errors.fold(*largest, LargestError::max);
-                        }
-                        differing
-                            .filter(|pair| {
-                                !agree(kind.scalar, pair.expected, pair.observed, *tolerance)
-                            })
-                            .collect_vec()
-                    }
-                    Criterion::Holds(_) => pairs
-                        .zip(holds)
-                        .filter_map(|(pair, holds)| (!holds).then_some(pair))
-                        .collect(),
-                };
-                found.add_wrong(kind.scalar, len, &wrong);
+                found.add_block(buffer, criterion, &mut frame, &points, &observed)?;
             }
             Ok(found)
         };
@@ -164,7 +121,50 @@ impl Differences {
         batches.into_iter().fold_ok(Self::default(), Self::merge)
     }
 
-    /// With a `condition`, that is what was expected rather than any one value.
+    /// Compares one block of points, at which the buffer has the values `observed`.
+    fn add_block(
+        &mut self,
+        buffer: &Buffer,
+        criterion: &Criterion<'_>,
+        frame: &mut EvalFrame<'_>,
+        points: &[Point],
+        observed: &[u64],
+    ) -> Result<(), EvalError> {
+        let &Buffer { kind, len, .. } = buffer;
+        let (expected, holds) = match criterion {
+            Criterion::Equals(generator, _) => (generator.bits(kind, frame, points)?, Vec::new()),
+            Criterion::Holds(condition) => (observed.to_vec(), condition.holds(frame, points)?),
+        };
+        let pairs = izip!(points, &expected, observed).map(|(point, &expected, &observed)| {
+            ComparedValue { i: point.i, c: point.c, expected, observed }
+        });
+        self.first_checked.extend(pairs.clone().take(SHOWN_VALUES - self.first_checked.len()));
+        self.checked += match kind.components {
+            1 => points.len(),
+            _ => points.iter().map(|point| point.i).dedup().count(),
+        };
+        let wrong = match criterion {
+            Criterion::Equals(..) if expected == observed => return Ok(()),
+            Criterion::Equals(_, tolerance) => {
+                let differing = pairs.filter(|pair| pair.expected != pair.observed);
+                if let Some(largest) = &mut self.largest_error {
+                    let errors =
+                        differing.clone().map(|it| error(kind.scalar, it.expected, it.observed));
+                    *largest = errors.fold(*largest, LargestError::max);
+                }
+                differing
+                    .filter(|it| !agree(kind.scalar, it.expected, it.observed, *tolerance))
+                    .collect_vec()
+            }
+            Criterion::Holds(_) => {
+                pairs.zip(holds).filter_map(|(pair, holds)| (!holds).then_some(pair)).collect()
+            }
+        };
+        self.add_wrong(kind.scalar, len, &wrong);
+        Ok(())
+    }
+
+    /// The check that a report shows. If there is a `condition`, it stands in place of the expected value.
     pub fn describe(
         self,
         buffer: &Buffer,

@@ -66,18 +66,9 @@ impl Runner<'_> {
                     |rows| Dim([2, rows, 1]),
                 );
             }
-            Limit::BlockX => {
-                return self
-                    .largest_block(limit, self.property("max_block_x")?, |size| along(0, size));
-            }
-            Limit::BlockY => {
-                return self
-                    .largest_block(limit, self.property("max_block_y")?, |size| along(1, size));
-            }
-            Limit::BlockZ => {
-                return self
-                    .largest_block(limit, self.property("max_block_z")?, |size| along(2, size));
-            }
+            Limit::BlockX => return self.longest_side(limit, "max_block_x", 0),
+            Limit::BlockY => return self.longest_side(limit, "max_block_y", 1),
+            Limit::BlockZ => return self.longest_side(limit, "max_block_z", 2),
             Limit::LaunchBounds => {
                 if let Some(program) = &self.programs.device {
                     let attributes =
@@ -106,6 +97,16 @@ impl Runner<'_> {
         Ok(vec![self.judge_by(self.recipe_of(&attempt)?)?])
     }
 
+    fn longest_side(
+        &mut self,
+        limit: Limit,
+        property: &str,
+        axis: usize,
+    ) -> Result<Vec<Recipe>, Stop> {
+        self.largest_block(limit, self.property(property)?, |size| along(axis, size))
+    }
+
+    /// Searches for the largest size at which `block(size)` runs, and compares it with the claim.
     fn largest_block(
         &mut self,
         limit: Limit,
