@@ -1,4 +1,4 @@
-//! Hints for the common slips in a kernel of one's own.
+//! Hints for the mistakes that are common in a user's own kernel.
 
 use itertools::Itertools;
 
@@ -14,7 +14,7 @@ fn uses_atomics(case: &Case) -> bool {
     source.is_some_and(|source| source.text.contains("atomic"))
 }
 
-/// How far off the worst value is, if all that failed is floats that are nearly right.
+/// The largest error in ulp, if every failed check is of floats that are nearly right.
 fn rounding(outcome: &Outcome) -> Option<u64> {
     // A half has so few digits that more than this would be no small error.
     const NEAR: u64 = 8;
@@ -24,7 +24,8 @@ fn rounding(outcome: &Outcome) -> Option<u64> {
     failed.map(off).max().filter(|ulp| *ulp <= NEAR)
 }
 
-/// The length of a buffer that has one right element for each thread, and the rest unwritten.
+/// Detects a grid that is too small: a buffer with exactly one right element for each thread, and
+/// the rest unwritten. Returns that buffer's length.
 fn unreached(outcome: &Outcome, threads: u64) -> Option<usize> {
     let mut wrong = outcome.checks.iter().filter_map(|check| check.mismatches.as_ref());
     let is_short = |it: &&Mismatches| {
@@ -48,7 +49,7 @@ pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option
     on_launch(case, outcome).or_else(|| on_values(case, device, outcome))
 }
 
-/// The first launch, which is the one that the outcome describes, if a failure can be laid to it.
+/// The first launch, if it can be blamed for the failure. The outcome has the sizes of no other.
 fn suspect_launch(case: &Case, outcome: &Outcome) -> Option<Launch> {
     let steps = case.scenario.recipe.all_steps();
     let is_meant_to_work =

@@ -51,7 +51,8 @@ impl DeviceRun<'_> {
             let may_want_ranking = scenario.origin != Origin::BuiltIn
                 && scenario.recipe.measure.rank.is_none()
                 && of_scenario.len() > 1;
-            // By the work that they do, or else each by itself.
+            // Rivals are the cases that do the same work, and so are ranked against each other. A
+            // case that has no rivals is alone under its own id.
             let mut rivals = IndexMap::<String, Vec<Timed>>::new();
             for (group, case) in of_scenario {
                 let mut outcome = self.time(case, &programs[*group], &mut opened, warm_up).await;
@@ -131,7 +132,7 @@ impl DeviceRun<'_> {
         self.check(suspects, None).await;
     }
 
-    /// Finishes these cases with what the host finds, and says of each whether it still passes.
+    /// Runs the checker on these cases and finishes them. Returns whether each still passes.
     async fn check(&self, timed: Vec<Timed>, unless_known: Option<&'static str>) -> Vec<bool> {
         let cases = timed.iter().map(|(case, _)| case.clone()).collect();
         let (_checks, host_checks) = self.start_checks(cases, unless_known);
@@ -156,7 +157,7 @@ fn split_off_winners(rivals: Vec<Timed>) -> (Vec<Timed>, Vec<Timed>) {
     })
 }
 
-/// A wrong variant gets no time.
+/// Removes the time of a case that did not pass, so that a wrong variant cannot win a ranking.
 fn untimed_unless_right(outcome: Outcome) -> Outcome {
     match outcome.status {
         Status::Pass if !outcome.metrics.is_empty() => outcome,

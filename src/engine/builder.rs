@@ -1,4 +1,6 @@
-//! Turns many units into few compiles, and none where the result is already known.
+//! Compiles kernels in batches, and reuses what is in memory or in the cache on disk.
+//!
+//! A compile has a large fixed cost, so units that share a source and options become one program.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -30,7 +32,8 @@ pub struct Builder {
     pub warning: OnceLock<String>,
     cache: Option<Cache>,
     finished: Mutex<LruCache<Digest, Arc<Program>>>,
-    /// Locked while a request is planned, so that devices of one kind share every compile.
+    /// The compiles in progress: for each unit's key, its batch and its index in that. The lock is
+    /// held while a request is split into batches, so that identical GPUs share every compile.
     running: tokio::sync::Mutex<HashMap<Digest, (WeakShared<Batch>, usize)>>,
     stored: AtomicUsize,
     pub storing: TaskTracker,
@@ -170,7 +173,8 @@ impl BuildRequest {
         .boxed()
     }
 
-    /// Compiles the members as one program. If that fails, it halves them to find those at fault.
+    /// Compiles the members as one program. If that fails, it splits them in half and tries again,
+    /// to find which are at fault. `whole` is false for such halves.
     fn compile<'a>(
         &'a self,
         members: &'a [(Digest, Unit)],
@@ -192,7 +196,8 @@ impl BuildRequest {
                     .remember(members.iter().map(|(key, _)| *key).collect(), Arc::clone(program)),
                 Err(BuildError::Toolchain(_)) => {}
                 Err(_) if members.len() == 1 => {}
-                // The usual failure is a typo that breaks every variant, which one more compile shows.
+                // The usual failure is a typo that breaks every variant. If the source fails to
+                // compile even with no kernels named, splitting is pointless.
                 Err(_) if whole && build(Vec::new()).await.is_err() => {}
                 Err(_) => {
                     let (front, back) = members.split_at(members.len() / 2);
@@ -212,7 +217,7 @@ impl BuildRequest {
         }
         let Some(cache) = self.cache.clone() else { return };
         let builder = Arc::clone(&self.builder);
-        // The result need not wait for the disk; only the end of the process does.
+        // Writing to the cache goes on in the background. `Engine::flush` waits for it.
         self.builder.storing.spawn_blocking(move || {
             let due = builder.stored.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY);
             if let Err(error) =

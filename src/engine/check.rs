@@ -1,7 +1,7 @@
 //! Checking cases on the host while another device runs them.
 //!
-//! The host stands in for that device, with its properties and its wave size. What a check gives is
-//! remembered, here and on disk, until the kernel, the scenario or the device changes.
+//! The host imitates that device, with its properties and its wave size. Each result is cached, in
+//! memory and on disk, until the kernel, the scenario or the device changes.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -29,20 +29,20 @@ use crate::execute::{Job, Outcome, Programs, Status, add_findings};
 use crate::scenario::{Case, Preparation, Scenario};
 use crate::vendor::Backend;
 
-/// How long a case is checked for when checking is not all that was asked for.
+/// The checker's usual time for one case. Only `hipscope check` on the host allows more.
 pub const BRIEF_BUDGET: Duration = Duration::from_secs(1);
-/// How long a case is checked for at first, when it is one of many.
+/// The checker's first, short look at a case whose scenario has more than [`FEW_CASES`] to check.
 const SAMPLE_BUDGET: Duration = Duration::from_millis(80);
 const FEW_CASES: usize = 8;
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 14).expect("not zero");
 
-/// What the host has to add to a case's outcome.
+/// What checking a case on the host adds to its outcome on a device.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostCheck {
     findings: Vec<Finding>,
     coverage: Option<Coverage>,
     not_checked: Option<String>,
-    /// For a case that is right at the other wave size only.
+    /// Present if the case fails at the device's wave size but passes at the other one.
     hint: Option<String>,
     note: Option<String>,
 }
@@ -56,7 +56,7 @@ impl HostCheck {
         Self::not_checked("the check was cut short")
     }
 
-    /// A GPU's outcome, with all that the host found.
+    /// Merges the findings, the note and the hint into a device's outcome.
     pub fn add_to(self, outcome: Outcome, scenario: &Scenario) -> Outcome {
         let Self { mut findings, coverage, not_checked, hint, note } = self;
         scenario.locate(&mut findings);
@@ -65,7 +65,7 @@ impl HostCheck {
         Self { hint, ..Self::default() }.explain(outcome)
     }
 
-    /// The outcome, with the wave size as the cause of a failure if that is what it is.
+    /// Adds only the hint about the wave size, if there is one and the case failed.
     pub fn explain(self, outcome: Outcome) -> Outcome {
         match self.hint.filter(|_| outcome.status.is_failure()) {
             Some(hint) => Outcome { hint: Some(hint), source: None, ..outcome },
@@ -83,6 +83,7 @@ pub struct CheckOptions<'a> {
     pub unless_known: Option<&'static str>,
 }
 
+/// The host's workers that run the checker, and the results that they have given.
 pub struct CheckerPool {
     settings: Arc<Settings>,
     builder: Arc<Builder>,
@@ -92,13 +93,14 @@ pub struct CheckerPool {
     known: Mutex<LruCache<Digest, HostCheck>>,
 }
 
-/// A case, and the device that the host stands in for.
+/// A case to check, and the device that the host is to imitate.
 #[derive(Clone)]
 struct CheckRequest {
     case: Case,
     device: Arc<DeviceInfo>,
     timeout: Duration,
-    /// Whether a [`SAMPLE_BUDGET`] must do, unless the case can be checked to its end in [`BRIEF_BUDGET`].
+    /// If so, the case gets only [`SAMPLE_BUDGET`], unless that shows that [`BRIEF_BUDGET`] would
+    /// be enough to check all of it.
     is_one_of_many: bool,
 }
 
@@ -188,7 +190,7 @@ impl CheckerPool {
             };
             let _ = sender.send(host_check);
         };
-        // A check that has begun holds kilobytes, which a run of many cases cannot afford for each.
+        // Each check in progress holds kilobytes, so the number in progress is bounded.
         stream::iter(builds.into_iter().zip(unknown)).for_each_concurrent(256, check).await;
     }
 
@@ -211,13 +213,14 @@ impl CheckerPool {
             Err(error @ BuildError::Unsupported { .. }) => Ok(HostCheck::not_checked(error)),
             Err(error) => Err(format!("on the host it {error}")),
         };
-        // What went wrong may be put right with no change to the case, as by freeing some disk.
+        // A failure to check is not cached on disk. Its cause, such as a full disk, may go away
+        // with no change to the case.
         let is_lasting = host_check.is_ok();
         let host_check = host_check.unwrap_or_else(HostCheck::not_checked);
         lock(&self.known).put(key, host_check.clone());
         if let Some(cache) = self.settings.cache.clone().filter(|_| is_lasting) {
             let host_check = host_check.clone();
-            // A cache that cannot be written has been complained of, when the program was stored.
+            // The builder has already warned if the cache cannot be written.
             self.builder.storing.spawn_blocking(move || drop(cache.store_value(&key, &host_check)));
         }
         host_check
@@ -232,7 +235,8 @@ impl CheckerPool {
         let programs = Programs { device: program, reference: None };
         let budget = if request.is_one_of_many { SAMPLE_BUDGET } else { BRIEF_BUDGET };
         let mut own = self.run(request, &programs, CheckerOptions { budget, ..brief }).await?;
-        // Half as much again allows for a slow start.
+        // The short look says how many such looks the whole case would take. The factor of 1.5
+        // allows for the look having included the start-up.
         let can_finish = |so_far: Coverage| {
             let samples = so_far.total_blocks as f64 / so_far.blocks.max(1) as f64;
             !so_far.complete && samples <= 1.5 * BRIEF_BUDGET.div_duration_f64(SAMPLE_BUDGET)
@@ -244,7 +248,8 @@ impl CheckerPool {
         let Some(coverage) = own.coverage else {
             return Err(format!("on the host, {}", own.reason));
         };
-        // Only a failed check or the end of the time lets the host go through every step.
+        // No findings mean nothing if the host stopped at an error, or never ran a kernel or a
+        // check.
         if own.findings.is_empty()
             && coverage.complete
             && (own.status == Status::Error || own.checks.is_empty() && coverage.total_blocks == 0)
@@ -345,6 +350,7 @@ impl CheckRequest {
         Self { device: Arc::new(self.device.with_wave_size(size)), ..self.clone() }
     }
 
+    /// A compiler option can give a kernel waves of 64 on a GPU whose default is 32.
     fn with_wave_size_of_kernel(self) -> Self {
         let is_wide = self.device.backend == Backend::Hip
             && self.case.options().any(|option| option == "-mwavefrontsize64");
@@ -371,6 +377,7 @@ impl CheckRequest {
         Ok(Some(unit))
     }
 
+    /// The macros that the device's own compiler would define.
     fn device_macros(&self) -> Vec<(String, u64)> {
         let arch = &self.device.arch;
         match self.device.backend {

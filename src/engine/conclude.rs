@@ -1,4 +1,4 @@
-//! Which cases of a run are checked, and how the host's opinion joins a device's result.
+//! Which cases the checker sees, and how its findings are merged into a device's result.
 
 use futures::future::join_all;
 use tokio::sync::oneshot;
@@ -21,13 +21,14 @@ impl DeviceRun<'_> {
             || self.options.check == CheckMode::Brief && is_users
     }
 
+    /// Whether the host checks this case in a separate run, while a GPU runs it.
     pub(super) fn is_checked_beside(&self, case: &Case) -> bool {
         self.device.backend != Backend::Host
             && self.is_checked(case)
             && (case.scenario.input.is_some() || !case.scenario.recipe.all_steps().is_empty())
     }
 
-    /// Finishes a case, once the host has given its opinion.
+    /// Finishes a case, after waiting for the checker if it has one.
     pub(super) async fn conclude(
         &self,
         case: Case,

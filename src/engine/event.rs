@@ -11,17 +11,19 @@ use crate::scenario::{Case, Variant};
 
 #[derive(Debug)]
 pub enum Event {
+    /// A case has started, or made progress.
     Reached(Case, DeviceId, Stage),
-    /// What a GPU gave, while the host is still checking the case.
+    /// A GPU's result, while the host is still checking the case. [`Self::Finished`] follows.
     Answered(Case, Arc<CaseResult>),
-    /// Every case gets exactly one, unless the run is dropped.
+    /// The final result. Every case gets exactly one, unless the run is dropped.
     Finished(Case, Arc<CaseResult>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
-    /// With the repeats that are done.
+    /// The case is running. With `--repeat`, this counts the runs so far.
     Running(Repeats),
+    /// A search for the limit is trying this much shared memory.
     Trying(SharedUse),
 }
 
@@ -44,5 +46,5 @@ pub struct CaseResult {
     pub rerun: Option<String>,
 }
 
-/// Why a GPU's early answer is not checked.
+/// The `not_checked` reason in an [`Event::Answered`].
 pub const STILL_CHECKING: &str = "the host has not finished with it";

@@ -20,7 +20,8 @@ use super::protocol::{self, HELPER_FLAG, MAX_MESSAGE, Role, Setup};
 use super::settings::Settings;
 use crate::vendor::Backend;
 
-/// A helper that is of no more use. It reads as a predicate: "the worker …".
+/// Why a helper can no longer be used. The message has no subject, so that the caller can put "the
+/// worker" or "the compiler" before it.
 #[derive(Debug, thiserror::Error)]
 #[error("{what}")]
 pub struct HelperError {
@@ -30,8 +31,9 @@ pub struct HelperError {
 }
 
 impl HelperError {
+    /// The message, followed by the line of the helper's output that best explains it.
     pub fn with_output(&self) -> String {
-        // A runtime's message is its last line, but for a closing remark on core dumps.
+        // A runtime prints its error last, except that it may then add a remark about core dumps.
         let is_remark = |line: &str| {
             ["core dump", "coredump", "gpucore"]
                 .iter()
@@ -160,7 +162,8 @@ impl Helper {
     }
 
     async fn died(&mut self) -> HelperError {
-        // A process that has already begun to die keeps the status that it is dying with.
+        // Killing first makes sure that the wait ends. A process that is already dying keeps its
+        // own exit status.
         self.kill();
         let status = tokio::time::timeout(Duration::from_secs(2), self.child.wait())
             .await
@@ -182,7 +185,7 @@ impl Helper {
         )
     }
 
-    /// The whole group, because a C++ compiler has children of its own.
+    /// Kills the helper's whole process group, because a C++ compiler has children of its own.
     fn kill(&self) {
         if let Some(leader) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process_group(leader, Signal::KILL);

@@ -46,7 +46,7 @@ pub use options::{CheckMode, RunOptions};
 pub use serve::serve_if_helper;
 pub use settings::Settings;
 
-/// A place for a worker between requests. The lock is fair, so a rerun gets its turn during a long run.
+/// Holds a worker between requests. The lock is fair, so a rerun gets its turn during a long run.
 type Slot = tokio::sync::Mutex<Option<Worker>>;
 
 /// What the engine knows of one backend.
@@ -128,6 +128,7 @@ impl Engine {
         self.consult(device, &WorkerRequest::Probe { program, kernel, dynamic_shared }).await?
     }
 
+    /// Sends one request to the device's worker, and returns the reply.
     async fn consult<R: DeserializeOwned>(
         &self,
         device: &DeviceInfo,

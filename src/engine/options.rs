@@ -10,7 +10,8 @@ pub struct RunOptions {
     pub repeat: u32,
     /// Stops repeating at the first failure.
     pub until_failure: bool,
-    /// Compiles the first case alone, because someone is looking at it.
+    /// Compiles the first case by itself, so that the one which the user is looking at is ready
+    /// first.
     pub hurry_first: bool,
     pub check: CheckMode,
     /// Times each case that is right, and checks only the fastest of those that do the same work.
@@ -35,8 +36,8 @@ impl RunOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CheckMode {
     Off,
-    /// Those of the user's scenarios, for about a second each.
+    /// The cases of the user's own scenarios, for about a second each.
     Brief,
-    /// All, for half the time limit. A case then needs no expectation.
+    /// All cases, each for up to half the time limit. A case then needs no expectation.
     Thorough,
 }

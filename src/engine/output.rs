@@ -1,11 +1,11 @@
-//! What a helper prints: the end of it, and whether the expected lines were anywhere in it.
+//! Keeps the end of what a helper prints, and looks for a scenario's expected lines in all of it.
 
 use std::collections::VecDeque;
 
 use crate::execute::Check;
 use crate::text;
 
-/// How much of a flood is kept. The end is what explains a crash.
+/// The most output that is kept. It is the end that is kept, because that explains a crash.
 const KEPT_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct OutputCapture {
     expected: usize,
     /// The expected lines that have not been seen yet.
     missing: Vec<String>,
-    /// The line that is arriving, while any is missing.
+    /// The current, unfinished line. It is gathered only while an expected line is missing.
     line: Vec<u8>,
 }
 

@@ -45,7 +45,7 @@ pub enum WorkerRequest {
     Open { device: Box<DeviceInfo>, targets: Vec<String> },
     /// [`Update`]s. The recipe and the programs are left out when they are those of the last job.
     Run {
-        /// Its own recipe is an empty one.
+        /// The job's own `recipe` is left empty, because the recipe is sent separately.
         job: Box<Job>,
         recipe: Option<Arc<Recipe>>,
         programs: Option<Programs>,
@@ -72,7 +72,7 @@ pub enum CompilerRequest {
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, rmp_serde::encode::Error> {
     let mut frame = vec![0; 4];
-    // By name, because the report's types leave out empty fields.
+    // Fields are written by name, not by position, because the report's types leave out empty ones.
     rmp_serde::encode::write_named(&mut frame, message)?;
     let length = u32::try_from(frame.len() - 4).unwrap_or(u32::MAX);
     frame[..4].copy_from_slice(&length.to_be_bytes());

@@ -22,13 +22,13 @@ impl RepeatedRuns {
         self.repeats
     }
 
-    /// Breaks with the outcome of them all, when no more runs are wanted.
+    /// Adds one run. When no more are wanted, it breaks with the outcome that sums them all up.
     pub fn add(&mut self, outcome: Outcome) -> ControlFlow<Outcome> {
         let failed = outcome.status.is_failure();
         self.repeats.runs += 1;
         self.repeats.failures += u32::from(failed);
         self.nanoseconds.extend(outcome.time.map(|time| time.median_ns));
-        // Nothing is learned by skipping again, and hanging a GPU again is unkind.
+        // A skip would only be skipped again, and repeating a timeout would hang the GPU again.
         let is_last = matches!(outcome.status, Status::Skip | Status::Timeout)
             || (failed && self.options.until_failure)
             || self.repeats.runs >= self.options.repeat;
@@ -41,7 +41,8 @@ impl RepeatedRuns {
         ControlFlow::Continue(())
     }
 
-    /// For when no worker can be started for the next run. A failure that came before says more.
+    /// Ends the runs early because no worker could be started. An earlier failure is reported in
+    /// place of that error, since it may be the cause.
     pub fn abandon(&mut self, why: &str) -> Outcome {
         let failure = self.worst.take().filter(|worst| worst.status.is_failure());
         self.sum_up(failure.unwrap_or_else(|| Outcome::new(Status::Error, why)))

@@ -64,7 +64,8 @@ impl Engine {
         })
     }
 
-    /// The unit without hipscope's prelude, if its kernels come out the same. That is shorter to read.
+    /// Drops hipscope's prelude from the unit if the kernels compile to the same code without it,
+    /// which makes the reproducer shorter.
     async fn plainest(&self, unit: Unit, device: &DeviceInfo, programs: &Programs) -> Unit {
         let source =
             unit.input.source().filter(|source| source.prelude && device.backend == Backend::Hip);

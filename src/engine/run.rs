@@ -111,8 +111,9 @@ impl DeviceRun<'_> {
                 };
                 let status = outcome.status;
                 concluding.push(self.conclude(case, outcome, host_check));
-                // The run may be cancelled at any wait, which must not lose a failure. At a crash, a
-                // front end may stop it, and must hear of that before the next case starts.
+                // The run may be cancelled at any `await`, so a failure is emitted before the next
+                // one. After a crash or a timeout the checker is waited for too, because a front
+                // end may want to stop the run before the next case starts.
                 if status > Status::Error {
                     while concluding.next().await.is_some() {}
                 } else if status.is_failure() {

@@ -29,12 +29,14 @@ pub fn serve_if_helper() -> Option<ExitCode> {
         return None;
     }
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
-    // Only a socket can have come from the engine, and only then is the folder ours to remove.
+    // The engine always passes a socket. Without one, somebody typed the flag, and the folder is
+    // not ours to remove.
     socket.local_addr().ok()?;
-    // EvalErrors are results here, and a runtime's core file can be as large as the GPU's memory.
+    // Crashes are expected here, and a runtime's core file can be as large as the GPU's memory.
     let _ =
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    // Not through TMPDIR, which is part of the key of comgr's cache and would make every start a cold one.
+    // Setting TMPDIR would do the same, but it is part of the key of comgr's cache, so every helper
+    // would start with that cache empty.
     let _ = tempfile::env::override_temp_dir(scratch.as_ref());
     process::ignore(&signals::ENDING);
     process::buffer_by_line();
@@ -50,7 +52,8 @@ pub fn serve_if_helper() -> Option<ExitCode> {
     })
 }
 
-/// By signal, because `exit` runs a runtime's handlers, which wait for a kernel that may never end.
+/// Ends this process and its children with SIGKILL. `exit` would run the runtime's exit handlers,
+/// which wait for a kernel that may never end.
 fn end(scratch: &Path) -> ! {
     let _ = fs::remove_dir_all(scratch);
     let _ = rustix::process::kill_process_group(rustix::process::getpid(), Signal::KILL);

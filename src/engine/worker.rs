@@ -20,9 +20,9 @@ use crate::vendor::Backend;
 
 pub struct Worker {
     helper: Helper,
-    /// The limit on everything but a case.
+    /// The time limit for every request other than running a case.
     request_timeout: Duration,
-    /// What the process still has from its last job, if it has had one.
+    /// The recipe and the programs of the last job, which the process has kept.
     recipe: Option<Arc<Recipe>>,
     programs: [Option<Digest>; 2],
 }
@@ -38,7 +38,7 @@ impl Worker {
         })
     }
 
-    /// A worker that died while idle must not cost the next case.
+    /// Drops a worker that died while idle, so that its death is not blamed on the next case.
     pub fn if_alive(mut self) -> Option<Self> {
         self.helper.is_alive().then_some(self)
     }
@@ -54,7 +54,8 @@ impl Worker {
         self.helper.ask(request, self.request_timeout).await
     }
 
-    /// Sending a recipe or a program again would cost a small case more than running it does.
+    /// Leaves out the recipe and the programs if the worker has them. For a small case, sending
+    /// them takes longer than running it.
     fn request(&mut self, job: &Job, programs: &Programs) -> WorkerRequest {
         let ids = [&programs.device, &programs.reference].map(|it| it.as_ref().map(|it| it.id));
         let has_programs = std::mem::replace(&mut self.programs, ids) == ids;
@@ -67,7 +68,8 @@ impl Worker {
         }
     }
 
-    /// All that was observed of a case. If the worker was lost on the way, the finish is tainted.
+    /// Runs a job, and returns what the worker observed and what it printed. If the worker crashes
+    /// or times out, the execution says so and is marked as tainted.
     pub async fn run(
         &mut self,
         job: &Job,
@@ -107,7 +109,7 @@ impl Worker {
     }
 }
 
-/// How far a case has come, and by when the worker must be heard from again.
+/// Enforces a case's time limit, and tracks its progress so that a crash or a hang can be placed.
 struct Watchdog {
     limit: Duration,
     deadline: Instant,
@@ -118,7 +120,8 @@ struct Watchdog {
 }
 
 impl Watchdog {
-    /// Evaluating is bounded by the limit on operations. This is only for a worker that has stopped.
+    /// The limit while expressions are evaluated. They have a limit on operations of their own, so
+    /// this only catches a worker that is stuck.
     const EVALUATION_LIMIT: Duration = Duration::from_secs(3600);
 
     fn new(limit: Duration) -> Self {
@@ -150,6 +153,7 @@ impl Watchdog {
         }
     }
 
+    /// What is known of a case whose worker crashed or timed out.
     fn cut_short(mut self, error: &HelperError) -> Execution {
         let subject = match self.phase {
             Phase::Reference => "the comparison run on the host",
@@ -177,7 +181,7 @@ impl Watchdog {
     }
 }
 
-/// A limit that is too far off to be a time means no limit.
+/// The deadline after `duration`, which is capped because a huge one would overflow an `Instant`.
 fn after(duration: Duration) -> Instant {
     const A_YEAR: Duration = Duration::from_hours(365 * 24);
     Instant::now() + duration.min(A_YEAR)

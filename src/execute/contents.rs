@@ -39,7 +39,8 @@ pub fn upload(
     Ok(())
 }
 
-/// What a buffer holds: a copy on the host, or else the buffer itself while nothing changes it.
+/// Reads a buffer back from its device. A small buffer is copied once and kept. A large one is read
+/// in windows when needed, so nothing may change it meanwhile.
 pub struct Readback {
     id: BufferId,
     bytes: usize,
@@ -49,7 +50,7 @@ pub struct Readback {
 }
 
 impl Readback {
-    /// For a buffer that no work is using. A small one is fetched in one copy, which all reads then share.
+    /// Reads a buffer, with its guards, while no work on the device is using it.
     pub fn at_rest(
         device: &mut dyn Device,
         id: BufferId,
@@ -82,7 +83,8 @@ impl Readback {
         device.read(Place { buffer: self.id, offset: -self.guard_bytes.cast_signed() }, copy, by)
     }
 
-    /// These bytes, which are read into `window` unless there is a copy of them already.
+    /// Returns `count` bytes from `offset`. They come from the copy if there is one, and are
+    /// otherwise read from the device into `window`.
     fn read<'a>(
         &'a self,
         device: &mut dyn Device,
@@ -193,6 +195,7 @@ impl Readback {
     }
 }
 
+/// The same as `slice::starts_with`, but on all processors for a large slice.
 fn starts_with(whole: &[u8], start: &[u8]) -> bool {
     const SHARE_BYTES: usize = 256 << 10;
     if start.len() <= SHARE_BYTES {

@@ -22,9 +22,9 @@ pub struct Guards(Vec<Guard>);
 
 struct Guard {
     scalar: Scalar,
-    /// A short run of values.
+    /// A short sequence of values.
     values: Vec<u64>,
-    /// Those, repeated to fill one side.
+    /// That sequence, repeated to fill one side of the buffer.
     bytes: Vec<u8>,
 }
 
@@ -72,7 +72,8 @@ impl Guards {
         &self.0[slot].bytes
     }
 
-    /// Whether a value can hardly have come from anywhere but a guard.
+    /// Whether a value almost certainly came from a guard. Zeros and single bytes are too common to
+    /// tell.
     pub fn contains(&self, scalar: Scalar, bits: u64) -> bool {
         let is_telling = scalar.size() > 1 && bits != 0;
         is_telling
@@ -80,8 +81,8 @@ impl Guards {
     }
 }
 
-/// For each buffer, a float below all of its values. It is no lower than that needs, because a
-/// huge one would swallow a stray `+=` in its rounding.
+/// For each buffer, a float just below all of its values. A huge negative one would not do, because
+/// a stray `+=` to it would be lost in rounding.
 fn float_floors(buffers: &[Buffer]) -> Vec<f64> {
     let ranges: Vec<_> = buffers.iter().map(float_range).collect();
     let (lowest, highest) = ranges.iter().flatten().copied().fold((0.0, 0.0), widen);
@@ -114,7 +115,7 @@ fn float_range(buffer: &Buffer) -> Option<(f64, f64)> {
 }
 
 fn widen(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {
-    // Unlike `min` and `max`, these need no care for NaN, and so stay out of the loop's critical path.
+    // Plain comparisons are faster than `min` and `max`, which must handle NaN.
     (if other.0 < one.0 { other.0 } else { one.0 }, if other.1 > one.1 { other.1 } else { one.1 })
 }
 

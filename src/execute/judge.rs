@@ -30,22 +30,23 @@ pub struct Hint {
     pub source: Option<String>,
 }
 
+/// Everything that a case's run gave and that the verdict depends on.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Observations {
     pub checks: Vec<Observation>,
     /// For each check that cannot be decided here, the reason.
     pub undecided: Vec<String>,
     pub stop: Option<Stop>,
-    /// Those that the scenario does not allow.
+    /// The checker's findings, without those that the scenario allows.
     pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Observation {
-    /// Held to what is portable.
+    /// The comparison with the portable result, which is the one that every device should give.
     pub check: Check,
-    /// For each quirk that expects something else here, its place among the [`Rules`] and whether
-    /// that is what was observed.
+    /// For each quirk that expects something else of this check: the quirk's index in [`Rules`],
+    /// and whether the observed value is the one that it expects.
     pub under_quirks: Vec<(usize, bool)>,
 }
 
@@ -55,7 +56,8 @@ pub enum Stop {
     /// The device lacks something that the case needs.
     #[error("{0}")]
     Unsupported(String),
-    /// A step's call was refused. That is also the last check, so that a quirk can describe it.
+    /// The runtime refused a step's call. The refusal is also added as the last check, so that a
+    /// quirk can explain it.
     #[error("{0}")]
     CallFailed(String),
     /// A kernel was caught breaking a rule.
@@ -108,7 +110,8 @@ impl From<Stop> for Observations {
 }
 
 impl Observation {
-    /// Whether this is what the quirk expects, if the quirk speaks of it at all.
+    /// Whether the observed value is what the quirk expects. `None` if the quirk does not name this
+    /// check.
     fn under_quirk(&self, quirk: usize) -> Option<bool> {
         self.under_quirks.iter().find(|(index, _)| *index == quirk).map(|(_, matches)| *matches)
     }
@@ -119,7 +122,8 @@ impl Observations {
         self.checks.iter().map(|observation| &observation.check).find(|check| !check.passed)
     }
 
-    /// Whether all that the quirk names is as it says, and all else is portable.
+    /// Whether the quirk explains the whole result: every check that it names gave what it expects,
+    /// and every other check passed.
     fn match_quirk(&self, quirk: usize) -> bool {
         self.checks
             .iter()

@@ -50,15 +50,16 @@ impl Runner<'_> {
         Ok(milliseconds)
     }
 
-    /// Notes the rates that the scenario's amounts give, and then the time.
+    /// Turns the samples into metrics: a throughput and a bandwidth where the scenario gives
+    /// `flops` and `bytes`, and then the time.
     pub(super) fn add_metrics(
         &mut self,
         samples: &Samples,
         part: &TimedPart,
         scope: &Scope<'_>,
     ) -> Result<(), Stop> {
-        // The processor and the pages that a process is given change these from one run to the
-        // next, however well the samples of one run agree.
+        // Each run gets a different processor and different pages of host memory. Times that depend
+        // on those vary between runs, even if the samples of one run agree.
         let depends_on_host = samples.is_paced_by_cpu || part.uses_host_memory;
         let Measure { bytes, flops, count, peak, .. } = &self.job.recipe.measure;
         let evaluate =

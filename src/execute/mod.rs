@@ -2,6 +2,19 @@
 //!
 //! A worker process makes the case's plan and interprets it, which gives [`Observations`]. Its
 //! parent adds what only it can see, such as a crash, and asks the [`judge`] for the verdict.
+//!
+//! Some terms that are used throughout:
+//!
+//! A *guard* is a band of known values on each side of a buffer. A kernel that goes past the end
+//! changes them, or lets them into its result.
+//!
+//! *Poison* is the byte that fills a buffer with no initial contents, so that an element which was
+//! never written stands out.
+//!
+//! A *check* compares one buffer or answer with what the scenario expects. The *checker* is
+//! something else: it watches every memory access on the host for races and similar bugs.
+//!
+//! The *reference* is the same case run on the CPU, for `expect = { same_as = "host" }`.
 
 mod compare;
 mod contents;
@@ -49,10 +62,11 @@ pub use self::outcome::{
 };
 pub use self::runner::PreparedPlan;
 
-/// The name of the check that stands for the checker's, where a case needs no other.
+/// A case with no checks is an error. When the checker alone decides a case, a placeholder check
+/// with this name is added, so that the case can pass.
 const NO_FINDINGS: &str = "the checker's findings";
 
-/// One case, as a worker is told of it.
+/// Everything that a worker needs to know to run one case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     pub recipe: Arc<Recipe>,
@@ -64,11 +78,12 @@ pub struct Job {
     pub warm_up: Option<Duration>,
     /// The folder to write the buffers to, as the first run leaves them.
     pub save_to: Option<PathBuf>,
-    /// How the host is to watch the first run, if at all.
+    /// Present if the checker is to watch the first run. Only the host has a checker.
     pub checking: Option<CheckerOptions>,
     /// Whether a case with no expectation passes by having no finding.
     pub needs_no_expectation: bool,
-    /// The device whose place the host takes. A reference then runs at the other wave size.
+    /// Makes the host imitate this GPU, with its properties and its wave size. A reference run then
+    /// uses the other wave size, to show whether the result depends on it.
     pub stands_in_for: Option<Arc<DeviceInfo>>,
 }
 
@@ -100,36 +115,37 @@ pub struct Programs {
     pub reference: Option<Arc<Program>>,
 }
 
-/// What a case is doing before it ends.
+/// What a worker tells its parent while a case is running.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Progress {
-    /// One of the case's runs starts, with the whole time limit before it.
+    /// A phase starts, and gets the whole time limit.
     Starting(Phase),
-    /// hipscope is evaluating the scenario's expressions, which the time limit is not for.
+    /// hipscope is evaluating the scenario's expressions. That does not count against the time
+    /// limit.
     Evaluating,
-    /// That is done.
+    /// The evaluation has ended, so time counts again.
     Resuming,
     /// The case's steps, sent ahead so that they can be shown even if the worker dies.
     Steps(Vec<StepResult>),
-    /// The step at this place among them is being issued for the first time.
+    /// The step with this index in [`Self::Steps`] is being issued for the first time.
     Reached(usize),
     /// A search for the limit is trying this much shared memory.
     Trying(SharedUse),
 }
 
-/// A case's plan is interpreted up to three times.
+/// Which run of a case is in progress. Its plan is interpreted up to three times.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
-    /// On the CPU, to be compared with.
+    /// The run on the CPU that gives the expected values.
     Reference,
     First,
-    /// With other values in the guards.
+    /// The run with other values in the guards.
     Second,
-    /// The first or the second, while it repeats steps to time them.
+    /// The part of the first or second run that repeats steps to time them.
     Timed,
 }
 
-/// All that a worker has to say of a case.
+/// A worker's reply to a job: what it observed, and the rules to judge that by.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Execution {
     pub rules: Rules,
@@ -139,7 +155,7 @@ pub struct Execution {
     pub tainted: bool,
 }
 
-/// What is reported of a case without being judged.
+/// The facts about a case that go into its outcome but do not affect the verdict.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Details {
     pub measured: IndexMap<String, Value>,
@@ -156,7 +172,10 @@ pub struct Details {
 }
 
 impl Execution {
-    /// Ends the device's check, if one is going on.
+    /// Stops the checker, if it is running, and adds what it found.
+    ///
+    /// This is called after a plan's first run, because the findings decide whether there is a
+    /// second. It is called again when the case ends, for a procedure or a case that stopped early.
     fn take_findings(&mut self, device: &mut dyn Device) {
         let Some(checked) = device.finish_checking() else { return };
         let observed = &mut self.observations;
@@ -171,6 +190,7 @@ impl Execution {
         self.details.coverage = Some(checked.coverage);
     }
 
+    /// Judges the observations, and adds the details to the verdict.
     pub fn outcome(self) -> Outcome {
         let verdict = judge(&self.rules, &self.observations);
         let details = self.details;
@@ -234,8 +254,8 @@ impl Executor {
         execution
     }
 
-    /// Makes the plans that show what a case does, and hands each to `visit`. Only a procedure is
-    /// run for that, so that a case which crashes has plans too.
+    /// Makes the plans that a reproducer prints, and hands each to `visit`. They are not run, so a
+    /// case that crashes has plans too. Only a procedure must run, to find out what its plans are.
     pub fn visit_plans(
         &mut self,
         job: &Job,

@@ -45,14 +45,14 @@ static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     file.hazard.into_iter().map(rule).collect()
 });
 
-/// A case in progress. What it has learned stays in `finish` even if it stops early.
+/// A case in progress. What it learns goes into `execution`, which outlasts an early stop.
 pub struct Runner<'a> {
     pub(super) device: &'a mut dyn Device,
     pub(super) info: &'a DeviceInfo,
     pub(super) job: &'a Job,
     pub(super) programs: &'a Programs,
     pub(super) report: &'a dyn Fn(Progress),
-    /// The axes, the device and the first kernel.
+    /// What expressions can name so far: the axes, the device and the first kernel.
     pub(super) scope: Scope<'a>,
     pub(super) execution: &'a mut Execution,
 }
@@ -67,7 +67,7 @@ pub struct PreparedPlan<'p, 'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// Loads the case's kernels, and unless that shows it to be a skip, goes on with `then`.
+    /// Loads the case's kernels and calls `then`, unless one of the scenario's skips applies.
     pub(super) fn start(
         Executor { device, info, elements }: &mut Executor,
         job: &Job,
@@ -101,11 +101,13 @@ impl<'a> Runner<'a> {
         }
         runner.define_runtime_names()?;
         let ended = runner.require_no_skip().and_then(|()| then(&mut runner));
-        // Planning asks questions that can leave a mark, even on a case that then does not run.
+        // Planning can change the device's state, as by opting in to shared memory, so the device
+        // is reset even if the case never ran.
         runner.device.reset().map_err(Stop::from).and(ended)
     }
 
-    /// A skip can depend on `scale`, and there is no use in choosing one for a case that is skipped anyway.
+    /// Evaluates the skips before and after `scale` is chosen. The first time saves choosing one
+    /// for a case that is skipped anyway, and the second is for skips that depend on it.
     fn require_no_skip(&mut self) -> Result<(), Stop> {
         let recipe = &*self.job.recipe;
         let ask = |scope: &Scope<'_>| match recipe.skip(scope)? {
@@ -121,6 +123,7 @@ impl<'a> Runner<'a> {
         ask(&self.scope).inspect_err(|_| self.execution.details.notes.clear())
     }
 
+    /// Asks the runtime for the variables that only it knows, such as `gpus`.
     fn define_runtime_names(&mut self) -> Result<(), Stop> {
         for name in &self.job.recipe.runtime_names {
             let question = if name == "runtime.map_granularity" {
@@ -152,7 +155,8 @@ impl<'a> Runner<'a> {
         self.execution.details.kernel = Some(attributes.clone());
     }
 
-    /// The opt-in limit counts only for a launch that needs it.
+    /// The limit is the device's usual one if the launch fits that, and otherwise the higher one
+    /// that a kernel can opt in to.
     pub(super) fn shared_use(
         &self,
         attributes: &KernelAttributes,
@@ -165,7 +169,7 @@ impl<'a> Runner<'a> {
         Some(SharedUse { fixed, dynamic, limit: usual.or(self.info.shared_limit())? })
     }
 
-    /// Plans `recipe`, once a trial that allocates nothing has found its buffers to be within the limits.
+    /// Plans `recipe`. A trial comes first, which finds oversized buffers without allocating them.
     pub(super) fn plan<'p>(
         &mut self,
         recipe: &'p Recipe,
@@ -189,7 +193,7 @@ impl<'a> Runner<'a> {
         ))
     }
 
-    /// The scenario's quirks that apply, which also become the judge's.
+    /// Returns the scenario's quirks that apply to this case, and records them for the judge.
     pub(super) fn select_quirks(&mut self, scope: &Scope<'_>) -> Result<Vec<&'a Quirk>, Stop> {
         let mut quirks = Vec::new();
         for quirk in &self.job.recipe.quirks {
@@ -208,6 +212,7 @@ impl<'a> Runner<'a> {
         Ok(quirks)
     }
 
+    /// Records the hints whose conditions hold. The judge shows the first one if the case fails.
     pub(super) fn add_hints(&mut self, rules: &[Rule], scope: &Scope<'_>) {
         let applying = rules.iter().filter(|rule| scope.holds(&rule.when) == Ok(true));
         self.execution.rules.hints.extend(

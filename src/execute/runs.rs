@@ -1,4 +1,7 @@
-//! The runs of one plan: the first, and a second that has other guards and is the one to be timed.
+//! Running one plan, once or twice.
+//!
+//! The second run has other values in the guards, which exposes reads out of bounds that the first
+//! set of values hid. If there is a second run, it is the one that `bench` times.
 
 use std::collections::HashMap;
 
@@ -65,7 +68,7 @@ impl Runner<'_> {
             ran.and_then(|milliseconds| Timing::of(&mut [(milliseconds * 1e6) as u64]));
         self.execution.take_findings(self.device);
 
-        // A checker that got to the end has seen more than a second run could.
+        // If the checker watched the whole run, it has already found any access out of bounds.
         let is_checked = self.execution.details.coverage.is_some_and(|coverage| coverage.complete);
         let needs_second_run = runs_twice
             && !is_checked
@@ -88,7 +91,9 @@ impl Runner<'_> {
                 self.execution.rules.hints.extend((!has_stray_write).then_some(hint));
             }
         }
-        // HIP can lose a new reservation at the addresses of a freed one, and then crash on it.
+        // HIP can lose track of a new reservation at the addresses of a freed one, and then crash.
+        // Only a new process is sure to avoid that, so the worker is replaced. See
+        // `wait_for_earlier_reservations` for the cause, and for the second run of this same case.
         let has_reserved = self.info.backend == Backend::Hip
             && plan.buffers.iter().any(|buffer| buffer.memory == MemoryKind::Virtual);
         self.execution.tainted = has_stray_write || has_reserved;

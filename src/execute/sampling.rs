@@ -5,11 +5,11 @@ use std::time::Duration;
 /// A sample is at least this many nanoseconds long where repetitions can be queued back to back.
 /// The events around it then add under 1%.
 const SAMPLE: f64 = 200e3;
-/// From this many nanoseconds on, a repetition is long: the time that the device waits for its first
-/// call no longer counts, and fewer samples must do.
+/// A repetition of at least this many nanoseconds is long. It needs no lead-in, because the delay
+/// before its first call is negligible, and it gets fewer samples, to save time.
 const LONG: f64 = 2e6;
 const MAX_BATCH: usize = 1000;
-/// How far off a steady median may be, as a fraction. Five runs then lie within 2%.
+/// The largest relative uncertainty of a steady median. It keeps five runs within 2% of each other.
 const PRECISION: f64 = 0.007;
 
 /// Some samples that are queued together.

@@ -18,7 +18,7 @@ pub struct Trace {
     pub row_of: Vec<usize>,
 }
 
-/// Tells rows apart: the step, and whether this is the second of a capture's two calls.
+/// Identifies a row: its step, and whether it is the end of a capture, which has two rows.
 type RowKey = (*const Step, bool);
 
 impl Trace {
@@ -27,7 +27,8 @@ impl Trace {
         for instruction in &plan.instructions {
             first_rounds.entry(row_key(instruction)).or_insert(instruction);
         }
-        // The order of issue would not do, since a `wait` is left out until its event is first recorded.
+        // Rows follow the order of the file. The order of issue can differ, because a `wait` is
+        // left out until its event has been recorded.
         let mut keys = Vec::new();
         collect_keys(plan, &plan.recipe.steps, None, &mut keys);
 
@@ -50,7 +51,7 @@ impl Trace {
         trace
     }
 
-    /// A step is shown to wait for what it does in its first round.
+    /// Counts each row's rounds, and notes which streams it waits for in its first round.
     fn count_rounds_and_find_waits(&mut self, plan: &Plan<'_>) {
         let mut recorded_on = HashMap::new();
         let mut used = IndexSet::new();
@@ -183,7 +184,7 @@ fn describe_call(plan: &Plan<'_>, step: &Step, call: &Call) -> (&'static str, St
         }
         None => format!("{subject}, {}", text::exact_size(region.bytes as u64)),
     };
-    // Plain, asynchronous, in rows, and both.
+    // Picks among a call's four forms: plain, asynchronous, 2D, and 2D asynchronous.
     let form = |calls: [&'static str; 4], region: &Region| {
         calls[usize::from(call.stream.is_some()) + 2 * usize::from(region.rows.is_some())]
     };

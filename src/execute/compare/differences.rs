@@ -16,7 +16,7 @@ const SHOWN_MISMATCHES: usize = 8;
 const SHOWN_VALUES: usize = 3;
 const MAP_PARTS: usize = 64;
 
-/// What each component is held to.
+/// How each component is tested: against an expected value, or by a condition.
 pub enum Criterion<'a> {
     Equals(&'a ElementGenerator<'a>, Option<Tolerance>),
     Holds(&'a Formula),
@@ -35,11 +35,11 @@ struct ComparedValue {
 pub struct Differences {
     pub checked: usize,
     wrong: usize,
-    /// The most steps that a wrong value is off by.
+    /// The largest error of a wrong value, in units in the last place.
     worst: u64,
-    /// Among right values too, where there is a tolerance.
+    /// Present if there is a tolerance. It covers the values that passed too.
     largest_error: Option<LargestError>,
-    /// Empty while nothing is wrong.
+    /// The number of wrong elements in each equal part of the buffer. Empty while there are none.
     map: Vec<usize>,
     first_checked: Vec<ComparedValue>,
     first_wrong: Vec<ComparedValue>,

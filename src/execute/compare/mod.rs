@@ -22,12 +22,15 @@ use crate::scenario::expr::{Buffer, EvalError, Expr, Formula, Point, Scope};
 use crate::scenario::recipe::{Expectation, Expected};
 use crate::scenario::{ElementGenerator, ElementSource, Elements};
 
-/// What came of each window of a buffer whose expected elements are too many to keep, by its first
-/// element and the hash of its bytes. A second run nearly always gives the same bytes, and hashing
-/// them is far cheaper than evaluating again.
+/// Remembers how each window of a buffer compared, by the window's first element and the hash of
+/// its bytes.
+///
+/// It is for buffers whose expected elements are too many to keep. The second run nearly always
+/// gives the same bytes as the first, and hashing them is far cheaper than evaluating again.
 #[derive(Default)]
 pub struct ComparisonCache(HashMap<(usize, u128), Differences>);
 
+/// One buffer, and what it is compared with.
 pub struct Comparison<'a> {
     pub scope: &'a Scope<'a>,
     pub buffer: &'a Buffer,
@@ -39,14 +42,14 @@ pub struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// `None` if there is no element to check.
+    /// Compares the buffer with `expected`. Returns `None` if there is no element to check.
     pub fn values(
         &self,
         expected: &Expected,
         device: &mut dyn Device,
         cache: Option<&mut ComparisonCache>,
     ) -> Result<Option<Check>, Stop> {
-        // The host is the reference, and has nothing to be compared with.
+        // This device is the host itself, so there is no reference to compare it with.
         if matches!(expected, Expected::Host(_)) && self.reference.is_none() {
             return Ok(None);
         }
@@ -55,7 +58,8 @@ impl Comparison<'_> {
             Some(elements) => (ElementGenerator::Stored(Cow::Borrowed(elements)), self.buffer.len),
             None => generator(self.scope, self.buffer, expected, self.reference)?,
         };
-        // Comparing with stored elements is as cheap as the memo's hashing.
+        // The cache only saves evaluating a formula. Stored elements are as quick to compare as to
+        // hash.
         let cache = cache.filter(|_| matches!(generator, ElementGenerator::Formula(_)));
         let only = self.only()?;
         let mut differences = if self.expectation.unordered {
@@ -69,7 +73,7 @@ impl Comparison<'_> {
                 cache,
             )?
         };
-        // What follows the kept elements must be as it was.
+        // `keep` gives fewer elements than the buffer has. The rest must be unchanged.
         let rest = Criterion::Equals(&initial(self.buffer), None);
         differences = differences.merge(self.in_order(
             &rest,
@@ -141,7 +145,8 @@ impl Comparison<'_> {
                 self.guards,
             )));
         }
-        // An `only` that asks about the case rather than the element turns the check off on purpose.
+        // Nothing was checked. That is deliberate if `only` depends on the case alone, as in `mode
+        // == "exact"`. If it depends on the element, it is probably a mistake.
         let is_switch =
             |only: &Expr| !only.uses().is_empty() && !only.mentions("i") && !only.mentions("c");
         match self.expectation.only.as_ref().filter(|only| self.buffer.len > 0 && !is_switch(only))

@@ -4,8 +4,8 @@ use crate::execute::LargestError;
 use crate::scenario::Scalar;
 use crate::scenario::recipe::Tolerance;
 
-/// How many steps between neighbouring values of the type lead from one to the other. None
-/// lead to an infinity or a NaN.
+/// The distance between two values in units in the last place (ulp), which for integers is their
+/// difference. `None` if either is an infinity or a NaN.
 pub fn steps(scalar: Scalar, from: u64, to: u64) -> Option<u64> {
     let steps = scalar.rank(from).abs_diff(scalar.rank(to));
     u64::try_from(steps)
@@ -31,7 +31,8 @@ fn gap(scalar: Scalar, expected: f64, observed: f64, steps: u64) -> f64 {
     if scalar.is_float() { (expected - observed).abs() } else { steps as f64 }
 }
 
-/// How far apart two values are. Only finite ones count, and nothing is relative to zero.
+/// How far apart two values are. It is zero unless both are finite, and the relative error is zero
+/// if the expected value is.
 pub fn error(scalar: Scalar, expected: u64, observed: u64) -> LargestError {
     let Some(ulp) = steps(scalar, expected, observed) else { return LargestError::default() };
     let size = scalar.float_of(expected);

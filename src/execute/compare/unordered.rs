@@ -9,7 +9,8 @@ use super::tolerance::agree;
 use crate::scenario::recipe::Tolerance;
 use crate::scenario::{Scalar, Type};
 
-/// Reorders both, which are equally long, so that they agree place by place if any order does.
+/// Reorders two equally long buffers so that their elements agree pairwise, if any order makes
+/// them.
 pub fn pair_up(kind: Type, expected: &mut [u8], observed: &mut [u8], tolerance: Option<Tolerance>) {
     sort(kind, expected);
     sort(kind, observed);
@@ -31,7 +32,8 @@ fn rank(scalar: Scalar, bits: u64) -> i128 {
 fn sort(kind: Type, bytes: &mut [u8]) {
     /// Sorts in place, which needs the element's size as a constant.
     fn sort_by_size<const SIZE: usize>(scalar: Scalar, bytes: &mut [u8]) {
-        // The bits tell the two zeros apart, but must not order NaNs, which all match each other.
+        // The bits break the tie between 0 and -0. They must not order NaNs, which all match each
+        // other.
         let key = |value: &[u8]| {
             let bits = scalar.load(value);
             let rank = rank(scalar, bits);
@@ -128,7 +130,8 @@ impl<'a> Matching<'a> {
     /// Finds a partner for `start`, moving other pairs along if it has to.
     fn augment(&mut self, start: usize, key: usize, by_key: &[usize]) -> bool {
         let scalar = self.kind.scalar;
-        // For each observed element that was reached, who wants it and what they would give up.
+        // For each observed element that the search has reached: the expected element that would
+        // take it, and the partner which that one would give up.
         let mut wanted_by = HashMap::new();
         let mut seekers = VecDeque::from([(start, None)]);
         while let Some((seeker, gives_up)) = seekers.pop_front() {

@@ -35,7 +35,8 @@ impl Interpreter<'_, '_> {
         Ok(())
     }
 
-    /// `line` is that of the step which allocates, or 0 before the first.
+    /// Allocates a buffer, and writes its contents and guards. `line` is that of the `allocate`
+    /// step, or 0 for a buffer that is allocated before the first step.
     pub(super) fn allocate(
         &mut self,
         id: BufferId,
@@ -84,7 +85,8 @@ impl Interpreter<'_, '_> {
         Ok(())
     }
 
-    /// Results on memory of another grain would say nothing of the kind that was asked for.
+    /// Skips the case if the runtime returned coarse-grained memory when asked for fine-grained, or
+    /// the reverse. The results would say nothing about the kind that was asked for.
     fn require_grain(&mut self, id: BufferId, kind: MemoryKind) -> Result<(), DeviceError> {
         match self.device.ask(&Question::FineGrained(id)) {
             Ok(Value::Bool(is_fine))

@@ -26,7 +26,7 @@ impl Interpreter<'_, '_> {
         contents.is_initial(self.device, &self.plan.scope.buffers[id.0])
     }
 
-    /// Returns whether they are intact.
+    /// Adds a failed check if the buffer's guards were written to. Returns whether they are intact.
     pub(super) fn check_guards(
         &mut self,
         id: BufferId,
@@ -122,6 +122,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
+    /// Performs a `check` step, which reads the buffer without waiting for the device.
     pub(super) fn check_now(
         &mut self,
         step: &Step,
@@ -146,7 +147,8 @@ impl Interpreter<'_, '_> {
         Ok(observations)
     }
 
-    /// Makes `result.NAME` mean something for these expressions. A buffer that was just read is not read again.
+    /// Reads back the buffers that these expressions or the quirks use as `result.NAME`. `known` is
+    /// a buffer that has just been read, and is not read again.
     fn load_results(
         &mut self,
         readers: &[&Expr],
@@ -184,7 +186,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Holds a buffer to an expectation, and to that of each quirk which speaks of `name`.
+    /// Compares a buffer with its expectation, and with that of each quirk which names it as
+    /// `name`.
     fn compare(
         &mut self,
         name: Option<&str>,
@@ -270,7 +273,7 @@ impl Interpreter<'_, '_> {
         Ok(vec![Observation { check, under_quirks }])
     }
 
-    /// `check` says what a call returned, which a quirk may describe by the error's name.
+    /// Compares what a call returned, as given in `check`, with the error that each quirk expects.
     pub(super) fn answer_of_call(
         &self,
         instruction: &Instruction<'_>,
@@ -284,6 +287,7 @@ impl Interpreter<'_, '_> {
         Ok(Observation { under_quirks: self.under_quirks(instruction.step, matches)?, check })
     }
 
+    /// For each quirk that names this step: its index, and whether its expected value `matches`.
     fn under_quirks(
         &self,
         step: &Step,

@@ -37,15 +37,16 @@ pub struct CaseContext<'r> {
     pub reporter: ProgressReporter<'r>,
 }
 
-/// Tells the worker's parent when time is not the device's.
+/// Sends progress to the worker's parent, which enforces the time limit.
 #[derive(Clone, Copy)]
 pub struct ProgressReporter<'r> {
     pub report: &'r dyn Fn(Progress),
-    /// If not, evaluating takes less time than saying so would.
+    /// Whether evaluating may take long enough to be worth two messages to the parent.
     pub is_slow_to_evaluate: bool,
 }
 
 impl ProgressReporter<'_> {
+    /// Runs `evaluate` with the time limit paused, since the limit is meant for the device's work.
     pub fn while_evaluating<T>(self, evaluate: impl FnOnce() -> T) -> T {
         if !self.is_slow_to_evaluate {
             return evaluate();
@@ -65,22 +66,23 @@ pub struct Interpreter<'r, 'a> {
     guards: Guards,
     /// For each buffer that exists now, the size of its guards.
     live: Vec<Option<usize>>,
-    /// By buffer. It is carried from one run to the next, if there will be one.
+    /// Present if there is a second run, which takes these over from the first.
     pub comparison_caches: Option<HashMap<BufferId, ComparisonCache>>,
     pub observed: Observations,
-    /// For each row of the trace that makes checks, where they stand among the observations.
+    /// Maps a row of the trace, and the number of a check within it, to that check's index in
+    /// `observed`. The rounds of a loop share one entry.
     checks_of_row: HashMap<(usize, usize), usize>,
     pub trace: Trace,
     /// Whether the parent is told of each step, so that it knows where a crash or a hang was.
     pub reports_steps: bool,
     /// The folder to write the buffers to at the end.
     pub save_to: Option<&'r Path>,
-    /// On the host as a reference, its own number for each of the device's kernels.
+    /// Present in a reference run. It maps each of the device's kernels to the host's build of it.
     pub host_kernels: Option<HashMap<KernelId, KernelId>>,
     /// The memory kinds of the buffers that came out wrong.
     pub wrong_memory: Vec<MemoryKind>,
     pub has_stray_write: bool,
-    /// The time of all the steps, unless there is a timer.
+    /// The time of all the steps together, for a run that takes no samples.
     pub milliseconds: Option<f64>,
     pub timing: Option<TimingRequest<'r>>,
     pub samples: Option<Samples>,
@@ -128,7 +130,8 @@ impl<'r, 'a> Interpreter<'r, 'a> {
                 Ok(())
             }
         });
-        // A call often fails only because an earlier kernel faulted, which the reset brings to light.
+        // A call often fails only because an earlier kernel faulted. The reset reports such a
+        // fault, so its error takes precedence.
         self.observed.stop = self.device.reset().map_err(Stop::from).and(ended).err();
     }
 
@@ -200,7 +203,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         Ok(true)
     }
 
-    /// An event that is not one of the scenario's.
+    /// An event for hipscope's own timing, numbered after the scenario's events.
     fn own_event(&self, number: usize) -> EventId {
         EventId(self.plan.events.len() + number)
     }

@@ -13,7 +13,7 @@ use crate::scenario::expr::Buffer;
 use crate::scenario::npy::{self, Shape};
 
 impl Interpreter<'_, '_> {
-    /// Saves the scenario's buffers that still exist. Virtual memory may have nothing behind it.
+    /// Saves the buffers that still exist. Virtual ones are left out, since they may be unmapped.
     pub(super) fn save_buffers(&mut self) -> Result<(), Stop> {
         let Some(folder) = self.save_to else { return Ok(()) };
         for id in (0..self.plan.buffers.len()).map(BufferId) {
@@ -41,7 +41,8 @@ fn save(
     let start = || {
         require_replaceable(&path)?;
         fs::create_dir_all(folder)?;
-        // Unlike the crate's own way to create it, this gives the permissions of any other new file.
+        // `tempfile` would make the file private. This gives it the permissions of any other new
+        // file.
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         let shape = buffer.shape.clone().unwrap_or_else(|| Shape::flat(kind, len));
         npy::write_header(&mut file, kind.scalar, &shape).map(|()| file)

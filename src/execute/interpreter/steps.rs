@@ -13,7 +13,8 @@ use crate::scenario::expr::{Constant, EvalError};
 use crate::scenario::plan::{Instruction, Operation};
 
 impl<'a> Interpreter<'_, 'a> {
-    /// Returns whether the case can go on.
+    /// Performs an instruction, and holds its result to the step's `expect_error`. Returns whether
+    /// the case can go on.
     pub(super) fn step(
         &mut self,
         index: usize,
@@ -28,7 +29,7 @@ impl<'a> Interpreter<'_, 'a> {
         }
         let stopped = match (self.perform(instruction), instruction.expect_error) {
             (Ok(mut observations), None) => {
-                // A quirk that expects this call to fail has been shown not to hold.
+                // A quirk may expect this call to fail. Recording the success rules that quirk out.
                 if observations.is_empty()
                     && instruction.step.name.is_some()
                     && !self.context.quirks.is_empty()
@@ -120,7 +121,8 @@ impl<'a> Interpreter<'_, 'a> {
         Ok(Vec::new())
     }
 
-    /// As a reference the host has kernels of its own, and stands in for every GPU at once.
+    /// Adapts a call for a reference run. There the host has its own build of each kernel, and
+    /// plays all the GPUs at once, so it has no peers to enable.
     fn for_this_device<'c>(&self, call: &'c Call) -> Option<Cow<'c, Call>> {
         let Some(kernels) = &self.host_kernels else { return Some(Cow::Borrowed(call)) };
         let mut call = call.clone();
@@ -143,7 +145,7 @@ impl<'a> Interpreter<'_, 'a> {
         result
     }
 
-    /// `line 12, stage = 3`. A scenario of one launch needs no such thing.
+    /// Where an instruction is, as in `line 12, stage = 3`. `None` for a scenario of one launch.
     fn place_of(&self, instruction: &Instruction<'_>) -> Option<String> {
         let counters = instruction.counters.iter().map(|(name, value)| format!("{name} = {value}"));
         let line = Some(instruction.step.line)

@@ -11,7 +11,7 @@ use crate::execute::sampling::{Round, RoundTimes, Samples};
 use crate::execute::{Phase, Progress, Stop};
 use crate::scenario::plan::{Instruction, TimedPart};
 
-/// What a run is to time.
+/// Asks a run to repeat and time part of its plan.
 #[derive(Clone, Copy)]
 pub struct TimingRequest<'r> {
     pub part: &'r TimedPart,
@@ -21,7 +21,8 @@ pub struct TimingRequest<'r> {
 /// One repetition of the timed part.
 struct Repetition<'r, 'a> {
     instructions: Vec<&'r Instruction<'a>>,
-    /// The stream on which samples start and end. The others are made to keep in step with it.
+    /// The stream on which samples start and end. The `followers` wait for it at the start of each
+    /// repetition, and it waits for them at the end.
     lead: Stream,
     followers: &'r [Stream],
     /// The copies that put back what the last repetition changed. They are not timed.
@@ -60,7 +61,8 @@ impl<'a> Interpreter<'_, 'a> {
             has_cpu_writes: part.has_cpu_writes,
         };
         for (id, restore) in restores {
-            // Many kernels leave out `const`, and a restore would keep them from being batched.
+            // A kernel that takes an input without `const` is assumed to change it. If the first
+            // pass did not, the restore is dropped, since restores prevent batching.
             let starts_as_declared = self.plan.buffers[id.0]
                 .changed_at
                 .as_ref()
@@ -164,7 +166,8 @@ impl<'a> Interpreter<'_, 'a> {
 
     /// Makes `later` wait for the work that `earlier` has so far.
     fn order(&mut self, earlier: Stream, later: Stream) -> Result<(), DeviceError> {
-        // An event belongs to one GPU, so each stream has its own. They are numbered from the far end.
+        // An event belongs to one GPU, so each stream has its own. Their numbers count down from
+        // the largest, to stay clear of all other events.
         let event = match earlier {
             Stream::Null => EventId(usize::MAX),
             Stream::Created(number) => EventId(usize::MAX - 1 - number),

@@ -1,4 +1,4 @@
-//! Asks for a kernel's attributes, rightly and wrongly.
+//! Queries a kernel's attributes, with valid arguments and with invalid ones.
 
 use crate::Value;
 use crate::device::command::{AttributeQuery, QueryApi, Question};

@@ -7,7 +7,7 @@ use crate::execute::runner::Runner;
 use crate::execute::{Check, Stop, kernel_id};
 use crate::scenario::recipe::Recipe;
 
-/// The most blocks that are launched in the expectation that they will run.
+/// The largest grid that is really run. Larger ones would take too long.
 const MODEST_GRID: u64 = 1 << 16;
 const LAUNCH_BOUND: u64 = 256;
 const ONE: Dim = Dim::linear(1);
@@ -58,7 +58,8 @@ impl Runner<'_> {
     pub(super) fn launch_limits(&mut self) -> Result<Vec<Recipe>, Stop> {
         let limit: Limit = self.axis("limit")?;
         let attempt = match limit {
-            // Rows of two make the total run out before any one dimension does.
+            // With rows of two threads, the limit on the total is reached before that on any one
+            // dimension.
             Limit::Threads => {
                 return self.largest_block(
                     limit,
@@ -77,7 +78,8 @@ impl Runner<'_> {
                 }
                 return self.largest_block(limit, LAUNCH_BOUND, Dim::linear);
             }
-            // Only one more than the claim is tried, since the claim itself would be accepted and is huge.
+            // Only one block more than the claimed limit is tried. The limit itself would be
+            // accepted, and would launch billions of blocks.
             Limit::GridX => {
                 let claimed = self.property("max_grid_x")?;
                 self.measure("claimed", claimed);

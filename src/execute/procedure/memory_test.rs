@@ -204,7 +204,7 @@ impl TestSize {
         size.ok_or_else(|| Stop::Error(advice.into()))
     }
 
-    /// A share is cut down to `limit`. A size is tested in full or not at all.
+    /// A percentage is reduced to `limit` if need be. An exact size above `limit` is refused.
     fn bytes(self, free: u64, limit: u64) -> Result<u64, String> {
         let bytes = match self {
             Self::Bytes(bytes) => bytes,
@@ -244,7 +244,7 @@ impl Log {
     fn check(&self, words: u64, passes: u64) -> Check {
         const NAME: &str = "wrong words";
         let count = self.wrong_words.iter().copied().fold(0, usize::saturating_add);
-        // Most patterns find a bad bit again.
+        // Most patterns find the same bad bit, which is listed only once.
         let bad_bits = |[address, expected, observed]: &&[u64; 3]| (*address, expected ^ observed);
         let errors = self.records.iter().unique_by(bad_bits).take(SHOWN_ERRORS);
         let first = errors.sorted().map(mismatch).collect_vec();

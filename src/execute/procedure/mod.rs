@@ -27,7 +27,7 @@ use crate::scenario::recipe::{
 struct Attempt<'a> {
     /// What results and quirks call the launch.
     name: &'a str,
-    /// The kernel's place among those that the scenario names.
+    /// The kernel's index in the scenario's `kernel` list.
     kernel: usize,
     launch: Launch,
     opt_in: bool,
@@ -57,7 +57,8 @@ impl Runner<'_> {
         Ok(decisive)
     }
 
-    /// Runs a recipe. A refused call is what a procedure looks for, so it is a failed check and no error.
+    /// Runs a recipe. Procedures look for the point where a call is refused, so a refusal is
+    /// returned as a failed check and not as an error.
     fn observe(&mut self, recipe: &Recipe) -> Result<Observations, Stop> {
         self.reload()?;
         let (mut plan, reporter) = self.plan(recipe)?;
@@ -73,7 +74,7 @@ impl Runner<'_> {
         }
     }
 
-    /// Runs a recipe whose checks are the case's own, and hands it back.
+    /// Runs a recipe, adds its checks to those of the case, and returns it for the reproducer.
     fn judge_by(&mut self, recipe: Recipe) -> Result<Recipe, Stop> {
         let observed = self.observe(&recipe)?;
         self.execution.observations.checks.extend(observed.checks);

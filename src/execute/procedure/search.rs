@@ -5,14 +5,14 @@ use crate::execute::Stop;
 /// Far beyond any GPU, so that the search ends even if nothing is ever refused.
 const CEILING: u32 = 16 << 20;
 
-/// The largest size that works, and what happens at one more.
+/// The largest size that works, and what happens at the next size up.
 pub struct FoundLimit {
     pub size: u32,
     pub beyond: String,
 }
 
-/// Doubles until something fails, then halves the gap. It takes no claim into account.
-/// An attempt gives `None` if the size works, or else what happened.
+/// Doubles the size until an attempt fails, and then bisects. The limit that the device claims
+/// plays no part. An attempt returns `None` if the size works, or else what happened.
 pub fn search(
     mut attempt: impl FnMut(u32) -> Result<Option<String>, Stop>,
 ) -> Result<FoundLimit, Stop> {

@@ -71,7 +71,8 @@ impl Runner<'_> {
             largest = largest.max(limit.size);
 
             decisive.push(self.recipe_of(&attempt(&(claimed as u32), opt_in))?);
-            // With static shared memory, one byte more is a launch that HIP hands to the GPU unchecked.
+            // With static shared memory, HIP would not refuse one byte more, but would hand the GPU
+            // a launch that it cannot run.
             if attributes.static_shared == 0 {
                 decisive.push(self.recipe_of(&Attempt {
                     expect: None,
@@ -95,7 +96,7 @@ impl Runner<'_> {
             (self.report)(Progress::Trying(trying));
         }
         match self.try_out(&attempt(&bytes, opt_in)) {
-            // hipscope held the launch back, because the runtime would not have.
+            // hipscope itself refused the launch, because HIP does not check this limit.
             Err(Stop::Error(why)) if attributes.static_shared > 0 => Ok(Some(why)),
             tried => tried,
         }
