@@ -108,7 +108,8 @@ fn lookalike_note(text: &str, span: Span) -> String {
         ..text.ceil_char_boundary(span.end + 1)];
     let describe =
         |c: char, place| Some(format!(" (U+{:04X} {place} is {})", u32::from(c), name(c)?));
-    // Such a space in a key can throw the parser off only further along the line.
+    // An odd space in a key may cause an error only further along the line, so the key is searched
+    // too.
     let line = &text[text[..span.start].rfind('\n').map_or(0, |end| end + 1)..span.start];
     let key = line.split(['"', '\'', '#']).next().unwrap_or_default();
     near.chars()

@@ -24,8 +24,8 @@ pub fn read(path: &Path, limit: u64) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.replace("\r\n", "\n"))
 }
 
-/// Spells out every character that a terminal would obey rather than show, or that XML forbids.
-/// Newlines stay.
+/// Escapes every character that a terminal would act on instead of showing, or that XML forbids.
+/// Newlines are kept.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_no_character = |c| matches!(c, '\u{fffe}' | '\u{ffff}');
@@ -79,7 +79,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Says that `word` is not a known `kind`, with the nearest known one or else a list of them.
+/// The message for an unknown `word`, such as a key or an axis. It suggests the nearest known one,
+/// or else lists them all.
 pub fn unknown<S: AsRef<str>>(
     kind: &str,
     word: &str,

@@ -45,7 +45,8 @@ impl Value {
     }
 }
 
-/// Floats go by their bits, as they do when written out: NaN is itself, and the two zeros differ.
+/// Floats are compared by their bits, so that equal values print alike: NaN equals itself, and 0
+/// differs from -0.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()

@@ -24,7 +24,7 @@ const MOST_IN_FULL: usize = 8;
 #[derive(Serialize)]
 pub struct BuiltFile {
     path: PathBuf,
-    /// Before any search.
+    /// The number of kernels in the file, before `--kernel` narrows them.
     kernel_count: usize,
     #[serde(flatten)]
     contents: Contents,

@@ -18,12 +18,12 @@ struct ResolvedPath(PathBuf);
 
 impl ResolvedPath {
     fn of(path: &Path) -> Self {
-        // A path that leads nowhere is left for the write to complain of.
+        // If the path cannot be resolved, writing to it will fail later with a better message.
         Self(soft_canonicalize(path).unwrap_or_else(|_| path.to_owned()))
     }
 
     fn is(&self, other: &Self) -> bool {
-        // The comparison opens both, which could wait for ever on a pipe.
+        // `is_same_file` opens both paths, which could block for ever on a pipe.
         let are_files = self.0.is_file() && other.0.is_file();
         self.0 == other.0
             || (are_files && same_file::is_same_file(&self.0, &other.0).unwrap_or(false))
@@ -63,7 +63,7 @@ pub fn check(args: &args::Run) -> Result<()> {
     Ok(())
 }
 
-/// `--markdown mine.toml` is an easy slip.
+/// Refuses to overwrite a file that holds something else, as `--markdown mine.toml` would.
 fn check_kind(path: &Path, is_own_kind: impl Fn(&str) -> bool) -> Result<()> {
     let opening = ResolvedPath::of(path).opening();
     ensure!(
@@ -114,7 +114,7 @@ pub fn check_buffers<'a>(
 /// Empties the last run's reports, so that a run that is killed leaves no passes for CI to find.
 pub fn clear(args: &args::Run) {
     for path in files(args).filter(|path| path.is_file()) {
-        // If this fails, so will the report, which says why.
+        // If this fails, writing the report will fail too, and say why.
         let _ = File::create(path);
     }
 }

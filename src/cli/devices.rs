@@ -18,7 +18,7 @@ pub async fn devices(session: &Session, args: &args::Devices) -> Result<Exit> {
     let devices = if args.devices.is_empty() {
         let found = session.engine.discover_all(Backend::VARIANTS).await;
         let devices = found.iter().flat_map(|found| found.devices.clone());
-        // It has the same properties as `host`, but for one.
+        // `host64` differs from `host` only in its wave size.
         let devices = devices.filter(|device| device.id != DeviceId::HOST64).collect_vec();
         if devices.iter().all(|device| device.backend == Backend::Host) {
             output::diagnostic("note", "no GPU was found");

@@ -156,8 +156,9 @@ async fn subjects(
     Ok(subjects)
 }
 
-/// One kernel across several targets, or else exactly two variants of it on one, which then go by
-/// what differs between them.
+/// Groups the kernels that are shown side by side. A group is one kernel on all the targets. If
+/// there are just two cases on one target, they form one group, labelled by what differs in their
+/// ids.
 fn side_by_side(kernels: &mut [Inspection], subjects: usize) -> Vec<Vec<&Inspection>> {
     if let ([a, b], 1) = (&mut *kernels, subjects)
         && a.case != b.case

@@ -11,7 +11,7 @@ use super::exit::Exit;
 use crate::text;
 
 pub fn completions(shell: clap_complete::Shell) -> Result<Exit> {
-    // Not straight to the stream: the generator panics if it cannot write.
+    // The script goes through a buffer, because the generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "hipscope", &mut script);
     io::stdout().write_all(&script)?;

@@ -68,7 +68,8 @@ pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
     Ok(signal.map_or(Exit::Success, Exit::Signalled))
 }
 
-/// Of a file's many targets, puts first one that a GPU here runs. Two are shown side by side anyway.
+/// Moves a target that one of this machine's GPUs can run to the front. With only two, the order
+/// does not matter, since both are shown side by side.
 async fn start_with_the_gpus_own(session: &Session, targets: &mut [Target]) {
     if targets.len() <= 2 {
         return;
@@ -83,7 +84,7 @@ async fn start_with_the_gpus_own(session: &Session, targets: &mut [Target]) {
     targets.rotate_left(first.unwrap_or(0));
 }
 
-/// A folder counts if it has reports and no scenarios.
+/// Whether a path is a report, or a folder that has reports and no scenarios.
 fn names_reports(path: &Path) -> bool {
     if !path.is_dir() {
         return is_report(path);

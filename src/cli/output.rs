@@ -26,7 +26,8 @@ fn style(tone: Tone) -> Style {
     }
 }
 
-/// Styled only if the stream will show it, so that the whole text can go in one write.
+/// Builds the whole text, with styles only if the stream shows them, so that it goes out in one
+/// write.
 fn render(lines: impl IntoIterator<Item = Line>, choice: anstream::ColorChoice) -> String {
     let mut text = String::new();
     for line in lines {
@@ -46,12 +47,13 @@ pub fn print(lines: impl IntoIterator<Item = Line>) -> Result<()> {
     Ok(stream.write_all(render(lines, anstream::AutoStream::choice(&stream)).as_bytes())?)
 }
 
-/// To standard error, where a failure to write is nobody's loss.
+/// Prints to standard error. A failure to write there is ignored.
 pub fn eprint(lines: impl IntoIterator<Item = Line>) {
     let mut stream = io::stderr();
     let _ = stream.write_all(render(lines, anstream::AutoStream::choice(&stream)).as_bytes());
 }
 
+/// Prints `level: message` to standard error, where `level` is a word such as `error` or `warning`.
 pub fn diagnostic(level: &str, message: &str) {
     let mut lines = paragraph(Tone::Plain, message);
     let first =
@@ -60,7 +62,7 @@ pub fn diagnostic(level: &str, message: &str) {
     eprint([first].into_iter().chain(lines));
 }
 
-/// Never over an existing file.
+/// Writes a file, but fails if it exists already.
 pub fn new_file(path: &Path, bytes: &[u8]) -> Result<()> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(bytes))

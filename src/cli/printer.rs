@@ -32,9 +32,11 @@ pub struct Printer {
     done: usize,
     /// When the line of progress was last drawn, if there is a terminal to draw it on.
     progress: Option<Instant>,
-    /// The details of the last failure. One broken kernel fails all its cases in the same words.
+    /// The details of the last failure, so that identical ones are not printed again. One broken
+    /// kernel fails all its cases in the same words.
     last_details: Vec<Line>,
-    /// The cases that have been shown before their check ended, each with its hint then.
+    /// The cases that were shown before the checker had finished, each with the hint that it had
+    /// then.
     answered: HashMap<(DeviceId, String), Option<String>>,
 }
 

@@ -8,8 +8,8 @@ use super::{args, destinations, output};
 use crate::export::{junit, markdown};
 use crate::report::{History, Journal, Problem, Report};
 
-/// A run that could not start needs its records most of all, and must not leave the last one's
-/// passes for CI or `--failed` to find.
+/// Writes the records of a run that could not start. Otherwise CI and `--failed` would find the
+/// passes of the run before it.
 pub async fn publish_failure(
     args: &args::Run,
     history: Option<&History>,
@@ -33,7 +33,7 @@ pub async fn publish_failure(
         ..Report::new(Vec::new())
     };
     if let Some(history) = history.filter(|_| !args.failed) {
-        // The error that stopped the run matters more than one in keeping it.
+        // A failure to write the history is ignored, so that it does not hide the run's own error.
         let _ = history.record(&report).close(Some(report.compilers.clone())).await;
     }
     let journal = args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));

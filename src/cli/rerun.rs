@@ -21,8 +21,8 @@ use crate::present::styled::{Line, Tone};
 use crate::report::{History, Report};
 use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
 
-/// Each failure goes to the device that it happened on, wherever that is numbered now, unless the
-/// command line names devices. A selection narrows the failures.
+/// Schedules the last run's failures. Each goes to the physical device that it failed on, even if
+/// that has another number now, unless the command line names devices. A selection narrows them.
 pub async fn schedule(
     session: &Session,
     args: &args::Run,
@@ -80,8 +80,8 @@ pub async fn schedule(
     Ok(Schedule { work, bad_files, if_idle: doubt.map_or(Exit::Success, |_| Exit::NothingRan) })
 }
 
-/// This host's last run and what has followed it, oldest first. A run with `--failed` only brings
-/// some of its results up to date, and one that could not start brings none.
+/// This host's last full run and the runs since, oldest first. Those later runs either used
+/// `--failed`, and so update some of its results, or could not start at all.
 struct LastRun(Vec<Report>);
 
 impl LastRun {
@@ -99,7 +99,7 @@ impl LastRun {
         Ok(Self(reports))
     }
 
-    /// Why a lack of failures would not mean that all is well.
+    /// The reason, if there is one, why finding no failures would not mean that all is well.
     fn doubt(&self) -> Option<String> {
         let problems =
             self.0.iter().filter(|report| !report.only_failed).flat_map(|it| &it.problems);
@@ -157,14 +157,15 @@ impl LastRun {
         for scenario in loaded.into_values().chain(reloaded) {
             catalogue.add(scenario);
         }
-        // Having been in the last run is as good as being named.
+        // A scenario that runs only when named was named in the last run, so it need not be again.
         for scenario in catalogue.scenarios.iter_mut().filter(|scenario| scenario.only_when_named) {
             Arc::make_mut(scenario).only_when_named = false;
         }
         catalogue
     }
 
-    /// The selected cases of the files that the run could not read, on the devices that it meant.
+    /// The selected cases of the files that were broken in the last run and have since been fixed,
+    /// on the devices that the run was meant for.
     async fn never_ran(
         &self,
         session: &Session,
@@ -185,14 +186,14 @@ impl LastRun {
     }
 }
 
-/// Whether a run tried its own selection, which makes the runs before it irrelevant.
+/// Whether this is a full run, which makes all earlier runs irrelevant.
 fn stands_alone(report: &Report) -> bool {
     let has_bad_file = report.problems.iter().any(|problem| problem.file.is_some());
     !report.only_failed && (!report.devices.is_empty() || has_bad_file)
 }
 
-/// What a selection means among the last run's scenarios. Its terms may name others too, which
-/// select nothing.
+/// Applies a selection to the last run's scenarios. A term may name another known scenario, which
+/// is no error but selects nothing.
 fn narrow(selection: &Selection, last: &Catalogue) -> Result<(Vec<Selected>, BadFiles)> {
     let mut known =
         Catalogue { scenarios: last.scenarios.clone(), problems: last.problems.clone() };
@@ -211,7 +212,7 @@ fn narrow(selection: &Selection, last: &Catalogue) -> Result<(Vec<Selected>, Bad
 /// By id, each case that failed the last time that it ran. `None` for one that did not.
 type FailedCases = IndexMap<String, Option<Case>>;
 
-/// How the cases stand on each device, by the device's identity.
+/// The latest result of each case on each device, by the device's identity.
 #[derive(Default)]
 struct LatestResults(IndexMap<String, (Arc<DeviceInfo>, FailedCases)>);
 
@@ -222,7 +223,8 @@ impl LatestResults {
         cases.insert(case.id(), failed.then_some(case));
     }
 
-    /// With the devices as they were then. Sorted, since a history has results as they arrived.
+    /// The failed cases, with each device as it was described then. They are sorted, because the
+    /// history has results in the order in which they arrived.
     fn failures(self) -> CasesByDevice {
         let order =
             |a: &Case, b: &Case| (&a.scenario.name, a.index).cmp(&(&b.scenario.name, b.index));

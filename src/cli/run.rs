@@ -141,7 +141,8 @@ async fn execute(
 ) -> Result<Option<i32>> {
     let mut signals = Signals::listen()?;
     let (sender, mut results) = mpsc::unbounded_channel();
-    // Losing the reader ends the run as its signal would, so that the reports are still written.
+    // If the output is a pipe that has closed, the run ends as if by SIGPIPE, but its reports are
+    // still written.
     let on_closed_pipe = |printed: Result<()>| printed.err().map(|_| Err(libc::SIGPIPE));
     let mut ended = on_closed_pipe(printer.show(report.devices.iter().map(present::device::title)));
     let record = |result: &Arc<CaseResult>| {

@@ -12,7 +12,7 @@ use crate::document::FileError;
 use crate::report::Problem;
 use crate::scenario::{Catalogue, Selected, Selection};
 
-/// Like [`resolve`], but shows the bad files, and fails if there is no other.
+/// Resolves a selection and shows its bad files. It fails if no file can be used.
 pub async fn select(selection: Selection) -> Result<(Vec<Selected>, BadFiles)> {
     let (selected, errors) = resolve(selection).await?;
     let bad_files = BadFiles(errors);
@@ -31,7 +31,7 @@ pub fn catalogue() -> Catalogue {
     Catalogue::load(config::scenario_folder().as_deref())
 }
 
-/// The selected files that cannot be used. It is an error only if there is no other.
+/// The selected files that cannot be used. This is returned as an error only if no file can be.
 #[derive(Debug, thiserror::Error)]
 #[error("no selected file can be used")]
 pub struct BadFiles(pub Vec<FileError>);
@@ -52,13 +52,14 @@ impl BadFiles {
         self.0.iter().map(|error| Problem::bad_file(error, devices)).collect()
     }
 
-    /// The exit code of a command that otherwise came to `verdict`.
+    /// The exit code: bad input if there is a bad file, and otherwise `verdict`.
     pub fn or(&self, verdict: Exit) -> Exit {
         if self.0.is_empty() { verdict } else { Exit::BadInput }
     }
 }
 
-/// Runs both at once. A mistake in the first is reported at once, and ahead of any in the second.
+/// Runs two futures at once. An error in the first is returned without waiting for the second,
+/// whose own error is left for the caller.
 pub async fn join_unless_bad<A, B>(
     first: impl Future<Output = Result<A>>,
     second: impl Future<Output = Result<B>>,

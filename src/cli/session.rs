@@ -43,8 +43,8 @@ impl Session {
         Ok(Self { engine: Engine::new(settings), config })
     }
 
-    /// The devices that were asked for, or else every GPU. Never the host unasked: a job whose GPU
-    /// has vanished must not turn green.
+    /// The devices that were asked for, or else every GPU. The host is never a fallback, so that a
+    /// CI job whose GPU has vanished fails.
     pub async fn devices(&self, wanted: &[DeviceId]) -> Result<Vec<DeviceInfo>> {
         let backends = if wanted.is_empty() {
             Backend::GPUS.into()

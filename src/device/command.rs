@@ -93,7 +93,8 @@ pub struct Allocation {
     pub guard_bytes: usize,
     /// Whether the scenario gives initial contents. If not, what hipscope writes there is poison.
     pub has_contents: bool,
-    /// Stands for those contents, if they are large. Memory that has them already is preferred.
+    /// A digest of the initial contents, if they are large. Reused memory that holds them already
+    /// is preferred.
     pub fingerprint: Option<Digest>,
     /// Another GPU than the case's own.
     pub gpu: Option<u16>,
@@ -111,7 +112,7 @@ pub struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
     pub start: Place,
-    /// In each row.
+    /// The bytes in each row, or in the whole region if it has no rows.
     pub bytes: usize,
     pub rows: Option<Rows>,
 }
@@ -169,7 +170,7 @@ impl Arguments {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StreamOptions {
-    /// Whether it takes turns with the null stream.
+    /// Whether it synchronises implicitly with the null stream.
     pub blocking: bool,
     pub priority: Priority,
     /// Another GPU than the case's own.
@@ -206,7 +207,7 @@ pub enum Work {
 /// What a device can be asked. Each comment gives the type of the answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Question {
-    /// A count.
+    /// The number of GPUs that the runtime has.
     Gpus,
     /// The bytes of the device's memory that no process has allocated.
     FreeMemory,

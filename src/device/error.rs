@@ -1,4 +1,4 @@
-//! How a device says no.
+//! The errors that a device returns.
 
 use std::fmt;
 use std::str::FromStr;
@@ -51,11 +51,11 @@ impl DeviceError {
     }
 }
 
-/// A runtime's status. It is no enum because newer runtimes add codes.
+/// A runtime's status code. It is not an enum, because newer runtimes add codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorCode(pub i32);
 
-/// HIP's names, without their prefix. CUDA gives the same numbers, but for the cluster size.
+/// HIP's names, without their prefix. CUDA uses the same numbers, except for `InvalidClusterSize`.
 pub(super) const NAMES: &[(i32, &str)] = &[
     (1, "InvalidValue"),
     (2, "OutOfMemory"),

@@ -13,12 +13,12 @@ use super::Dim;
 pub struct CheckerOptions {
     /// How long accesses are watched for.
     pub budget: Duration,
-    /// Whether the rest then runs unwatched, because its values are wanted. If not, or after a
-    /// finding, it is left out.
+    /// Whether the case runs on unwatched once the budget is spent, because its results are needed.
+    /// Otherwise, or after a finding, the rest of it is left out.
     pub must_finish: bool,
 }
 
-/// Says whether a finding is deliberate, and so is none.
+/// Says whether the scenario allows a finding, which is then not reported.
 pub type Allowed = Box<dyn Fn(&Finding) -> bool>;
 
 #[derive(Clone, Debug, Default, PartialEq)]

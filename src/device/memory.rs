@@ -41,7 +41,8 @@ impl MemoryKind {
         matches!(self, Self::DeviceFine | Self::HostCoherent | Self::Managed)
     }
 
-    /// Whether asking for this kind is asking for a grain, which the runtime may not grant.
+    /// Whether this kind asks for fine-grained or coarse-grained memory, which the runtime may not
+    /// grant.
     pub fn chooses_grain(self) -> bool {
         !matches!(self, Self::Device | Self::Pageable | Self::Pool | Self::Virtual)
     }
@@ -68,7 +69,8 @@ impl MemoryKind {
         !matches!(self, Self::Device | Self::DeviceFine | Self::Pool | Self::Virtual)
     }
 
-    /// Whether this kind only chooses a grain, which is something that only AMD's memory has.
+    /// Whether this kind differs from another only in its grain, which NVIDIA's memory does not
+    /// have.
     pub fn is_amd_only(self) -> bool {
         matches!(self, Self::DeviceFine | Self::ManagedCoarse)
     }

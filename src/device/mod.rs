@@ -32,17 +32,18 @@ pub type Result<T> = std::result::Result<T, DeviceError>;
 /// Large buffers move in pieces of this size, and so need no second whole copy on the host.
 pub const WINDOW_BYTES: usize = 8 << 20;
 
-/// Is given each piece of a buffer in turn.
+/// A callback that receives each piece of a buffer in turn.
 pub type VisitPiece<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
 
-/// The one way to a back end. A case loads its program, issues calls, and resets the device.
+/// What HIP, CUDA and the host all implement. A case loads its program, issues calls, and resets
+/// the device.
 pub trait Device {
     fn info(&self) -> &DeviceInfo;
 
     /// Makes the program's kernels usable, with its variables as the compiler left them.
     fn load(&mut self, program: &Arc<Program>) -> Result<()>;
 
-    /// As they are before any launch has opted in to more shared memory.
+    /// A kernel's attributes, as they are before any launch has opted in to more shared memory.
     fn attributes(&mut self, kernel: KernelId) -> Result<KernelAttributes>;
 
     /// Makes one call, which may return before its work is done.
@@ -84,16 +85,19 @@ pub trait Device {
         Ok(())
     }
 
-    /// Notes that the buffer has been seen to hold the contents with this fingerprint, and will
-    /// not be used again. A later case that is given its memory then need not write them anew.
+    /// Labels a buffer with the fingerprint of its contents, once the case has verified them and is
+    /// done with it. A later case that gets this memory and wants the same contents can skip the
+    /// upload.
     fn label(&mut self, _buffer: BufferId, _contents: Digest) {}
 
-    /// Takes a new buffer's [label](Self::label), which is true no longer once the buffer is used.
+    /// The [label](Self::label) that a new buffer's memory came with. It can be taken only once,
+    /// because using the buffer makes it stale.
     fn take_label(&mut self, _buffer: BufferId) -> Option<Digest> {
         None
     }
 
-    /// For how much longer the driver may be using the device for work of its own.
+    /// How much longer the driver may be busy with background work that would disturb a
+    /// measurement.
     fn time_to_settle(&self) -> Duration {
         Duration::ZERO
     }
@@ -102,10 +106,10 @@ pub trait Device {
     /// It fails with [`DeviceError::Fault`] if a kernel has left the runtime unusable.
     fn reset(&mut self) -> Result<()>;
 
-    /// Watches all that follows, if the device can. It must come before the load.
+    /// Starts the checker, on a device that has one. This must be called before [`Self::load`].
     fn start_checking(&mut self, _checking: CheckerOptions, _allowed: Allowed) {}
 
-    /// Stops watching, and gives what was found.
+    /// Stops the checker, and returns what it found. `None` if it was not running.
     fn finish_checking(&mut self) -> Option<CheckerOutput> {
         None
     }

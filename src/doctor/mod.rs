@@ -1,4 +1,7 @@
-//! Walks the chain from runtime to running kernel, and names the first link that is broken.
+//! Diagnoses why a GPU cannot be used.
+//!
+//! Running a kernel needs a chain of things: the runtime, the driver, access to it, a device, a
+//! compiler and a launch. Each is a [`Link`], and the diagnosis ends at the first that is broken.
 
 mod amd;
 mod nvidia;
@@ -199,7 +202,8 @@ fn runtime_link(discovery: &Discovery, wanted: bool, install: &str) -> Link {
     }
 }
 
-/// The link for the list of devices, of which the driver has `present`.
+/// The link for the list of devices. `present` is the number that the driver has, `filters` are the
+/// variables that can hide some, and `otherwise` is the advice if none of those is set.
 fn devices_link(
     discovery: &Discovery,
     system: &System,

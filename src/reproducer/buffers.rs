@@ -13,7 +13,8 @@ use crate::scenario::expr::{Buffer, CppNames, Expr};
 use crate::scenario::recipe::{Arg, ArgKind, FieldValue, Values};
 use crate::text;
 
-/// Data that no formula gives is written out, and the program must stay a file that can be attached to a report.
+/// The most data that is written into a program, which must stay small enough to attach to a bug
+/// report.
 const MAX_DATA_BYTES: usize = 16 << 20;
 
 /// `elements<T>(len, [&](Int i) { return value; })`, or the same for vectors.
@@ -42,7 +43,8 @@ pub fn by_data(kind: Type, bytes: &[u8], span: &Span) -> Result<String> {
 }
 
 impl Writer<'_, '_, '_> {
-    /// The names with which an expression gives each element of a buffer of this type.
+    /// The names for an expression that gives each element of a buffer: the present ones, with `i`
+    /// and `c`.
     pub fn element_names(&self, kind: Type) -> VaryingNames {
         let mut names = self.names.with(&["i"]);
         // A scalar argument may be called `c`, and then wins over the component.

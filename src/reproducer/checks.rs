@@ -145,7 +145,8 @@ impl Writer<'_, '_, '_> {
         Ok(())
     }
 
-    /// `quirk_key` is what a quirk would call this check.
+    /// Writes the checks of one buffer. `quirk_key` is the name by which a quirk would refer to
+    /// them.
     fn require_contents(
         &mut self,
         quirk_key: Option<&str>,
@@ -256,7 +257,8 @@ impl Writer<'_, '_, '_> {
         Ok((by_data(kind, &bytes, span)?, given))
     }
 
-    /// Data that is written out can stand for an expression only if that gives the same each time.
+    /// Refuses an expression that varies between rounds. It is for those that C++ cannot evaluate,
+    /// whose values are written into the program as data.
     pub fn require_same_in_every_round(&self, exprs: &[&Expr]) -> Result {
         let varies = |expr: &&&Expr| {
             expr.results().next().is_some() || self.names.0.keys().any(|name| expr.mentions(name))

@@ -12,7 +12,7 @@ use crate::device::command::KernelId;
 use crate::scenario::Scalar;
 use crate::vendor::Backend;
 
-/// The kernels and modules that the program has turned out to need.
+/// Tracks which kernels the program uses, and writes the code that compiles and loads them.
 pub struct KernelLoader<'a> {
     request: &'a Request,
     /// Each with the GPU that it is loaded on, unless that is the case's own.

@@ -58,7 +58,7 @@ impl fmt::Display for Lines {
     }
 }
 
-/// An identifier from any text. Its number sets it apart if characters had to be replaced.
+/// Makes an identifier from any text. If characters had to be replaced, `number` keeps it unique.
 pub fn identifier(text: &str, number: usize, suffix: &str) -> String {
     let words =
         text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).join("_");
@@ -137,7 +137,8 @@ pub fn literal(text: &str) -> String {
     format!("\"{}\"", text.bytes().map(escape).collect::<String>())
 }
 
-/// A backslash at the end, also as a trigraph, would carry the comment on to the next line.
+/// A `//` comment with this text. A backslash at the end, or the trigraph for one, is defused,
+/// because it would turn the next line into comment too.
 pub fn comment(text: &str) -> String {
     format!("// {}", text::one_line(text).replace("??/", "?? /"))
         .trim_end_matches(['\\', ' '])

@@ -47,7 +47,8 @@ impl Writer<'_, '_, '_> {
         Ok(format!("{function}({shape}{})", arguments.format("")))
     }
 
-    /// The sizes along each dimension, which also become what `names` mean from here on.
+    /// Prints the sizes along each dimension, and makes `names`, such as `block.x`, refer to them
+    /// from here on.
     fn size(&mut self, sizes: &[Expr], names: &[&str], default: i128) -> Result<String> {
         let mut texts = Vec::new();
         for (index, name) in names.iter().enumerate() {

@@ -57,7 +57,7 @@ impl Writer<'_, '_, '_> {
                 .push(format!("{kind} answer;\n{}", self.checked_call(instruction, &call)?)),
             Err(value) => self.lines.push(format!("{kind} answer = {value};")),
         }
-        // Here the grain is a flag rather than a word.
+        // A scenario expects "fine" or "coarse", but the program's answer is a `bool`.
         let equals = |expr: Option<&Expr>, value: Option<Constant>| match (value, expr) {
             (Some(Constant::Text(grain)), _) => Ok(format!("answer == {}", grain == "fine")),
             (_, Some(expr)) => self.operand(expr).map(|value| format!("answer == {value}")),

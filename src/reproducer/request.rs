@@ -11,7 +11,7 @@ pub struct Request {
     pub programs: Programs,
     /// The kernels with their options as HIP spells them, if the case has any.
     pub unit: Option<Unit>,
-    /// What let hipRTC find AMD's own headers.
+    /// The options with which hipRTC found AMD's own headers.
     pub header_options: Vec<String>,
     /// What came of the case, which decides what the program has to show.
     pub outcome: Outcome,

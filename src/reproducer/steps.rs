@@ -1,6 +1,7 @@
 //! Steps as calls, with their loops as loops.
 //!
-//! A step's first round says which stream, event or kernel it uses. Its expressions say the rest.
+//! A step's stream, event and kernel come from its first round in the plan. Its sizes and pointers
+//! are printed from its expressions, so that they can vary inside a loop.
 
 use std::ptr;
 
@@ -55,7 +56,7 @@ impl<'a> Writer<'_, 'a, '_> {
         Ok(())
     }
 
-    /// An expression that can stand beside any arithmetic or comparing operator.
+    /// An expression as C++, in parentheses if it needs them to be an operand.
     pub fn operand(&self, expr: &Expr) -> Result<String> {
         let text = self.cpp(expr, None)?;
         Ok(if text.contains(' ') { format!("({text})") } else { text })

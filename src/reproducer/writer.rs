@@ -19,18 +19,20 @@ pub struct Writer<'w, 'a, 'r> {
     pub request: &'r Request,
     pub plan: &'w mut Plan<'a>,
     pub reference: &'w HashMap<BufferId, Vec<u8>>,
-    /// The one that the case's result speaks of.
+    /// The quirk that explains the case's result, if one does.
     pub quirk: Option<&'w Quirk>,
     pub kernels: &'w mut KernelLoader<'r>,
-    /// Only a failure can be due to them, so only a failure's program has them.
+    /// Present only for a case that failed. Guards cannot explain a pass, and make the program
+    /// longer.
     pub guards: Option<Guards>,
-    /// What each step came to. One that is missing here is never reached.
+    /// The instructions of each step, one for each round. A step that is missing here is never
+    /// reached.
     pub rounds: HashMap<*const Step, Vec<Instruction<'a>>>,
     pub names: VaryingNames,
     pub lines: Lines,
 }
 
-/// The variables that vary at the place that is being written, and their C++.
+/// The variables that are not constant at this point of the program, each with its C++ expression.
 #[derive(Clone, Default)]
 pub struct VaryingNames(pub HashMap<String, String>);
 

@@ -30,7 +30,7 @@ pub struct Axis {
     pub(super) span: Span,
     /// How many of the values the file lists. The user typed in the rest.
     pub(super) declared: usize,
-    /// The compiler options that each value stands for. Empty unless that is what the axis is.
+    /// For an axis of compiler options, those that each value stands for. Otherwise it is empty.
     pub(super) options: Vec<Vec<String>>,
 }
 
@@ -72,7 +72,7 @@ impl Axis {
         }
     }
 
-    /// Where a value that the user typed stands on this axis.
+    /// The index of a value that the user typed, in any of its spellings.
     pub fn position(&self, typed: &str) -> Option<usize> {
         let value = Self::normalise(&self.name, &typed.into()).ok();
         let same = |listed: &Value| match (listed, &value) {
@@ -83,7 +83,7 @@ impl Axis {
         self.values.iter().position(|listed| same(listed) || listed.to_string() == typed)
     }
 
-    /// Where a variant stands on this axis.
+    /// The index of this axis's value in a variant.
     pub(super) fn position_of(&self, variant: &Variant) -> Option<usize> {
         match variant.get(&self.name) {
             Some(value) => self.values.get_index_of(value),
@@ -91,7 +91,8 @@ impl Axis {
         }
     }
 
-    /// `/dtype=int2`, or nothing.
+    /// The value's part of a case id, such as `/dtype=int2`. It is empty if ids leave the value
+    /// out.
     pub fn id_part(&self, value: &Value) -> String {
         if self.shows(value) { format!("/{}={value}", self.name) } else { String::new() }
     }
@@ -103,8 +104,9 @@ impl Axis {
 }
 
 impl Scenario {
-    /// This scenario with one more value on an axis, or with a launch value to try beside its own.
-    /// Also returns the axis and the value's place on it.
+    /// A copy of this scenario with one more value on an axis, as `--set` asks for. `grid`, `block`
+    /// and `shared` get a new axis if they have none. Also returns the indices of the axis and the
+    /// value.
     pub fn with_value(
         self: &Arc<Self>,
         name: &str,
@@ -228,7 +230,7 @@ impl Template {
     /// The expressions between braces.
     pub(super) fn holes(&self) -> impl Iterator<Item = Result<Expr, Diagnostic>> {
         let starts = self.text.match_indices('{').map(|(at, _)| at + 1);
-        // The text stands in the file after its opening quote.
+        // The offset in the file is one more, for the opening quote.
         starts.map(|start| {
             Expr::parse(
                 self.text[start..].split('}').next().unwrap_or_default(),
@@ -266,7 +268,8 @@ impl Template {
                         .to_string(),
                 )
             };
-            // What has no value stays as it is written, for whatever reads the text to complain of.
+            // A name with no value keeps its braces, so that the error which follows shows it as
+            // written.
             let value = variant
                 .get(axis)
                 .map(Value::to_string)

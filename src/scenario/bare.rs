@@ -81,7 +81,8 @@ impl BareCode {
         Ok(if self.kernels.is_empty() { all } else { chosen })
     }
 
-    /// The names to give a compiler, which has the last word on one that the text does not show.
+    /// The kernel names to give the compiler. A name that was not found in the source is passed on
+    /// as typed, since a macro may generate it.
     fn names_among(&self, found: &[SourceKernel]) -> Vec<String> {
         if self.kernels.is_empty() {
             let has_certain = found.iter().any(|kernel| !kernel.is_name_guessed);
@@ -97,11 +98,11 @@ impl BareCode {
     }
 }
 
-/// What a scenario knows of its code if it has no file.
+/// The details of *bare* code: a source or a built file that was opened without a scenario.
 #[derive(Debug)]
 pub struct Bare {
     pub code: BareCode,
-    /// Those to pick from, if the code is a source.
+    /// The kernels that the user can pick from, if the code is a source.
     pub kernels: Vec<SourceKernel>,
 }
 

@@ -20,7 +20,7 @@ pub struct Case {
     pub index: usize,
 }
 
-/// Cases of two readings of one file are different cases.
+/// If a file is read again, its cases do not equal the earlier ones, since it may have changed.
 impl PartialEq for Case {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.scenario, &other.scenario) && self.index == other.index
@@ -37,7 +37,7 @@ pub enum Preparation {
 }
 
 impl Case {
-    /// Where this case stands on an axis.
+    /// The index of this case's value on an axis.
     pub fn position(&self, axis: usize) -> usize {
         self.index / self.scenario.stride(axis) % self.scenario.axes[axis].values.len()
     }
@@ -95,7 +95,7 @@ impl Case {
         )
     }
 
-    /// The same, with `verb` in place of `run`.
+    /// The command that runs just this case with another subcommand, such as `bench`.
     pub fn command_with(&self, verb: &str, device: DeviceId) -> String {
         let scenario = &self.scenario;
         let typed =
@@ -170,7 +170,8 @@ impl Case {
                 Err(reason) => return Ok(Preparation::Skip(reason)),
             }
         } else {
-            // A reference keeps the options that say what the source means, but none that trade accuracy.
+            // The host's build keeps the options that change what the source means. It drops the
+            // rest, such as `-ffast-math`, which would make it less accurate.
             written
                 .filter(|option| {
                     ["-D", "-U", "-std="].iter().any(|prefix| option.starts_with(prefix))

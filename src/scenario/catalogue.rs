@@ -96,7 +96,8 @@ impl Catalogue {
         });
     }
 
-    /// The scenario files of a folder. Hidden files are editors' business.
+    /// The scenario files of a folder. Hidden files are left out, since editors keep backups in
+    /// them.
     pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
         let visible = fs::read_dir(folder)?
             .flatten()
@@ -125,7 +126,7 @@ impl Catalogue {
     }
 }
 
-/// The blame goes to the one that can be renamed.
+/// The error for two scenarios with one name. It points to the user's file, which can be renamed.
 pub(super) fn name_clash(scenario: &Scenario, other: &Scenario) -> FileError {
     if scenario.origin == Origin::BuiltIn && other.origin != Origin::BuiltIn {
         return name_clash(other, scenario);

@@ -1,4 +1,4 @@
-//! What a scenario has to say about being checked on the host.
+//! The parts of a scenario that concern the checker.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -21,7 +21,7 @@ impl Recipe {
                 .any(|step| matches!(step.action, Action::Check { .. } | Action::Query { .. }))
     }
 
-    /// If so, only the checker can tell whether a case is right.
+    /// Whether the scenario has no expectation at all, so that only the checker can fail a case.
     pub fn expects_nothing(&self) -> bool {
         let expects_error = self.all_steps().iter().any(|step| step.expect_error.is_some());
         self.procedure.is_none() && !expects_error && !self.checks_results()
@@ -58,7 +58,8 @@ impl Scenario {
         self.source().is_some_and(|source| SIGN.is_match(&source.text))
     }
 
-    /// Gives each site the path by which its file was reached, and a step's site its text.
+    /// Completes the findings' sites with paths as the user would type them, and with the text of
+    /// each step that they point to.
     pub fn locate(&self, findings: &mut [Finding]) {
         let folder = self.code_path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         for site in findings.iter_mut().flat_map(|finding| &mut finding.sites) {

@@ -53,7 +53,7 @@ impl DataFile {
         }
     }
 
-    /// Tells one case's file from every other, and from what it held before it was last written.
+    /// Identifies the file that this variant reads, and changes whenever that file is written.
     pub(super) fn version(&self, variant: &Variant) -> Option<impl Serialize + use<>> {
         let path = self.path(variant);
         Some((FileStamp::of(&path)?, path.into_os_string(), self.is_expected))

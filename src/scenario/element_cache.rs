@@ -23,7 +23,7 @@ impl Default for ElementCache {
     }
 }
 
-/// What gives the elements of a whole buffer.
+/// Everything that is needed to compute the elements of a whole buffer.
 pub struct ElementSource<'a> {
     pub values: &'a Values,
     pub kind: Type,
@@ -34,8 +34,8 @@ pub struct ElementSource<'a> {
 }
 
 impl ElementSource<'_> {
-    /// Stands for all that the elements depend on. There is none for elements that are cheap to
-    /// compute, or that depend on a kernel's results or instructions.
+    /// A digest of everything that the elements depend on. It is `None` if they are cheap to
+    /// compute, or depend on a kernel's results or instructions.
     pub fn fingerprint(&self) -> Option<Digest> {
         let Self { values, kind, len, only, scope } = *self;
         let (formula, file) = match values {
@@ -62,7 +62,7 @@ impl ElementSource<'_> {
                 Use::Function(_) => {}
             }
         }
-        // The number of names so far is the seed of `random()`.
+        // The seed of a `random()` depends on how many names are defined.
         let shape = (kind.to_string(), len, scope.defined());
         Some(digest_of(&(formula, file, only, shape, variables, buffers)))
     }
@@ -74,8 +74,8 @@ impl ElementSource<'_> {
         Ok(generator.collect_where(only.as_ref(), kind, 0..len, scope)?.into())
     }
 
-    /// The elements from the scope's cache, where they are put if they are not there yet.
-    /// `None` if they are not the kind to keep.
+    /// Returns the elements from the scope's cache, computing them first if need be. It is `None`
+    /// if they have no fingerprint or are too large to keep.
     pub fn cached(&self) -> Result<Option<Bytes>, EvalError> {
         // A case has at least an input and an expectation, and the cache is of no use unless both fit.
         let bytes = self.len * self.kind.size();

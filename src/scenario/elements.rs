@@ -15,7 +15,7 @@ use crate::document::{Diagnostic, Span};
 /// Values in their in-memory form.
 pub type Elements = Vec<u8>;
 
-/// Gives the value at any place of a buffer.
+/// Gives the value of any element of a buffer: its initial contents, or its expected ones.
 pub enum ElementGenerator<'a> {
     Formula(Formula),
     Stored(Cow<'a, [u8]>),
@@ -84,7 +84,8 @@ impl ElementGenerator<'_> {
         Ok(())
     }
 
-    /// The elements at these places. Stored ones are all of them, wherever they go.
+    /// Evaluates the elements with these indices. Stored elements are returned whole, whatever the
+    /// indices.
     pub fn collect(
         self,
         kind: Type,

@@ -74,8 +74,9 @@ impl ExpectedFailure {
         self.when.as_ref().is_none_or(holds)
     }
 
-    /// A failed call is the runtime's answer to the case. Any other error, such as a typo in the
-    /// kernel, means that the case was never tried, so the entry has to quote it.
+    /// Whether this entry covers a case with the status `error`. A call that the runtime refused is
+    /// covered. Any other error, such as a typo in the kernel, means that the case was never tried,
+    /// so it is covered only if the entry quotes it.
     fn excuses_error(&self, reason: &str) -> bool {
         match &self.error {
             Some(text) => reason.contains(text),

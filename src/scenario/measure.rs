@@ -1,4 +1,4 @@
-//! What a scenario has to say about being timed: its `[measure]` table.
+//! A scenario's `[measure]` table, which says how `bench` times it.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,11 @@
 //! Scenarios: their files, their cases, and the plan of what a case does.
+//!
+//! A scenario has *axes*, such as `dtype = ["int", "float"]`. One value of each axis is a
+//! *variant*, and the scenario with one variant is a [`Case`].
+//!
+//! A file passes through these modules in turn. `format` has its TOML as written. `load` turns that
+//! into a [`Scenario`], whose [`recipe`] still holds expressions, and `validate` looks for mistakes
+//! in it. [`plan`] then evaluates the recipe for one case on one device.
 
 mod axis;
 mod bare;
@@ -87,9 +94,9 @@ pub struct Scenario {
     /// The source or code object that `input` came from.
     pub code_path: Option<PathBuf>,
     pub recipe: Arc<Recipe>,
-    /// Those of the `kernel` key. Steps name more.
     /// Present if this stands for code that has no scenario file.
     pub bare: Option<Arc<bare::Bare>>,
+    /// The names in the `kernel` key. Steps can name more.
     kernels: Vec<Template>,
     options: Vec<String>,
     defines: Vec<(String, Expr)>,
@@ -97,7 +104,7 @@ pub struct Scenario {
     skip_if_uncompilable: bool,
     /// The data files of all cases.
     data_paths: Vec<PathBuf>,
-    /// For each of [`Self::files`], if they are on disk.
+    /// The state of each of [`Self::files`] when the scenario was read. Empty for a built-in one.
     stamps: Vec<Option<FileStamp>>,
 }
 

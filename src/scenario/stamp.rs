@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Scenario;
 use crate::compile::{Digest, digest_of};
 
-/// What changes when a file is written or replaced. A missing file has none.
+/// A file's metadata, which changes whenever the file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(super) struct FileStamp {
     inode: u64,
@@ -29,7 +29,7 @@ impl FileStamp {
 }
 
 impl Scenario {
-    /// Notes how the files stand now.
+    /// Records the present state of the scenario's files.
     pub(super) fn stamped(mut self) -> Self {
         if self.origin.is_on_disk() {
             self.stamps = self.files().map(FileStamp::of).collect();
@@ -37,7 +37,7 @@ impl Scenario {
         self
     }
 
-    /// Stands for the scenario's files, as they were when it was read.
+    /// A digest that changes whenever one of the scenario's files does.
     pub fn digest(&self) -> Digest {
         digest_of(&(&self.document.text, &self.stamps))
     }

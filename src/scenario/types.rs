@@ -50,8 +50,8 @@ pub enum Scalar {
     Fp8E5m2Fnuz,
 }
 
-/// Compiles a loop over values once for each common type, so that none asks at every value what its
-/// type is. In the body, `$of_values()` gives the type.
+/// Compiles `$body` once for each common scalar type and once for the rest, so that a loop over a
+/// buffer does not branch on the type at every value. In the body, `$of_values()` gives the type.
 macro_rules! specialised {
     ($of_values:ident = $scalar:expr => $body:expr) => {
         specialised!($of_values = $scalar => $body, for Float Double Int Uint)
@@ -182,7 +182,7 @@ impl Scalar {
         self.float_of(self.round(value.clamp(-limit, limit)))
     }
 
-    // These two are long, and are kept out of the loops over buffers of other types.
+    // These two are not inlined, so that they do not slow the loops over other types.
     #[inline(never)]
     fn widen_short(self, bits: u16) -> f64 {
         match self.fp8() {

@@ -1,4 +1,4 @@
-//! Holds every signature, constant and offset against the vendors' own headers, by having a C++
+//! Checks every signature, constant and offset against the vendors' own headers, by having a C++
 //! compiler assert each one. `.ci/headers` fetches the headers.
 
 use std::collections::HashSet;

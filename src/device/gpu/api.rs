@@ -191,7 +191,8 @@ entry_points! {
 impl Api {
     fn status_name(&self, code: c_int) -> String {
         let mut name = ptr::null();
-        // Not through the checked method, which would come back here for an unknown code.
+        // This calls the raw function, because the checked wrapper would call this one again on
+        // failure.
         // SAFETY: the call writes a pointer to a static string, or leaves it null.
         let name = unsafe {
             self.error_name

@@ -1,4 +1,4 @@
-//! The two ways of asking for a kernel's attributes, wrong questions included.
+//! The two APIs that query a kernel's attributes. The arguments may be invalid on purpose.
 
 use std::ffi::c_int;
 use std::io::Write;
@@ -45,9 +45,9 @@ impl Gpu {
         Ok(value)
     }
 
-    /// The device argument of `hipKernelGetAttribute`. At first HIP looked it up, unchecked, in a
-    /// list that holds only the current device. It became a true ordinal when libraries learnt to
-    /// load their code for each device, which also brought the entry point that is looked for here.
+    /// The device argument for `hipKernelGetAttribute`. Early releases of HIP use it as an
+    /// unchecked index into a list of just the current device, so it must be 0. Later ones take a
+    /// true ordinal, and can be told apart by having `hipKernelSetAttributeForDevice`.
     fn library_device(&self) -> c_int {
         let takes_ordinals =
             !self.is_amd() || self.api.set_kernel_attribute_for_device.get().is_ok();

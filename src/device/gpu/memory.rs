@@ -45,8 +45,9 @@ pub struct GpuBuffer {
     is_variable: bool,
     /// For virtual memory, the addresses of each mapping.
     pub mappings: Vec<Range<Address>>,
-    /// The fingerprints of what the block held when the case got it, and of what the case left there.
+    /// The fingerprint of what the block held when this case got it. See `Device::label`.
     pub first_label: Option<Digest>,
+    /// The fingerprint of what this case leaves in the block.
     pub final_label: Option<Digest>,
 }
 
@@ -77,7 +78,8 @@ impl Api {
 }
 
 impl Gpu {
-    /// HIP builds its queue at the first copy. That belongs to starting up, not to a case's time.
+    /// Makes a tiny copy, because HIP creates its queue at the first one. That delay should be part
+    /// of opening the device, and not of the first case's time.
     pub(super) fn start_queue(&mut self) -> Result<()> {
         let block = self.new_block(MemoryKind::Device, 8, None)?;
         // SAFETY: the block has room for these bytes.

@@ -1,4 +1,5 @@
-//! AMD's and NVIDIA's GPUs, through one driver with two tables.
+//! AMD's and NVIDIA's GPUs. HIP and the CUDA driver are so alike that one implementation serves
+//! both, with a table of entry points for each.
 #![allow(unsafe_code)]
 
 #[cfg(test)]
@@ -47,7 +48,7 @@ pub struct Gpu {
     info: DeviceInfo,
     /// The compiler's target for each GPU of this runtime, by ordinal.
     targets: Vec<String>,
-    /// The GPU that calls go to. It is this one unless a step uses another.
+    /// The GPU that the runtime's calls go to now. It is the case's own unless a step uses another.
     current: u16,
     /// The GPUs that have been made current so far, each with its context on CUDA.
     contexts: HashMap<u16, Handle>,
@@ -58,12 +59,12 @@ pub struct Gpu {
     spare_events: Vec<GpuEvent>,
     /// Pinned memory for large copies. It is null until the first of them.
     staging: *mut u8,
-    /// By when the driver should have cleared the memory that was freed.
+    /// The time by which the driver should have finished clearing the memory that was freed.
     cleared_by: Instant,
     case: CaseResources,
 }
 
-/// All that a reset releases.
+/// What the running case has created, all of which a reset releases.
 #[derive(Default)]
 struct CaseResources {
     buffers: HashMap<BufferId, GpuBuffer>,

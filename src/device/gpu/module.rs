@@ -230,7 +230,7 @@ impl Gpu {
         }?)
     }
 
-    /// Holds back the launches that HIP would get wrong rather than refuse.
+    /// Refuses the launches that HIP would accept and then get wrong.
     fn check_launch(&mut self, launch: &KernelLaunch) -> Result<()> {
         if launch.cooperative && !self.info.has("cooperative_launch") {
             return Err(DeviceError::Unsupported("this device has no cooperative launches".into()));
@@ -243,8 +243,8 @@ impl Gpu {
                     .into(),
             ));
         }
-        // From 6.3 HIP checks only the dynamic part against the limit, and hands the GPU a launch
-        // that it cannot run if the static part tips the balance.
+        // From 6.3, HIP checks only the dynamic shared memory against the limit. If the static part
+        // takes the total over it, HIP hands the GPU a launch that cannot run.
         let dynamic = u64::from(launch.shape.shared);
         if dynamic == 0 || !self.is_amd() {
             return Ok(());

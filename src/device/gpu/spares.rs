@@ -1,4 +1,5 @@
-//! Memory that earlier cases have finished with. Allocating and freeing cost more than most cases do.
+//! Keeps the memory of finished cases for reuse, because allocating and freeing take longer than
+//! most cases do.
 
 use std::collections::VecDeque;
 
@@ -22,7 +23,8 @@ impl Spares {
     const MAX_COUNT: usize = 32;
     pub const MAX_BYTES: usize = 256 << 20;
 
-    /// Prefers a block that has the wanted contents, and then one whose contents are of no use.
+    /// Takes a block of exactly this kind and size. It prefers one that holds the wanted contents,
+    /// and then one with no label, so that other labelled contents survive.
     pub fn take(
         &mut self,
         kind: MemoryKind,
@@ -43,9 +45,11 @@ impl Spares {
         self.0.drain(..).map(|spare| spare.block).collect()
     }
 
-    /// Returns the blocks that must be freed instead.
+    /// Keeps a block for reuse, and returns those that there is no room for, which the caller must
+    /// free.
     pub fn offer(&mut self, spare: Spare) -> Vec<MemoryBlock> {
-        // Managed pages remember where they were last used. Pools and mappings are what their cases test.
+        // Managed pages stay where they were last used, which would affect the next case. Pool and
+        // virtual memory are not reused because allocating them is what their cases test.
         let kind = spare.block.kind;
         let has_history =
             kind.is_managed() || matches!(kind, MemoryKind::Pool | MemoryKind::Virtual);

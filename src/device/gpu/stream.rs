@@ -133,8 +133,8 @@ impl Gpu {
     }
 
     pub(super) fn destroy_streams_and_events(&mut self) {
-        // Every case records two events to be timed by. If they met no stream but the null one,
-        // they carry nothing over to the next case.
+        // Every case records two events to time itself. Those can be reused if the case had no
+        // streams or events of its own, since they then carry no state over.
         if self.case.streams.is_empty() && self.case.events.len() <= 2 {
             self.spare_events.extend(self.case.events.drain().map(|(_, event)| event));
         }

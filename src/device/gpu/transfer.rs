@@ -1,4 +1,4 @@
-//! What the runtime and the CPU can do to memory without a kernel of ours.
+//! Reading, writing, copying, filling and migrating memory.
 
 use std::ffi::c_int;
 use std::{ptr, slice};
@@ -22,7 +22,8 @@ enum Route {
 }
 
 impl Gpu {
-    /// Enters the stream's GPU and gives its handle, or else enters the buffer's GPU.
+    /// With a stream, makes its GPU current and returns its handle. Without, makes the buffer's GPU
+    /// current.
     fn enter_for(&mut self, buffer: BufferId, stream: Option<Stream>) -> Result<Option<Handle>> {
         if stream.is_some() {
             return self.enter_stream(stream).map(Some);

@@ -37,11 +37,15 @@ impl Gpu {
         Ok(bytes)
     }
 
-    /// HIP clears finished commands away on a thread of its own, and forgets a freed reservation
-    /// with the last command that used it (`amd::Memory::~Memory`). If it has given those addresses
-    /// out again by then, it forgets the new reservation, and crashes on it. Callbacks run on the
-    /// same thread, so waiting for one makes that rare in a case's second run. The next case
-    /// gets a new worker.
+    /// Works around a race in HIP that can crash a new reservation.
+    ///
+    /// HIP releases finished commands on a background thread, and drops its record of a freed
+    /// reservation with the last command that used it (`amd::Memory::~Memory`). If the same
+    /// addresses have been reserved again by then, it drops the new record. Host callbacks run on
+    /// that thread, so waiting for one makes this rare.
+    ///
+    /// This protects a case's second run, which must be in the same process as its first. Later
+    /// cases are safe because they get a new worker.
     pub(super) fn wait_for_earlier_reservations(&self) -> Result<()> {
         extern "C" fn nothing(_: *mut c_void) {}
         // SAFETY: the null stream always exists, and the function reads no data.

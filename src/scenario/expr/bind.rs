@@ -114,7 +114,8 @@ impl<'a> Binder<'a> {
         )
     }
 
-    /// The right side is not even bound if the left decides, so it may name what a device lacks.
+    /// Binds `&&` or `||`. `decisive` is the value of the left side that settles the result. If a
+    /// constant does that, the right side is not bound at all, so it may name what a device lacks.
     fn logical(&mut self, decisive: bool, operands: &'a [Node; 2]) -> Result<Bound, EvalError> {
         Ok(Bound::Int(match self.truth(&operands[0])? {
             Term::Constant(left) if (left != 0) == decisive => Term::Constant(decisive.into()),
@@ -225,7 +226,7 @@ impl Element {
 struct Summation {
     slot: usize,
     count: Term<i128>,
-    /// The work of one term.
+    /// The number of operations in one term.
     steps: u64,
 }
 
@@ -262,7 +263,8 @@ impl Summation {
             }
             let is_sampled = frame.trial && frame.repeats > Self::TRIAL_TERMS;
 
-            // The terms of all the points' sums go through the same blocks, in order.
+            // Each point has a sum of its own. Their terms are evaluated together in full blocks,
+            // and each is added to the total of the point that owns it.
             let mut terms = counts.iter().enumerate().flat_map(|(owner, count)| {
                 (0..if is_sampled { 1.min(*count) } else { *count })
                     .map(move |counter| (owner, counter))
@@ -346,7 +348,8 @@ fn compare<T: Numeric + PartialOrd>(operator: Operator, a: Term<T>, b: Term<T>) 
 
 fn integer(operator: Operator, a: Term<i128>, b: Term<i128>) -> Term<i128> {
     const ZERO: &str = "division by zero";
-    // The processor has no 128-bit multiplication or division, and small operands are the rule.
+    // Multiplying and dividing 128-bit integers is slow, so there is a fast path for small
+    // operands.
     let narrow = |a: i128, b: i128| {
         u32::try_from(a).ok().zip(u32::try_from(b).ok()).filter(|(_, b)| *b != 0)
     };

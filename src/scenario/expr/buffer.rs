@@ -11,11 +11,11 @@ pub struct Buffer {
     pub name: String,
     pub kind: Type,
     pub len: usize,
-    /// That of an array which gives its values, if that has more than one dimension.
+    /// The shape of the NumPy array that gives its values, if that has more than one dimension.
     pub shape: Option<Shape>,
     /// The initial contents. Absent for poison, and during a trial.
     pub contents: Option<Bytes>,
-    /// Stands for the initial contents, where those are too large to hash.
+    /// A digest of what the initial contents were computed from, which saves hashing large ones.
     pub fingerprint: Option<Digest>,
     /// What it holds now, while an expression that reads `result.NAME` is being evaluated.
     pub result: Option<Bytes>,

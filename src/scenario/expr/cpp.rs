@@ -12,7 +12,7 @@ use super::scope::Scope;
 use crate::document::Diagnostic;
 use crate::scenario::{Scalar, Type};
 
-/// How tightly some C++ binds, beside the precedences of the binary operators.
+/// These extend the precedences in [`OPERATORS`], to decide where C++ needs parentheses.
 const CONDITIONAL: u8 = 0;
 const UNARY: u8 = 11;
 const PRIMARY: u8 = 12;
@@ -97,7 +97,7 @@ impl Scope<'_> {
         Ok(CppPrinter::new(self, expr, names, None).pointer(&expr.node)?.0.text)
     }
 
-    /// The value, unless it varies.
+    /// The expression's value, if it is the same throughout the case.
     pub fn fold(&self, expr: &Expr, names: &dyn CppNames) -> Option<Constant> {
         CppPrinter::new(self, expr, names, None).constant(&expr.node)
     }
@@ -351,7 +351,7 @@ impl<'a> CppPrinter<'a> {
         Ok(Cpp::primary(text, kind))
     }
 
-    /// Also gives the number of scalars in each element.
+    /// Prints a pointer, and returns it with the number of scalars in each element of its buffer.
     fn pointer(&mut self, node: &'a Node) -> Result<(Cpp, usize), EvalError> {
         match node {
             Node::Variable(name) => {
@@ -395,7 +395,8 @@ impl<'a> CppPrinter<'a> {
     }
 }
 
-/// Widens one of two operands, unless C++ would calculate with them exactly as it is.
+/// Widens one of two operands where C++ would otherwise calculate with less precision than
+/// hipscope.
 fn balance(left: Cpp, right: Cpp) -> (Cpp, Cpp) {
     match (left.kind, right.kind) {
         (CppType::Double, _) | (_, CppType::Double) => (left, right),

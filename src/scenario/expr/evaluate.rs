@@ -9,7 +9,8 @@ use super::scope::Scope;
 use crate::scenario::Scalar;
 
 impl Scope<'_> {
-    /// Binds an expression that gives values of type `element`, if it gives elements.
+    /// Turns an expression into a formula. `element` is the type of the elements that it fills, if
+    /// any.
     pub fn bind(&self, expr: &Expr, element: Option<Scalar>) -> Result<Formula, EvalError> {
         self.bind_part(expr, &expr.node, element)
     }
@@ -23,7 +24,7 @@ impl Scope<'_> {
         Ok(Formula { bound: Binder::new(self, expr, element).bind(part)?, span: expr.span.clone() })
     }
 
-    /// A frame for evaluating a formula at each of `values` places.
+    /// A frame for evaluating a formula `values` times.
     pub fn frame(&self, values: usize) -> EvalFrame<'_> {
         EvalFrame {
             buffers: &self.buffers,

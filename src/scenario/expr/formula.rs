@@ -26,7 +26,7 @@ pub const BLOCK: usize = 256;
 pub struct Point {
     pub i: usize,
     pub c: usize,
-    /// Those of the sums around the operation.
+    /// The current counters of the enclosing sums.
     pub(super) counters: [u64; MAX_NESTED_SUMS],
 }
 
@@ -57,7 +57,8 @@ pub struct EvalFrame<'a> {
     pub(super) max_operations: u64,
     /// Whether this is only a trial, which need not finish long sums.
     pub(super) trial: bool,
-    /// The first element at which something went wrong, and what. Operations carry on with a zero.
+    /// The first element at which evaluation failed, and why. The failed operation gives zero, so
+    /// that loops need no early exit.
     pub(super) stop: Option<(usize, EvalStop)>,
 }
 
@@ -91,6 +92,7 @@ impl EvalFrame<'_> {
 /// Gives one value for each point.
 type Closure<T> = Box<dyn Fn(&mut EvalFrame<'_>, &[Point]) -> Vec<T> + Send + Sync>;
 
+/// A value that is either known when the expression is bound, or computed for each point.
 pub(super) enum Term<T> {
     Constant(T),
     Varying(Closure<T>),
@@ -156,7 +158,8 @@ impl<T: Numeric> Term<T> {
         self.zip(Term::Constant(0), move |value, _: i128| operation(value))
     }
 
-    /// A constant that fails is left varying, since it may stand in a branch that is never taken.
+    /// Combines two terms, and folds them if both are constant. A constant operation that fails is
+    /// not folded, since it may be in a branch that is never taken.
     pub fn zip<U: Numeric, R: Numeric>(
         self,
         other: Term<U>,
@@ -223,6 +226,7 @@ impl Bound {
     }
 }
 
+/// An expression that is bound to one case, and ready to be evaluated for many elements.
 pub struct Formula {
     pub(super) bound: Bound,
     pub(super) span: Span,
@@ -268,7 +272,7 @@ impl Formula {
         frame: &mut EvalFrame<'_>,
         points: &[Point],
     ) -> Result<Vec<bool>, EvalError> {
-        // Either zero is false.
+        // The shift drops the sign, so that -0 is false too.
         Ok(self.bits(frame, points, Scalar::Double)?.iter().map(|bits| bits << 1 != 0).collect())
     }
 
@@ -283,7 +287,7 @@ impl Formula {
         Ok(points)
     }
 
-    /// As [`Self::select`], where no condition selects every point.
+    /// The same as [`Self::select`], but with no condition it keeps every point.
     pub fn select_if(
         condition: Option<&Self>,
         frame: &mut EvalFrame<'_>,

@@ -50,7 +50,7 @@ const BINARY: &[(&str, BinaryFn)] = &[
     ("fmax", f64::max),
     ("copysign", f64::copysign),
 ];
-/// With how many arguments each takes.
+/// The other functions, with the number of arguments that each takes.
 const OTHERS: &[(&str, RangeInclusive<usize>)] = &[
     ("min", 2..=2),
     ("max", 2..=2),

@@ -17,7 +17,8 @@ const MAX_LENGTH: usize = 2000;
 /// Bounds the recursion here and in everything that walks the tree.
 const MAX_DEPTH: usize = 100;
 
-/// With their precedence. A symbol comes before any that it starts with.
+/// The binary operators and their precedence. `<<` must come before `<`, and so on, because the
+/// first match wins.
 pub(super) const OPERATORS: &[(&str, u8, Operator)] = &[
     ("||", 1, Operator::Or),
     ("&&", 2, Operator::And),

@@ -31,9 +31,11 @@ pub struct Scope<'a> {
     pub buffers: Vec<Buffer>,
     /// In a worker, the elements that earlier cases have computed.
     pub cache: Option<&'a ElementCache>,
-    /// In a trial, expressions are only sampled for mistakes.
+    /// Whether this is for a [trial plan](crate::scenario::plan), which evaluates only enough to
+    /// find mistakes.
     pub trial: bool,
-    /// Whether an expression may take seconds, which only a worker can afford.
+    /// Whether an expression may take seconds. A worker allows that, but a front end must stay
+    /// responsive.
     pub allows_slow_evaluation: bool,
     variables: HashMap<String, Constant>,
     /// The variables that have no value here, each with the reason.
@@ -95,12 +97,13 @@ impl<'a> Scope<'a> {
         self.buffers.iter().position(|buffer| buffer.name == name)
     }
 
-    /// How many names have a meaning so far.
+    /// The number of buffers and variables so far.
     pub fn defined(&self) -> usize {
         self.buffers.len() + self.variables.len()
     }
 
-    /// Names were checked when the file was read, so one that is missing is just not known yet.
+    /// A variable's value. Names were checked when the file was read, so one that is missing here
+    /// is [pending](EvalError::Pending), not misspelt.
     pub fn lookup(&self, name: &str) -> Result<Constant, EvalError> {
         if let Some(value) = self.variables.get(name) {
             return Ok(value.clone());
@@ -128,7 +131,8 @@ fn device_value(device: &DeviceInfo, name: &str) -> Option<Constant> {
         "target" => device.target.clone(),
         "index" => return Some(Constant::Int(device.id.index.into())),
         "release" => return Some(Constant::Int(device.release().into())),
-        // A runtime that does not know of an ability does not offer it.
+        // A flag that the runtime does not report is false: it cannot offer a feature that it has
+        // never heard of.
         _ => {
             let unreported =
                 || (PROPERTIES.get(name)?.unit == PropertyUnit::Flag).then_some(Constant::Int(0));

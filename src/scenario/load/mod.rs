@@ -120,7 +120,7 @@ impl<'a> ScenarioLoader<'a> {
         })
     }
 
-    /// A macro's value. A type's name, which would be no variable, stands for that type.
+    /// Parses a value in `defines`. A type's name such as `float` means that type, not a variable.
     fn definition(&self, value: &At<Value>, axes: &[Axis]) -> Result<Expr> {
         let text = value.to_string();
         let is_axis = axes.iter().any(|axis| axis.name == text);
@@ -205,7 +205,8 @@ impl<'a> ScenarioLoader<'a> {
         value.map(|value| self.expr(value, &value.span())).transpose()
     }
 
-    /// `span` is that of the whole TOML value. Without escapes, the text stands in it as it is.
+    /// Parses an expression. `span` covers the whole TOML value with its quotes, so the text is
+    /// looked for inside it, to make errors point to the right column.
     fn expr(&self, value: &Value, span: &Span) -> Result<Expr> {
         let Value::Text(text) = value else {
             return Ok(Expr::constant(value.into(), span.clone()));
@@ -274,7 +275,7 @@ fn split_option(option: &str, span: &Span) -> Result<Vec<String>> {
     } else {
         option.split_whitespace().map(str::to_owned).collect()
     };
-    // The cache could not see the files that these bring in.
+    // The cache would not notice changes in the files that these options bring in.
     match words.iter().find(|word| {
         ["-I", "-i", "--include", "--pre-include", "-Wp,", "@"]
             .iter()

@@ -33,7 +33,7 @@ struct ArgContext<'a> {
 }
 
 impl ArgContext<'_> {
-    /// What was written, or else the axis of this name if there is one.
+    /// The text that was written for a key. By default it is `{axis}`, if there is such an axis.
     fn template(&self, written: Option<&At<String>>, axis: &str, span: &Span) -> Option<Template> {
         let has_axis = self.axes.iter().any(|known| known.name == axis);
         let written = written.map(|text| Template::new(text, &text.span()));
@@ -318,7 +318,7 @@ impl ScenarioLoader<'_> {
             Data::File { file } => {
                 let folder = self.beside(Path::new(""));
                 let name = file.to_string_lossy();
-                // The name stands somewhere inside the table.
+                // The span covers the whole inline table, and the name starts at its first quote.
                 let quoted = self.document.text[span.clone()].find(['"', '\'']).unwrap_or(0);
                 let name = Template::new(&name, &(span.start + quoted..span.end));
                 Ok(Values::File(DataFile::new(&folder, name, span)))

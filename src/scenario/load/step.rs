@@ -79,7 +79,7 @@ impl ScenarioLoader<'_> {
         })
     }
 
-    /// `stream` is that of the group around them.
+    /// `stream` is the enclosing group's stream, which the steps inherit.
     pub(super) fn steps(
         &self,
         steps: &[At<format::Step>],
@@ -328,7 +328,8 @@ fn expected_error(name: Option<&At<String>>) -> Result<Option<ExpectedError>> {
     name.map(parse).transpose()
 }
 
-/// What a copy or a fill names and is no buffer must be a variable of the kernels' source.
+/// The `__device__` and `__constant__` variables that the steps use. These are the names in copies
+/// and fills that are not buffers.
 pub(super) fn variables(recipe: &Recipe) -> Vec<Variable> {
     let is_buffer = |name: &str| recipe.buffers().any(|(arg, _)| arg.name == name);
     let mut variables = Vec::new();

@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files.
 //!
-//! The crate reads and writes the header. The data is moved here as bytes, since its type is known
-//! only at run time, and so that a large array is read straight into its buffer.
+//! `ndarray_npy` reads and writes the header. The data is moved here as bytes, since its type is
+//! known only at run time, and so that a large array is read straight into its buffer.
 
 mod dtype;
 
@@ -38,7 +38,7 @@ impl Shape {
         self.0.len() > 1
     }
 
-    /// `[2, 3]`: where the value lies that comes at `place` in C's order.
+    /// The indices of the value at `place` in C's order, such as `[2, 3]`.
     pub fn indices(&self, mut place: usize) -> String {
         let mut indices = vec![0; self.0.len()];
         for (index, len) in indices.iter_mut().zip(&self.0).rev() {
@@ -51,7 +51,7 @@ impl Shape {
 /// An array in a file, with its header read.
 pub struct Array {
     file: File,
-    /// Of each value, or of each part of a complex one.
+    /// The type of each value, or of each part of a complex one.
     dtype: Dtype,
     pub shape: Shape,
     /// For each dimension, how many values apart neighbours are stored. Absent in C's order.

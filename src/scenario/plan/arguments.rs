@@ -1,4 +1,4 @@
-//! A launch: its sizes, and its arguments held to the kernel's parameters.
+//! A launch: its sizes, and its arguments, which are checked against the kernel's parameters.
 
 use std::borrow::Cow;
 
@@ -185,7 +185,8 @@ impl<'a> Unroller<'_, 'a, '_> {
         Ok(Launch { grid, block, shared })
     }
 
-    /// Without the kernel, a trial can still find an argument that has no value or points too far.
+    /// A trial has no kernel to check arguments against, but can still find one that cannot be
+    /// evaluated or that points outside its buffer.
     fn try_arguments(&mut self, launch: &LaunchStep) -> Result<Command> {
         for expr in &launch.args {
             let pointers = match self.plan.pack(expr, None) {

@@ -36,7 +36,7 @@ impl<'a> Plan<'a> {
             Definition::Shared => (shared, &SHARED),
             Definition::Arg(index) => return self.define_arg(&self.recipe.args[index]),
         };
-        // What the user typed for a launch value goes before what the scenario says.
+        // A launch size from `--set` takes precedence over the scenario's.
         let size = match self.variant.get(axis).and_then(|typed| parse_dim(typed).ok()) {
             Some(typed) => typed,
             None => self.size(
@@ -246,7 +246,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Tries the ends of a buffer, where most mistakes of range and index show.
+    /// Evaluates only the first and last elements, where most mistakes of range and index show.
     pub(super) fn sample(
         &self,
         generator: &ElementGenerator<'_>,

@@ -10,7 +10,7 @@ use crate::scenario::expr::{Buffer, EvalError, Expr};
 use crate::scenario::recipe::Step;
 use crate::scenario::{Scalar, Type};
 
-/// Where a buffer stands at the step that has been reached.
+/// A buffer's state at the step that is being planned.
 #[derive(Clone, Default)]
 pub struct Lifetime {
     state: AllocationState,
@@ -106,8 +106,8 @@ impl Unroller<'_, '_, '_> {
         Ok(id)
     }
 
-    /// Notes that a step uses the buffer. A GPU is never handed freed memory. The host is, since it
-    /// reports the access without making it.
+    /// Notes that a step uses the buffer, and refuses the step if it would hand a GPU freed memory.
+    /// The host may have it, since it reports such an access without making it.
     pub fn require_live(&mut self, id: BufferId, span: &Span) -> Result {
         if let Some(buffers) = &mut self.capture {
             buffers.push(id.0);
@@ -157,7 +157,7 @@ impl Unroller<'_, '_, '_> {
         Ok(())
     }
 
-    /// What is checked after the last step must still be there.
+    /// Refuses a scenario whose final checks read a buffer that has been freed.
     pub fn check_final_reads(&mut self) -> Result {
         for slot in 0..self.plan.buffers.len() {
             let buffer = &mut self.plan.buffers[slot];

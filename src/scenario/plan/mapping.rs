@@ -36,7 +36,7 @@ impl Unroller<'_, '_, '_> {
             let at = mappings.partition_point(|(mapping, _)| mapping.start < bytes.start);
             mappings.insert(at, (bytes, Access::None));
         })?;
-        // No name that a file gives has braces left in it, so this one is new.
+        // Names from the file have no braces left in them, so this one cannot clash.
         let unnamed = || format!("{{{}}}", self.plan.backings.len());
         let name = backing.map_or_else(unnamed, |name| name.fill_plain(self.plan.variant).into());
         Ok(Command::Map(region, BackingId(self.plan.backings.insert_full(name).0)))
@@ -85,7 +85,8 @@ impl Unroller<'_, '_, '_> {
         Ok(region)
     }
 
-    /// The rest of a buffer, or `len` elements of it, which must be memory of a kind that `accepts`.
+    /// The region from `target`, of `len` elements or else to the buffer's end. The buffer's memory
+    /// must be of a kind that `accepts`, which `wanted` names for the error.
     fn region_of(
         &mut self,
         target: &Expr,

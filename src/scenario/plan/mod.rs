@@ -1,6 +1,9 @@
 //! One case as plain data: its buffers, and its steps with every loop unrolled and every size known.
 //!
 //! Making a plan finds the mistakes that a file can have, so they are refused before anything runs.
+//!
+//! A *trial* is a plan that is made with no device and fills no buffer. It is quick enough to make
+//! when a file is read, and passes over each expression that gives [`EvalError::Pending`].
 
 mod arguments;
 mod inputs;
@@ -45,7 +48,7 @@ pub struct Plan<'a> {
     pub buffers: Vec<PlannedBuffer<'a>>,
     /// The scalars and structs of `[[arg]]`, by name.
     pub values: HashMap<&'a str, Packed>,
-    /// The names of what the calls refer to by number.
+    /// Calls refer to streams, events, graphs and backings by their index in these.
     pub streams: IndexMap<String, StreamOptions>,
     pub events: IndexSet<String>,
     pub graphs: IndexSet<String>,
@@ -64,20 +67,22 @@ pub struct PlannedBuffer<'a> {
     pub recipe: Option<&'a BufferRecipe>,
     pub span: &'a Span,
     pub memory: MemoryKind,
-    /// Another GPU than the case's own.
+    /// The GPU that holds it, if that is not the case's own.
     pub gpu: Option<u16>,
-    /// If not, it is allocated before the first step.
+    /// Whether an `allocate` step creates it. Otherwise it exists before the first step.
     pub is_allocated_by_step: bool,
     pub is_freed_by_step: bool,
     /// Whether it is freed and not allocated again.
     pub is_gone_at_end: bool,
-    /// Whether a step asks for its grain, and so will judge that itself.
+    /// Whether a step queries its grain. If so, an unexpected grain is for that step to report, and
+    /// does not skip the case.
     pub is_grain_queried: bool,
     /// Whether a kernel takes it as a pointer to `const`.
     pub is_const_argument: bool,
     /// Whether any step is allowed to change it.
     pub may_change: bool,
-    /// From the first instruction that may change it to the last. A capture changes nothing.
+    /// The range of instructions from the first that may change it to the last. Captured calls
+    /// count where their graph is replayed.
     pub changed_at: Option<Range<usize>>,
 }
 
@@ -98,7 +103,7 @@ pub type Bindings = Vec<(String, Constant)>;
 #[derive(Clone)]
 pub enum Operation<'a> {
     Call(Call),
-    /// This also prepares the contents and the guards.
+    /// Allocates a buffer, and writes its contents and its guards.
     Allocate(BufferId),
     Free(BufferId),
     Write {
@@ -193,8 +198,9 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> PlannedBuffer<'a> {
-    /// Pool memory that steps take and give back is usable only in a stream's order. Waiting for that
-    /// stream to write or read guards would hide the very bugs that such steps look for.
+    /// Whether this is pool memory that steps allocate or free, and so is usable only in a stream's
+    /// order. Such memory gets no guards, because waiting for the stream to write or read them
+    /// would hide the very bugs that those steps look for.
     pub fn is_in_stream_order(&self) -> bool {
         self.memory == MemoryKind::Pool && (self.is_allocated_by_step || self.is_freed_by_step)
     }
@@ -229,7 +235,7 @@ fn refuse<T>(span: &Span, message: impl Into<String>) -> Result<T> {
     Err(Diagnostic::new(span, message).into())
 }
 
-/// What a device's refusal to answer means for the place in the file that needed the answer.
+/// Turns a device's error into a skip if it lacks the feature, or else into a mistake at `span`.
 fn unanswered(error: &DeviceError, span: &Span) -> EvalError {
     if error.is_unsupported() {
         EvalError::Absent(error.to_string())

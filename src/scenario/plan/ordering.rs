@@ -53,7 +53,7 @@ impl<'a> Unroller<'_, 'a, '_> {
             .transpose()
     }
 
-    /// A stream exists by being named.
+    /// Finds a stream by its name, and creates it at its first use.
     fn stream(&mut self, name: &str) -> Result<Stream> {
         if name == NULL_STREAM {
             return Ok(Stream::Null);

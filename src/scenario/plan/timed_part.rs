@@ -94,7 +94,8 @@ impl Plan<'_> {
         })
     }
 
-    /// Memory can be allocated over and over only if it is freed as often, and has no guards to write.
+    /// Whether an instruction can be issued many times. An allocation can only if each repetition
+    /// also frees it, and it has no guards to write.
     fn can_repeat(&self, instruction: &Instruction<'_>, timed: &Range<usize>) -> bool {
         match &instruction.operation {
             Operation::Allocate(id) | Operation::Free(id) => {
@@ -122,7 +123,7 @@ impl Plan<'_> {
     fn changed_by(&self, timed: &Range<usize>) -> (Vec<BufferId>, Vec<BufferId>) {
         let is_changed = |id: &BufferId| {
             let planned = &self.buffers[id.0];
-            // Kernels reach a variable without being given it.
+            // A kernel can change a device variable without being passed it.
             let overlaps = |changes: &Range<usize>| {
                 changes.start < timed.end && (changes.end > timed.start || planned.recipe.is_none())
             };

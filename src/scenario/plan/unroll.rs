@@ -17,7 +17,8 @@ use crate::scenario::recipe::{Action, Step};
 /// The most steps that a case may have, counting each round of a loop.
 pub const MAX_STEPS: usize = 200_000;
 
-/// A plan in the making, and what is true at the step that has been reached.
+/// Builds a plan's instructions, and tracks the state of the buffers, events and graphs at the
+/// current step.
 pub struct Unroller<'p, 'a, 'r> {
     pub plan: &'p mut Plan<'a>,
     /// Absent in a trial.
@@ -32,7 +33,8 @@ pub struct Unroller<'p, 'a, 'r> {
     pub awaited: Vec<(EventId, &'a Span)>,
     /// The buffers that the capture in progress has used, if there is one.
     pub capture: Option<Vec<usize>>,
-    /// For each graph, its buffers, each with the number of times that it had been freed.
+    /// For each graph, the buffers that it uses, each with its count of frees at the capture. A
+    /// higher count at a replay means that the graph points to freed memory.
     pub captured: HashMap<GraphId, Vec<(usize, u32)>>,
     pub enabled_peers: Vec<u16>,
 }
@@ -88,7 +90,8 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
             self.counters.push((counter, round));
             self.repeat(step, depth + 1)?;
             self.counters.pop();
-            // A round whose inner loop is empty is work too.
+            // Every round counts as a step, even if it adds none, so that empty loops are bounded
+            // too.
             self.plan.unrolled_steps = self.plan.unrolled_steps.max(before + 1);
             self.require_room(0, &limit.span)?;
         }
@@ -175,7 +178,7 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
         Ok(())
     }
 
-    /// The steps that the interpreter has more to do for than to pass on one call.
+    /// Plans a step that is more than a single call, and that the interpreter carries out itself.
     fn on_cpu(&mut self, step: &'a Step, stream: Option<Stream>) -> Result {
         if self.capture.is_some() && !matches!(step.action, Action::Query { .. }) {
             return refuse(
@@ -237,7 +240,7 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
         }
     }
 
-    /// Asks the device for a number that the place `span` needs.
+    /// Asks the device for a number. An error points to `span`.
     pub fn ask(&mut self, question: &Question, span: &Span) -> Result<u64> {
         let device = &mut self.runtime.as_mut().ok_or(EvalError::Pending)?.device;
         let answer = device.ask(question).map_err(|error| unanswered(&error, span))?;

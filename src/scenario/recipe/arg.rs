@@ -70,7 +70,7 @@ pub enum FieldValue {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BufferRecipe {
-    /// Of its name in the file, counted from 1.
+    /// The line of its name in the file, counted from 1.
     pub line: u32,
     pub kind: Template,
     pub memory: Template,
@@ -87,6 +87,7 @@ pub struct BufferRecipe {
 pub struct Variable {
     pub name: String,
     pub span: Span,
-    /// The buffer whose element type it is taken to have. Without one, its elements are bytes.
+    /// The buffer that it is copied to or from, whose element type it is taken to have. Without
+    /// one, its elements are bytes.
     pub like: Option<String>,
 }

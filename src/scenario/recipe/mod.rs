@@ -23,7 +23,7 @@ use crate::document::Span;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Recipe {
-    /// If there is one, it chooses the steps.
+    /// Present if Rust code chooses the steps, in place of the file.
     pub procedure: Option<Procedure>,
     /// The scalars, structs and buffers, from both `[[arg]]` and `[[buffer]]`.
     pub args: Vec<Arg>,
@@ -34,7 +34,7 @@ pub struct Recipe {
     pub variables: Vec<Variable>,
     pub streams: Vec<StreamRecipe>,
     pub steps: Vec<Step>,
-    /// Those of [`RUNTIME_NAMES`] that an expression uses.
+    /// The [`RUNTIME_NAMES`] that some expression uses.
     pub runtime_names: Vec<String>,
     /// Whether a step has a loop or an expression a sum, so that even a small case may be slow to evaluate.
     pub has_loops: bool,
@@ -76,7 +76,7 @@ impl Procedure {
     }
 }
 
-/// Something that gives names a value before any step runs.
+/// One item that is evaluated before any step: an argument, or one of the sizes in `[launch]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Definition {
     Arg(usize),

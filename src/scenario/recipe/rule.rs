@@ -5,20 +5,21 @@ use serde::{Deserialize, Serialize};
 use super::values::Expected;
 use crate::scenario::expr::{EvalError, Expr, Scope};
 
-/// Something to say when a condition holds.
+/// A condition with a message: a check, a skip, a hint, or when a quirk applies.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub when: Expr,
     pub says: String,
     pub source: Option<String>,
-    /// Of the condition in the scenario's file, or 0 if it is not from there.
+    /// The line of the condition in the scenario's file, or 0 if it is not from there.
     pub line: u32,
 }
 
+/// A result that is not the portable one, but that the vendor documents.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Quirk {
     pub rule: Rule,
-    /// By the name of a buffer or of a step.
+    /// What is expected in place of the portable result, by the name of a buffer or a step.
     pub expect: Vec<(String, Expected)>,
     pub required: bool,
     pub is_bug: bool,
@@ -26,7 +27,8 @@ pub struct Quirk {
 }
 
 impl Quirk {
-    /// A rule about a property that this device does not have is not about this device.
+    /// Whether the quirk applies. It does not if its condition names a property that the device
+    /// lacks.
     pub fn applies(&self, scope: &Scope<'_>) -> Result<bool, EvalError> {
         match scope.holds(&self.rule.when) {
             Err(EvalError::Absent(_)) => Ok(false),

@@ -21,9 +21,9 @@ pub struct Step {
     pub name: Option<String>,
     /// A group's stream has already been handed down to its members.
     pub stream: Option<Template>,
-    /// Each with its limit, from the outermost loop inwards.
+    /// The loop counters, each with its limit, from the outermost loop inwards.
     pub counters: Vec<(String, Expr)>,
-    /// Asked anew for each value of the counters.
+    /// A condition, which is evaluated again for each round.
     pub when: Option<Expr>,
     pub expect_error: Option<ExpectedError>,
 }
@@ -59,7 +59,8 @@ pub struct LaunchStep {
     pub args: Vec<Expr>,
     pub geometry: Geometry,
     pub cooperative: Option<Expr>,
-    /// Whether to ask for the dynamic shared memory first. Only a search leaves that out.
+    /// Whether to raise the kernel's limit on dynamic shared memory first. Only the search for that
+    /// limit leaves this out.
     pub opt_in: bool,
 }
 

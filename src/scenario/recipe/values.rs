@@ -9,8 +9,9 @@ use crate::scenario::expr::Expr;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Values {
+    /// An expression that is evaluated for each element.
     Each(Expr),
-    /// Component by component.
+    /// One expression for each component of each element.
     List(Vec<Expr>, Span),
     File(DataFile),
 }
@@ -51,6 +52,7 @@ pub enum Expected {
     Values(Values),
     /// What the host leaves in the buffer.
     Host(Span),
+    /// The `value` of each element that meets the `condition`, packed at the start of the buffer.
     Kept {
         value: Expr,
         condition: Expr,

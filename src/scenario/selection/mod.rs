@@ -40,7 +40,7 @@ pub struct Selection {
     /// Whether a scenario may leave it to the checker to tell right from wrong.
     #[arg(skip)]
     pub needs_no_expectation: bool,
-    /// Whether no terms mean the scenarios that measure a device.
+    /// Whether an empty selection means the scenarios that measure a device, in place of all.
     #[arg(skip)]
     pub defaults_to_measuring: bool,
 }
@@ -125,6 +125,7 @@ impl Selection {
     }
 }
 
+/// Works through the terms of a selection, and gathers the cases that they name.
 struct Selector<'a> {
     catalogue: &'a Catalogue,
     selection: &'a Selection,
@@ -248,7 +249,8 @@ impl Selector<'_> {
             };
             match Scenario::load(&file, Origin::Path).and_then(accept) {
                 Ok(loaded) => {
-                    // The catalogue's reading of the same file may have more values.
+                    // The catalogue's copy of the same file is preferred, since `--set` may have
+                    // added values to it.
                     let known =
                         self.catalogue.get(&loaded.name).filter(|it| it.is_same_file(&loaded));
                     self.add(known.unwrap_or(&loaded), |_| true)?;

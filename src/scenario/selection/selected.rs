@@ -8,7 +8,7 @@ use crate::scenario::{Case, Scenario};
 #[derive(Clone, Debug)]
 pub struct Selected {
     pub scenario: Arc<Scenario>,
-    /// By case index.
+    /// Whether each case is selected, by its index.
     pub chosen: Vec<bool>,
 }
 
@@ -17,7 +17,7 @@ impl Selected {
         Self { chosen: scenario.cases().map(|case| !case.is_omitted(None)).collect(), scenario }
     }
 
-    /// Drops the cases that there turn out to be too few GPUs for.
+    /// Drops the cases that the scenario omits when there are this many GPUs.
     pub fn fit_to(&mut self, gpus: usize) {
         if self.scenario.omit.as_ref().is_some_and(|omit| omit.mentions("gpus")) {
             for case in self.scenario.cases() {

@@ -1,4 +1,4 @@
-//! Slips with axes, which would otherwise give passes or skips that claim more than was tested.
+//! Mistakes with axes, which would otherwise give passes or skips that claim more than was tested.
 
 use itertools::Itertools;
 use strum::VariantNames;
@@ -114,9 +114,9 @@ fn misspelt_type(axis: &Axis, written: &str) -> Option<String> {
     }
 }
 
-/// People shorten an axis and leave the expressions alone, so a value that is not listed is no
-/// mistake in itself. It is one if it has a listed value's letters, or is near a listed value that
-/// no comparison spells rightly.
+/// Comparing with a value that the axis does not list can be fine, because people remove values and
+/// leave the expressions alone. It is taken for a typo only if it is an anagram of a listed value,
+/// or is close to a listed value that no comparison spells correctly.
 fn misspelt_word(axis: &Axis, written: &str, comparisons: &[TextComparison<'_>]) -> Option<String> {
     let values = axis.values.iter().map(ToString::to_string).collect_vec();
     if values.iter().any(|value| value == written) {

@@ -32,7 +32,7 @@ pub fn validate(scenario: &Arc<Scenario>) -> Result {
     source::check_variables(scenario)?;
     check_expectations(scenario)?;
     axes::check_compared_values(scenario)?;
-    // Each value of each axis once, starting from the first case.
+    // The first case is tried, and then those that differ from it along one axis.
     let along = |axis: usize| {
         (1..scenario.axes[axis].values.len())
             .rev()

@@ -17,8 +17,9 @@ use crate::text;
 #[derive(Clone, Default)]
 struct VisibleNames<'a> {
     variables: Vec<String>,
-    /// For its buffers.
+    /// Present if the expression can see the recipe's buffers.
     recipe: Option<&'a Recipe>,
+    /// Whether it can read `result.NAME`.
     has_results: bool,
 }
 
@@ -160,7 +161,8 @@ fn check_steps(steps: &[Step], outer: &VisibleNames<'_>) -> Result {
     Ok(())
 }
 
-/// A condition on nothing but what buffers held at the start says nothing of what the case did.
+/// Refuses a condition that reads only the buffers' initial contents, since it says nothing about
+/// what the case did. With `always`, one that reads no buffer at all is refused too.
 fn require_result(condition: &Expr, always: bool) -> Result {
     if condition.results().next().is_some() {
         return Ok(());

@@ -64,7 +64,8 @@ pub fn order(recipe: &Recipe) -> Result<Vec<Definition>> {
                 }
             };
             match needed {
-                // Its own name may mean an axis, or the fields of a struct before this one.
+                // An argument may use its own name, to mean an axis or an earlier field of the same
+                // struct.
                 Some(Definition::Arg(index))
                     if definition == Definition::Arg(index)
                         && (recipe.args[index].forwards_axis()

@@ -13,7 +13,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
-/// `add` of `maths::add<float>`.
+/// The name without its namespace and template arguments: `add` for `maths::add<float>`.
 fn bare_name(name: &str) -> &str {
     kernel_name::plain(name).rsplit(':').next().unwrap_or_default().trim()
 }
@@ -55,7 +55,8 @@ pub fn check_kernels(case: &Case) -> Result {
     Ok(())
 }
 
-/// A misspelt buffer must not be taken for a variable. Prebuilt code is asked when it is loaded.
+/// Checks that the source declares each device variable that a step names, so that a misspelt
+/// buffer is not taken for one. A code object's variables are checked when it is loaded.
 pub fn check_variables(scenario: &Scenario) -> Result {
     let source = match scenario.input.as_ref().map(|input| input.source()) {
         Some(None) => return Ok(()),
