@@ -74,8 +74,9 @@ impl HostCheck {
     }
 }
 
+/// How the pool is to treat the cases that it is given.
 #[derive(Clone, Copy)]
-pub struct CheckOptions<'a> {
+pub struct PoolOptions<'a> {
     pub timeout: Duration,
     /// By scenario, how many cases the whole run has.
     pub case_counts: &'a HashMap<String, usize>,
@@ -122,7 +123,7 @@ impl CheckerPool {
         self: &Arc<Self>,
         device: &DeviceInfo,
         cases: Vec<Case>,
-        options: CheckOptions<'_>,
+        options: PoolOptions<'_>,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
         let device = Arc::new(device.clone());
         let (senders, receivers): (Vec<_>, Vec<_>) =

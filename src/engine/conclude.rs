@@ -4,7 +4,7 @@ use futures::future::join_all;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::check::{self, CheckOptions, HostCheck};
+use super::check::{self, HostCheck, PoolOptions};
 use super::event::{Event, STILL_CHECKING};
 use super::options::CheckMode;
 use super::run::DeviceRun;
@@ -87,7 +87,7 @@ impl DeviceRun<'_> {
         self.engine.checkers.start(
             self.device,
             cases,
-            CheckOptions {
+            PoolOptions {
                 timeout: self.options.timeout,
                 case_counts: &self.case_counts,
                 unless_known,

@@ -37,34 +37,40 @@ fn each_module_uses_only_those_that_the_manual_lists_after_it() {
     assert!(uses > 100, "only {uses} uses were found");
 }
 
-/// For each file under `folder`, by its module's path, the modules there that it imports from.
-/// A name that a `mod.rs` defines or passes on counts as an import from that file.
-fn imports_within(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
+/// By each module's path, the names that it imports, with the path that each comes from.
+type Imports = BTreeMap<String, Vec<(String, String)>>;
+
+fn imports_under(folder: &str) -> Imports {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/");
     let files = glob::glob(&format!("{}{folder}/**/*.rs", glob::Pattern::escape(source))).unwrap();
-    let mut texts = BTreeMap::new();
+    let statement = Regex::new(r"(?m)^(?:pub\S* )?use ([\w:]+::)\{?([^;}]*)").unwrap();
+    let mut imports = Imports::new();
     for file in files.flatten() {
         let path = file.to_str().unwrap()[source.len()..].trim_end_matches(".rs");
-        if !path.contains("/tests") {
-            let module = format!("crate::{}", path.trim_end_matches("/mod").replace('/', "::"));
-            texts.insert(module, std::fs::read_to_string(&file).unwrap());
+        if path.contains("/tests") {
+            continue;
         }
-    }
-    let statement = Regex::new(r"(?m)^(?:pub\S* )?use ([\w:]+)(?:\{([^;]*)\})?").unwrap();
-    let imports_of = |module: &str, text: &str| {
-        let mut imports = BTreeSet::new();
-        for found in statement.captures_iter(text) {
-            let list = found.get(2).map_or("", |list| list.as_str().trim_end_matches([',', '\n']));
-            for name in list.split(',').map(str::trim) {
-                let path = absolute(module, &format!("{}{name}", &found[1]));
-                // Of the modules that the path leads through, the last in order is the innermost.
-                let owner = texts.keys().rfind(|known| path.starts_with(&format!("{known}::")));
-                imports.extend(owner.filter(|owner| *owner != module).cloned());
+        let module = format!("crate::{}", path.trim_end_matches("/mod").replace('/', "::"));
+        let mut names = Vec::new();
+        for found in statement.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
+            for item in found[2].split(',').map(str::trim).filter(|item| !item.is_empty()) {
+                let (name, alias) = item.split_once(" as ").unwrap_or((item, item));
+                names.push((alias.to_owned(), absolute(&module, &format!("{}{name}", &found[1]))));
             }
         }
-        imports
-    };
-    texts.iter().map(|(module, text)| (module.clone(), imports_of(module, text))).collect()
+        imports.insert(module, names);
+    }
+    imports
+}
+
+/// The module that defines what `path` names, whichever others re-export it on the way.
+fn definer<'a>(path: &str, imports: &'a Imports) -> Option<&'a String> {
+    // Of the modules that the path leads through, the last in order is the innermost.
+    let (module, names) = imports.iter().rfind(|(it, _)| path.starts_with(&format!("{it}::")))?;
+    match names.iter().find(|(name, _)| path == format!("{module}::{name}::")) {
+        Some((_, origin)) if origin != path => definer(origin, imports),
+        _ => Some(module),
+    }
 }
 
 /// A path that is written in `module`, from the crate's root and with `::` at its end.
@@ -83,16 +89,21 @@ fn absolute(module: &str, path: &str) -> String {
 
 #[test]
 fn files_do_not_import_each_other_in_a_circle() {
-    for folder in ["cli", "engine", "reproducer", "scenario/expr"] {
-        let mut imports = imports_within(folder);
-        assert!(imports.values().flatten().count() > 10, "too few imports were found in {folder}");
-        // A file that imports none of the rest, or that none of them imports, is in no circle.
-        while let Some(free) = imports.keys().find(|file| {
-            !imports[*file].iter().any(|used| imports.contains_key(used))
-                || !imports.values().any(|used| used.contains(*file))
-        }) {
-            imports.remove(&free.clone());
+    for folder in ["cli", "compile", "engine", "reproducer", "scenario/expr", "tui"] {
+        let imports = imports_under(folder);
+        let mut graph = BTreeMap::<_, BTreeSet<_>>::new();
+        for (module, names) in &imports {
+            let used = names.iter().filter_map(|(_, path)| definer(path, &imports));
+            graph.insert(module, used.filter(|used| *used != module).collect());
         }
-        assert!(imports.is_empty(), "there is a circle among these: {imports:#?}");
+        assert!(graph.values().flatten().count() > 10, "too few imports were found in {folder}");
+        // A file that imports none of the rest, or that none of them imports, is in no circle.
+        while let Some(&free) = graph.keys().find(|file| {
+            !graph[**file].iter().any(|used| graph.contains_key(used))
+                || !graph.values().any(|used| used.contains(**file))
+        }) {
+            graph.remove(free);
+        }
+        assert!(graph.is_empty(), "there is a circle among {:?}", graph.keys());
     }
 }
