@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
-use super::{App, Scroll};
+use super::scroll::Scroll;
 use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::CaseResult;
 use crate::present::speed::Series;
@@ -28,7 +27,7 @@ pub enum MeasureEntry {
 
 /// One device's results in one run, or in the runs made here so far.
 #[derive(Clone)]
-struct DeviceTimes {
+pub(super) struct DeviceTimes {
     label: String,
     device: Arc<DeviceInfo>,
     /// By scenario, and then in the order of its cases.
@@ -56,7 +55,7 @@ impl DeviceTimes {
         report.devices.iter().map(of_device).filter(|times| !times.results.is_empty()).collect()
     }
 
-    fn series(&self, scenario: &str, is_overlay: bool) -> Option<Series<'_>> {
+    pub(super) fn series(&self, scenario: &str, is_overlay: bool) -> Option<Series<'_>> {
         let results = self.results.get(scenario).filter(|results| !results.is_empty())?;
         Some(Series {
             label: self.label.clone(),
@@ -69,15 +68,15 @@ impl DeviceTimes {
 
 #[derive(Default)]
 pub struct Measurements {
-    here: BTreeMap<DeviceId, DeviceTimes>,
+    pub(super) here: BTreeMap<DeviceId, DeviceTimes>,
     /// From the report that was last opened.
-    opened: Vec<DeviceTimes>,
+    pub(super) opened: Vec<DeviceTimes>,
     /// From this tab's pin, or from the run that is pinned in the history.
-    pinned: Vec<DeviceTimes>,
+    pub(super) pinned: Vec<DeviceTimes>,
     /// The history's pinned run, as of when it was last asked for.
     pub pinned_run: Option<PathBuf>,
     /// By name, each scenario as it was when it was last timed.
-    timed_versions: HashMap<String, Arc<Scenario>>,
+    pub(super) timed_versions: HashMap<String, Arc<Scenario>>,
     /// What to time as soon as the devices have been found.
     pub waiting: Option<MeasureEntry>,
     pub cursor: usize,
@@ -146,47 +145,7 @@ impl Measurements {
     }
 
     /// The scenarios that other runs have times for.
-    fn recorded_scenarios(&self) -> impl Iterator<Item = &String> {
+    pub(super) fn recorded_scenarios(&self) -> impl Iterator<Item = &String> {
         self.opened.iter().chain(&self.pinned).flat_map(|times| times.results.keys())
-    }
-}
-
-impl App {
-    /// The user's own scenarios, then the device and its parts, then what only other runs have.
-    pub(in crate::tui) fn measure_entries(&self) -> Vec<MeasureEntry> {
-        let is_measuring = |name: &&String| MEASURING.iter().any(|it| it.name == **name);
-        let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
-        let own = sheets.filter(|it| {
-            it.origin.is_on_disk() && !it.is_bare()
-                || self.measurements.timed_versions.contains_key(&it.name)
-        });
-        let own = own.map(|scenario| &scenario.name).filter(|name| !is_measuring(name));
-        let others =
-            MEASURING.iter().map(|it| &it.name).chain(self.measurements.recorded_scenarios());
-        let entry = |name: &String| MeasureEntry::Scenario(name.clone());
-        own.map(entry).chain([MeasureEntry::Device]).chain(others.map(entry)).unique().collect()
-    }
-
-    pub(in crate::tui) fn measure_entry(&self) -> Option<MeasureEntry> {
-        self.measure_entries().into_iter().nth(self.measurements.cursor)
-    }
-
-    pub(in crate::tui) fn measured_scenario(&self, name: &str) -> Option<&Arc<Scenario>> {
-        let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
-        let own = sheets.filter(|scenario| scenario.origin.is_on_disk());
-        own.chain(&*MEASURING).find(|scenario| scenario.name == name)
-    }
-
-    /// A scenario's results on the devices in use, and then those of other runs.
-    pub(in crate::tui) fn times_of(&self, scenario: &str) -> Vec<Series<'_>> {
-        let Measurements { here, opened, pinned, .. } = &self.measurements;
-        let in_use = self.own_devices().into_iter().map(|place| &self.fleet.members[place].info.id);
-        let in_use = in_use.filter_map(|device| here.get(device));
-        let mut all = in_use.filter_map(|times| times.series(scenario, false)).collect_vec();
-        for others in [opened, pinned] {
-            let is_overlay = !all.is_empty();
-            all.extend(others.iter().filter_map(|times| times.series(scenario, is_overlay)));
-        }
-        all
     }
 }

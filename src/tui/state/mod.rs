@@ -8,6 +8,7 @@ mod fleet;
 mod grid;
 mod inspector;
 mod kernel_list;
+mod measure_tab;
 mod measurements;
 pub mod panels;
 mod picker;
