@@ -101,7 +101,8 @@ impl Finding {
 /// One side of a finding: a thread at a line of the source, or a step at its line of the scenario.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Site {
-    /// As the scenario was named. A device gives it from the folder of the source, and none for a step.
+    /// The source or scenario file, by a path that starts as the scenario's did on the command
+    /// line.
     pub file: String,
     pub line: u32,
     /// What happens there, such as `read`, `write`, `atomic` or `barrier`.

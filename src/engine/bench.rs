@@ -96,7 +96,8 @@ impl DeviceRun<'_> {
         let timed = Job { warm_up: Some(warm_up), ..untimed.clone() };
         let mut outcome;
         (outcome, *opened) = self.repeat(case, timed, programs).await;
-        // It may be right to run once and not to be repeated, and then it passes as under `run`.
+        // A case can be correct when it runs once, yet go wrong when its steps are repeated. It is
+        // then run again without timing, and passes as it would under `hipscope run`.
         if untimed.runs_twice && outcome.second_run && opened.is_ok() {
             let repeated = outcome.reason;
             (outcome, *opened) = self.repeat(case, untimed, programs).await;

@@ -86,10 +86,10 @@ pub struct Outcome {
     /// Why the checker could not run, where it was meant to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_checked: Option<String>,
-    /// Doubts about a result that are no failure.
+    /// Remarks on the result that do not make it a failure.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// For a quirk, these still say what is portable.
+    /// The comparisons with the portable result. For a quirk, they show how it differs from that.
     pub checks: Vec<Check>,
     /// Whether the checks are those of the second run, which has other values just outside the buffers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -112,7 +112,8 @@ pub struct Outcome {
     /// What `bench` measured. The first is the one to show; the others are the same samples in other units.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
-    /// Such as `n=4096`. `bench` ranks the cases of one scenario and device that have the same.
+    /// The problem that the case solves, such as `n=4096`. `bench` ranks the cases of one scenario
+    /// and device that solve the same one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -154,7 +155,7 @@ impl Outcome {
         }
     }
 
-    /// The place among the steps of the one where the case went wrong, or else where it stopped.
+    /// The index of the step where the case went wrong, or else where it stopped.
     pub fn decisive_step(&self) -> Option<usize> {
         let mut steps = self.steps.iter();
         // A crash or a timeout says more than a check that failed before it.
@@ -181,11 +182,11 @@ pub struct Check {
     pub largest_error: Option<LargestError>,
 }
 
-/// The most that a finite value is off by, in each of a tolerance's measures.
+/// The largest error of any finite value, in each of the three kinds of tolerance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LargestError {
     pub abs: f64,
-    /// Among the values that were not expected to be zero.
+    /// The largest relative error, among the values that were not expected to be zero.
     pub rel: f64,
     pub ulp: u64,
 }
@@ -243,9 +244,9 @@ pub struct Mismatches {
     pub count: usize,
     pub checked: usize,
     pub len: usize,
-    /// The wrong elements in each of some equal parts of the buffer.
+    /// Where the wrong elements are: their number in each equal part of the buffer.
     pub map: Vec<usize>,
-    /// For finite floats, the most steps between neighbouring values that a wrong one is off by.
+    /// For finite floats, the largest error of a wrong value, in units in the last place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_ulp: Option<u64>,
     pub first: Vec<Mismatch>,
@@ -261,7 +262,7 @@ pub struct Mismatch {
     pub observed_bits: String,
     /// Whether the place still holds the poison that the buffer was filled with.
     pub unwritten: bool,
-    /// Where else the observed value must have been read from.
+    /// Where the observed value must have been read from, if it gives that away.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<ValueSource>,
 }
@@ -290,7 +291,7 @@ impl Mismatch {
 /// One step of a scenario, over all the rounds of its loops.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
-    /// In the scenario's file.
+    /// The step's line in the scenario's file.
     pub line: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -303,7 +304,7 @@ pub struct StepResult {
     /// The graph that it is captured into, rather than being run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub graph: Option<String>,
-    /// As HIP names it, or else a word such as `check`.
+    /// The HIP call that the step makes, or else a word such as `check`.
     pub call: String,
     /// What the call is made on, as in its first round.
     pub subject: String,
