@@ -338,6 +338,8 @@ impl CheckRequest {
         let Self { case, device, timeout, is_one_of_many } = self;
         let version = env!("CARGO_PKG_VERSION");
         let scenario = case.scenario.digest();
+        // A GPU's temperature and power are never the same twice.
+        let device = DeviceInfo { health: None, ..DeviceInfo::clone(device) };
         digest_of(&(version, unit_key, scenario, case.variant(), device, timeout, is_one_of_many))
     }
 
