@@ -76,12 +76,12 @@ pub fn cache_steps(curve: &[(u64, f64)], claimed_l2: Option<u64>) -> Vec<CacheSt
         _ if distance_from_claim(index).is_some_and(|ratio| ratio <= 4.0) => CacheLevel::NearL2,
         _ => CacheLevel::Middle,
     };
-    let step = |(index, (fast, slow)): (usize, &((u64, f64), (u64, f64)))| CacheStep {
+    let named = steps.iter().enumerate().map(|(index, (fast, slow))| CacheStep {
         level: level(index),
         sizes: [fast.0, slow.0],
         nanoseconds: [fast.1, slow.1],
-    };
-    steps.iter().enumerate().map(step).collect()
+    });
+    named.collect()
 }
 
 #[cfg(test)]
