@@ -55,7 +55,9 @@ pub fn checker(bench: &Bench) {
             &format!("{:.2} × with --no-check", checked.div_duration_f64(unchecked)),
         );
     }
+}
 
+pub fn accesses(bench: &Bench) {
     let check = "check checked.toml --device host --timeout 10m";
     for (what, source, len) in [
         ("a sum", ADD, 1 << 24),
@@ -71,10 +73,8 @@ pub fn checker(bench: &Bench) {
             took,
             &format!("{rate:.0} million accesses a second"),
         );
-        bench.time(
-            &format!("{what} on the host, unchecked"),
-            "run checked.toml --device host --no-check",
-        );
+        let unchecked = time(bench.home.command("run checked.toml --device host --no-check"));
+        bench.show(&format!("{what} on the host, unchecked"), unchecked, "");
     }
 
     for len in [1 << 22, 10 << 22] {

@@ -39,6 +39,7 @@ const SECTIONS: &[Section] = &[
     ("reports", large::reports),
     ("history", large::history),
     ("checker", checker::checker),
+    ("accesses", checker::accesses),
     ("device", measuring::device),
     ("sweep", measuring::sweep),
     ("soak", soak::soak),
@@ -58,10 +59,12 @@ fn main() {
     let bench = Bench::new();
     let wanted: Vec<_> =
         env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, section) in SECTIONS {
-        if wanted.iter().any(|wanted| wanted == name) || (wanted.is_empty() && *name != "soak") {
-            section(&bench);
-        }
+    let names = SECTIONS.iter().map(|(name, _)| name.to_string());
+    let wanted =
+        if wanted.is_empty() { names.filter(|name| name != "soak").collect() } else { wanted };
+    for name in wanted {
+        let section = SECTIONS.iter().find(|(known, _)| *known == name);
+        section.unwrap_or_else(|| panic!("there is no section `{name}`")).1(&bench);
     }
 }
 
