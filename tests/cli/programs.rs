@@ -221,6 +221,13 @@ fn a_length_that_nothing_ties_to_the_launch_is_ample() {
         int main() { int rows = rand(), columns = rand(), all = area(rows, columns); int* p;
           hipMalloc(&p, all * 4); k<<<rows, 256>>>(p, rows, columns); }";
     checked(source, 0);
+    let fourfold = "__global__ void k(int* out, int n) {
+          int i = blockIdx.x * 256 + threadIdx.x;
+          if (i < n) out[4 * i + 3] = 1;
+        }
+        int main() { int n = rand(), same = twin(n); int* p;
+          hipMalloc(&p, 4 * same * sizeof(int)); k<<<(n + 255) / 256, 256>>>(p, n); }";
+    assert!(checked(fourfold, 0).contains("len = \"n * 4\" # guessed"));
 }
 
 #[test]

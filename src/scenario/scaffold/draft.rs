@@ -382,7 +382,8 @@ impl<'a> Draft<'a> {
         let typed = element(target).map(|kind| (kind, 1)).or_else(of_components);
         let bytes = Type { scalar: Scalar::Uchar, components: 1 };
         let is_exact = len.is_some();
-        let is_guess = len.as_ref().is_none_or(|len| self.hides_guess(&len.integer));
+        let is_guess =
+            len.as_ref().is_none_or(|len| len.is_guess || self.hides_guess(&len.integer));
         let unit = target.size().unwrap_or(if is_exact { 1 } else { 64 });
         let (kind, count) = typed.unwrap_or((bytes, unit));
         let len = len.map_or_else(|| self.sizes.ample_len.clone(), |len| len.integer);

@@ -10,6 +10,7 @@ use crate::scenario::Type;
 /// What the host can check in a few seconds.
 const MAX_THREADS: i64 = 1 << 16;
 const MAX_ELEMENTS: i64 = 1 << 22;
+const MAX_LENGTH_FACTOR: i64 = 16;
 
 const GUESSED_SHARED: i64 = 16 << 10;
 /// The bytes of a row of 64 elements of any type.
@@ -56,6 +57,14 @@ impl Sizes {
         let farthest = sizes.offsets.iter().flatten().max_by_key(|offset| sizes.value(offset));
         let farthest = farthest.cloned().unwrap_or(Integer::Literal(0));
         sizes.ample_len = Integer::binary("+", sizes.ample_len(kernel), farthest);
+        for (parameter, size) in kernel.parameters.iter().zip(&mut sizes.parameters) {
+            if let Some(factor) = length_factor(parameter).filter(|_| size.is_none()) {
+                *size = Some(Size::guessed(product([
+                    sizes.ample_len.clone(),
+                    Integer::Literal(factor),
+                ])));
+            }
+        }
         sizes
     }
 
@@ -292,6 +301,14 @@ pub fn element(kind: &CppType) -> Option<Type> {
         CppType::Named(name) => name.parse().ok(),
         _ => None,
     }
+}
+
+/// The 4 of a buffer of `4 * count` elements, which holds whatever `count` is guessed to be.
+fn length_factor(pointer: &SourceParameter) -> Option<i64> {
+    let CppType::Pointer(target) = &pointer.kind else { return None };
+    let bytes = pointer.integer.as_ref().filter(|bytes| bytes.value().is_none())?;
+    let factor = bytes.value_with(&|_| Some(1))?.checked_div(target.size()?.try_into().ok()?)?;
+    (2..=MAX_LENGTH_FACTOR).contains(&factor).then_some(factor)
 }
 
 fn is_pitch(name: &str) -> bool {
