@@ -140,7 +140,7 @@ impl Targets {
 
 #[derive(Debug, Default, Args)]
 pub struct Limits {
-    /// How long one case may run, such as 10s or 500ms
+    /// How long each run of a case may take, such as 10s or 500ms
     #[arg(long, value_name = "TIME", value_parser = parse_time_limit)]
     pub timeout: Option<Duration>,
     /// Give each case a fresh worker
@@ -229,7 +229,7 @@ pub struct Run {
 }
 
 #[derive(Debug, Args)]
-#[command(mut_arg("terms", |terms| terms.required(true).help("Scenarios, case ids, scenario files, .hip files or code objects")))]
+#[command(mut_arg("terms", |terms| terms.required(true).help("Scenarios, case ids, scenario files, sources, or built files such as programs and libraries")))]
 pub struct Inspect {
     #[command(flatten)]
     pub selection: Selection,

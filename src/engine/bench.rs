@@ -1,16 +1,14 @@
 //! Timing cases on a device, and having the checker look at the fastest.
 
-use std::fs::{self, File};
-use std::path::Path;
 use std::time::Duration;
 
 use futures::future::{join, join_all};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use tokio::time::{sleep, timeout};
 
 use super::check::HostCheck;
-use super::run::{DeviceRun, build_failure};
+use super::run::{DeviceRun, DeviceState};
+use super::turn::Turn;
 use crate::compile::BuildError;
 use crate::execute::{Job, Outcome, Programs, Status};
 use crate::scenario::{Case, Origin};
@@ -42,7 +40,8 @@ impl DeviceRun<'_> {
             tokio::task::coop::consume_budget().await;
         }
         let built = async { join_all(self.build(&groups).await).await };
-        let (mut opened, programs) = join(self.warm_up(), built).await;
+        let (opened, programs) = join(self.warm_up(), built).await;
+        let mut state = DeviceState::new(opened);
 
         let mut warm_up = FIRST_WARM_UP;
         for of_scenario in runnable.chunk_by(|(_, a), (_, b)| a.scenario.name == b.scenario.name) {
@@ -55,7 +54,7 @@ impl DeviceRun<'_> {
             // case that has no rivals is alone under its own id.
             let mut rivals = IndexMap::<String, Vec<Timed>>::new();
             for (group, case) in of_scenario {
-                let mut outcome = self.time(case, &programs[*group], &mut opened, warm_up).await;
+                let mut outcome = self.time(case, &programs[*group], &mut state, warm_up).await;
                 outcome.work = case.work(&ranked_axes);
                 outcome.notes.extend(
                     (may_want_ranking && outcome.work.is_none()).then(|| NOT_RANKED.into()),
@@ -82,33 +81,26 @@ impl DeviceRun<'_> {
         &self,
         case: &Case,
         programs: &Result<Programs, BuildError>,
-        opened: &mut Result<(), String>,
+        state: &mut DeviceState,
         warm_up: Duration,
     ) -> Outcome {
-        let programs = match (programs, &opened) {
-            (Err(error), _) => return build_failure(error),
-            (_, Err(why)) => return Outcome::new(Status::Error, why),
-            (Ok(programs), Ok(())) => programs,
-        };
-        let lock_file = self.engine.settings.bench_lock.as_deref();
-        let turn = timeout(self.options.timeout, take_turn(lock_file)).await;
+        let turn = self.take_turn().await;
         let untimed = Job::new(case);
         let timed = Job { warm_up: Some(warm_up), ..untimed.clone() };
-        let mut outcome;
-        (outcome, *opened) = self.repeat(case, timed, programs).await;
+        let mut outcome = self.run_case(case, timed, programs, state).await;
         // A case can be correct when it runs once, yet go wrong when its steps are repeated. It is
         // then run again without timing, and passes as it would under `hipscope run`.
-        if untimed.runs_twice && outcome.second_run && opened.is_ok() {
+        if untimed.runs_twice && outcome.second_run && outcome.status != Status::Timeout {
             let repeated = outcome.reason;
-            (outcome, *opened) = self.repeat(case, untimed, programs).await;
+            outcome = self.run_case(case, untimed, programs, state).await;
             outcome.notes.extend((outcome.status == Status::Pass).then(|| {
                 format!(
-                    "not timed: it goes wrong when repeated, as if a __device__ variable or other \
-                     memory kept a value from the last time. {repeated}"
+                    "not timed: it passes once, but not when it is repeated ({repeated}). The usual \
+                     cause is a __device__ variable that keeps its value"
                 )
             }));
         }
-        if turn.is_err() && !outcome.metrics.is_empty() {
+        if turn.is_shared && !outcome.metrics.is_empty() {
             outcome.notes.push("another hipscope was measuring on this machine meanwhile".into());
             for metric in &mut outcome.metrics {
                 metric.unsteady = true;
@@ -117,9 +109,15 @@ impl DeviceRun<'_> {
         untimed_unless_right(outcome)
     }
 
+    async fn take_turn(&self) -> Turn {
+        Turn::take(self.engine.settings.bench_lock.as_deref(), self.options.timeout).await
+    }
+
     /// Checks the fastest of each list of rivals, and finishes them all. A kernel that is fast
     /// because it lacks a barrier must not win, so where the fastest has a finding, all are checked.
     async fn check_winners(&self, lists: Vec<Vec<Timed>>) {
+        // The checker keeps processors busy, which would slow another GPU's timed calls.
+        let _turn = self.take_turn().await;
         let (winners, others): (Vec<_>, Vec<_>) = lists.into_iter().map(split_off_winners).unzip();
         let counts = winners.iter().map(Vec::len).collect_vec();
         let mut passes =
@@ -164,18 +162,4 @@ fn untimed_unless_right(outcome: Outcome) -> Outcome {
         Status::Pass if !outcome.metrics.is_empty() => outcome,
         _ => Outcome { metrics: Vec::new(), time: None, ..outcome },
     }
-}
-
-/// Waits until no other case is being timed on this machine, by this hipscope or another. GPUs
-/// share links, memory and processors, so even two of them take turns. Dropping the file ends the turn.
-async fn take_turn(lock_file: Option<&Path>) -> Option<File> {
-    static QUEUE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _first_in_queue = QUEUE.lock().await;
-    let path = lock_file?;
-    fs::create_dir_all(path.parent()?).ok()?;
-    let file = File::create(path).ok()?;
-    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-        sleep(Duration::from_millis(1)).await;
-    }
-    Some(file)
 }

@@ -20,6 +20,7 @@ mod run;
 mod serve;
 mod settings;
 mod sync;
+mod turn;
 mod worker;
 
 use std::collections::HashMap;

@@ -25,11 +25,17 @@ use crate::vendor::Backend;
 type RequiredUnits = (Option<Unit>, Option<Unit>);
 
 /// What the earlier cases of a run have shown about its device.
-struct DeviceState {
+pub(super) struct DeviceState {
     /// Once the device has failed to open, later cases fail at once instead of waiting for it again.
     opened: Result<(), String>,
     /// The memory kinds on which a built-in case has hung, each with the reason to skip the rest.
     hung: HashMap<String, String>,
+}
+
+impl DeviceState {
+    pub fn new(opened: Result<(), String>) -> Self {
+        Self { opened, hung: HashMap::new() }
+    }
 }
 
 /// One call of [`Engine::run`].
@@ -89,7 +95,7 @@ impl DeviceRun<'_> {
         });
         let mut ready: FuturesUnordered<_> = ready.collect();
         let mut concluding = FuturesUnordered::new();
-        let mut state = DeviceState { opened, hung: HashMap::new() };
+        let mut state = DeviceState::new(opened);
         loop {
             let (programs, cases) = tokio::select! {
                 biased;
@@ -98,7 +104,7 @@ impl DeviceRun<'_> {
                 else => break,
             };
             for (host_check, case) in cases {
-                let outcome = self.run_case(&case, &programs, &mut state);
+                let outcome = self.run_case(&case, self.job(&case), &programs, &mut state);
                 // Recording the last result takes about as long as a small case, so the two overlap.
                 let record = async {
                     while concluding.next().await.is_some() {}
@@ -125,9 +131,10 @@ impl DeviceRun<'_> {
     }
 
     /// Runs a case, unless it did not compile or an earlier case has shown that it must not run.
-    async fn run_case(
+    pub(super) async fn run_case(
         &self,
         case: &Case,
+        job: Job,
         programs: &Result<Programs, BuildError>,
         state: &mut DeviceState,
     ) -> Outcome {
@@ -142,7 +149,7 @@ impl DeviceRun<'_> {
         if let Some(why) = memory.as_ref().and_then(|kind| state.hung.get(kind)) {
             return Outcome::new(Status::Skip, why);
         }
-        let (outcome, opened) = self.repeat(case, self.job(case), programs).await;
+        let (outcome, opened) = self.repeat(case, job, programs).await;
         state.opened = opened;
         if let Some(kind) = memory.filter(|_| outcome.status == Status::Timeout) {
             let why = format!(
@@ -220,7 +227,7 @@ impl DeviceRun<'_> {
     }
 
     /// Runs the case as often as asked. Also says whether the device can still be opened.
-    pub(super) async fn repeat(
+    async fn repeat(
         &self,
         case: &Case,
         job: Job,
@@ -322,7 +329,7 @@ fn built_in_memory(case: &Case) -> Option<String> {
     (case.scenario.origin == Origin::BuiltIn).then(kind)
 }
 
-pub(super) fn build_failure(error: &BuildError) -> Outcome {
+fn build_failure(error: &BuildError) -> Outcome {
     let status =
         if matches!(error, BuildError::Unsupported { .. }) { Status::Skip } else { Status::Error };
     Outcome { log: error.log().to_owned(), ..Outcome::new(status, error.to_string()) }

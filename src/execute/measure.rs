@@ -4,7 +4,7 @@ use super::guards::GuardValues;
 use super::interpreter::{CaseContext, Interpreter, Reference};
 use super::runner::Runner;
 use super::sampling::Samples;
-use super::{Metric, MetricUnit, Stop, Timing};
+use super::{Metric, MetricUnit, Phase, Progress, Stop, Timing};
 use crate::document::Diagnostic;
 use crate::scenario::SCALE;
 use crate::scenario::expr::{Constant, Expr, Scope};
@@ -47,6 +47,8 @@ impl Runner<'_> {
         let milliseconds =
             Interpreter::new(self.device, &mut plan, &context, GuardValues::High).time_once()?;
         self.reload()?;
+        // What follows has the whole time limit again.
+        (self.report)(Progress::Starting(Phase::First));
         Ok(milliseconds)
     }
 

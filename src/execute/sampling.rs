@@ -60,6 +60,7 @@ impl Samples {
             if is_warming_up || batch > 2 * round.batch {
                 warmed += times.total.max(Duration::from_nanos(1));
                 nanoseconds.clear();
+                [issuing, total] = [Duration::ZERO; 2];
                 round =
                     Round { samples: if is_long { 1 } else { 4 }, batch, has_lead_in: !is_long };
                 continue;

@@ -112,7 +112,8 @@ fn helpers_killed_while_steps_are_timed_and_checked_lose_no_case() {
         let is_timed = result["metrics"][0].is_object();
         let is_accounted_for = result["coverage"].is_object() || result["not_checked"].is_string();
         if result["status"] == "pass" {
-            assert!(is_timed && is_accounted_for, "{result}");
+            let says_why = || text(&result["notes"][0]).contains("killed");
+            assert!((is_timed || says_why()) && is_accounted_for, "{result}");
         } else {
             assert!(!is_timed && text(&result["reason"]).contains("killed"), "{result}");
         }
