@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::args;
-use super::session::Session;
+use super::invocation::Invocation;
 use crate::compile::{BuiltKernel, Target};
 use crate::device::DeviceId;
 use crate::inspect::{Contents, TargetCoverage};
@@ -46,13 +46,13 @@ struct GpuCoverage {
 impl BuiltFile {
     /// `None` unless the scenario stands for a built file that was named by itself.
     pub async fn read(
-        session: &Session,
+        invocation: &Invocation,
         args: &args::Inspect,
         scenario: &Scenario,
     ) -> Result<Option<Self>> {
         let Some(binary) = scenario.bare_binary() else { return Ok(None) };
         let path = scenario.document.path.clone();
-        let gpus = gpus(session, args).await;
+        let gpus = gpus(invocation, args).await;
         let targets = gpus.iter().map(|(_, target)| target.clone()).collect_vec();
         let mut contents =
             Contents::read(binary, &targets).with_context(|| path.display().to_string())?;
@@ -111,12 +111,12 @@ impl BuiltFile {
 }
 
 /// The targets and devices that were named, or else the GPUs here.
-async fn gpus(session: &Session, args: &args::Inspect) -> Vec<(Option<DeviceId>, Target)> {
+async fn gpus(invocation: &Invocation, args: &args::Inspect) -> Vec<(Option<DeviceId>, Target)> {
     let archs = &args.targets.archs;
     let named = &args.on.devices;
     let mut gpus = archs.iter().map(|name| (None, Target::named(name))).collect_vec();
     if archs.is_empty() || !named.is_empty() {
-        let found = session.engine.discover_all(&Backend::GPUS).await;
+        let found = invocation.engine.discover_all(&Backend::GPUS).await;
         let devices = found.iter().flat_map(|found| &found.devices);
         let wanted = devices.filter(|device| named.is_empty() || named.contains(&device.id));
         gpus.extend(wanted.map(|device| (Some(device.id), device.target())));

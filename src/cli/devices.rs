@@ -5,7 +5,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::exit::Exit;
-use super::session::Session;
+use super::invocation::Invocation;
 use super::{args, output};
 use crate::device::{DeviceId, DeviceInfo};
 use crate::present::device::{self, Row};
@@ -14,9 +14,9 @@ use crate::present::styled::{Line, Tone, table};
 use crate::report::{self, Report};
 use crate::vendor::Backend;
 
-pub async fn devices(session: &Session, args: &args::Devices) -> Result<Exit> {
+pub async fn devices(invocation: &Invocation, args: &args::Devices) -> Result<Exit> {
     let devices = if args.devices.is_empty() {
-        let found = session.engine.discover_all(Backend::VARIANTS).await;
+        let found = invocation.engine.discover_all(Backend::VARIANTS).await;
         let devices = found.iter().flat_map(|found| found.devices.clone());
         // `host64` differs from `host` only in its wave size.
         let devices = devices.filter(|device| device.id != DeviceId::HOST64).collect_vec();
@@ -26,11 +26,11 @@ pub async fn devices(session: &Session, args: &args::Devices) -> Result<Exit> {
         }
         devices
     } else {
-        session.devices(&args.devices).await?
+        invocation.devices(&args.devices).await?
     };
     if args.json {
         output::json(&Report {
-            compilers: report::compilers(&session.engine, &devices).await,
+            compilers: report::compilers(&invocation.engine, &devices).await,
             ..Report::new(devices)
         })?;
     } else if args.diff {

@@ -5,7 +5,7 @@ use futures::future::join_all;
 use serde::Serialize;
 
 use super::exit::Exit;
-use super::session::Session;
+use super::invocation::Invocation;
 use super::{args, output};
 use crate::doctor::Chain;
 use crate::engine::RunOptions;
@@ -20,10 +20,11 @@ struct Diagnosis {
     backends: Vec<Chain>,
 }
 
-pub async fn doctor(session: &Session, args: &args::Doctor) -> Result<Exit> {
-    let options = RunOptions::once(session.config.run.timeout);
+pub async fn doctor(invocation: &Invocation, args: &args::Doctor) -> Result<Exit> {
+    let options = RunOptions::once(invocation.config.run.timeout);
     let backends =
-        join_all(Backend::GPUS.map(|backend| Chain::walk(&session.engine, backend, options))).await;
+        join_all(Backend::GPUS.map(|backend| Chain::walk(&invocation.engine, backend, options)))
+            .await;
     let diagnosis = Diagnosis { ok: backends.iter().any(Chain::has_run_a_kernel), backends };
     if args.json {
         output::json(&diagnosis)?;

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::contents::BuiltFile;
 use super::exit::{Exit, NoDevice};
+use super::invocation::Invocation;
 use super::select::select;
-use super::session::Session;
 use super::{args, output};
 use crate::compile::{BuildError, Target};
 use crate::inspect::{self, Inspection, Subject};
@@ -38,18 +38,18 @@ struct BuildProblem {
     log: String,
 }
 
-pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
+pub async fn inspect(invocation: &Invocation, args: args::Inspect) -> Result<Exit> {
     let (selected, bad_files) = select(Selection {
         needs_no_expectation: true,
         bare: Some(args.targets.bare_code()),
         ..args.selection.clone()
     })
     .await?;
-    let subjects = subjects(session, &args, &selected).await?;
+    let subjects = subjects(invocation, &args, &selected).await?;
     let mut found = InspectOutput::default();
     let mut cases = Vec::new();
     for selected in &selected {
-        match BuiltFile::read(session, &args, &selected.scenario).await? {
+        match BuiltFile::read(invocation, &args, &selected.scenario).await? {
             Some(file) => {
                 cases.extend_from_slice(&file.cases);
                 found.files.push(file);
@@ -61,7 +61,7 @@ pub async fn inspect(session: &Session, args: args::Inspect) -> Result<Exit> {
         }
     }
 
-    let inspections = subjects.iter().map(|it| inspect::inspect(&session.engine, it, &cases));
+    let inspections = subjects.iter().map(|it| inspect::inspect(&invocation.engine, it, &cases));
     for (subject, results) in subjects.iter().zip(join_all(inspections).await) {
         for (case, result) in results {
             match result {
@@ -124,7 +124,7 @@ fn print_sources(selected: &[Selected]) -> Result<()> {
 
 /// The targets and devices that were named; or else a code object's own targets; or else the GPUs.
 async fn subjects(
-    session: &Session,
+    invocation: &Invocation,
     args: &args::Inspect,
     selected: &[Selected],
 ) -> Result<Vec<Subject>> {
@@ -134,17 +134,17 @@ async fn subjects(
     }
     let mut subjects = targets.iter().unique().map(Subject::target).collect_vec();
     if subjects.is_empty() || !args.on.devices.is_empty() {
-        let devices = session.devices(&args.on.devices).await.map_err(|error| {
-            match error.downcast::<NoDevice>() {
-                Ok(_) if args.on.devices.is_empty() => NoDevice {
-                    what: "no GPU was found; name a target, as in --arch gfx90a".into(),
-                    why: Vec::new(),
-                    diagnosis: Vec::new(),
-                }
-                .into(),
-                Ok(absent) => absent.into(),
-                Err(other) => other,
+        let devices = invocation.devices(&args.on.devices).await.map_err(|error| match error
+            .downcast::<NoDevice>(
+        ) {
+            Ok(_) if args.on.devices.is_empty() => NoDevice {
+                what: "no GPU was found; name a target, as in --arch gfx90a".into(),
+                why: Vec::new(),
+                diagnosis: Vec::new(),
             }
+            .into(),
+            Ok(absent) => absent.into(),
+            Err(other) => other,
         })?;
         subjects.extend(
             devices

@@ -8,6 +8,7 @@ mod devices;
 mod doctor;
 mod exit;
 mod inspect;
+mod invocation;
 mod list;
 mod manual;
 mod new;
@@ -20,7 +21,6 @@ mod rerun;
 mod run;
 mod schedule;
 mod select;
-mod session;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -31,8 +31,8 @@ use clap::Parser;
 
 use self::args::{Cli, Command};
 use self::exit::{Exit, NoDevice};
+use self::invocation::Invocation;
 use self::select::BadFiles;
-use self::session::Session;
 use crate::config::{self, Config};
 use crate::report::History;
 
@@ -75,14 +75,14 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         )?;
     }
     let use_cache = !no_cache && !matches!(command, Some(Command::Doctor(_)));
-    let session = match Session::new(
+    let invocation = match Invocation::new(
         config.as_deref(),
         expected_failures.as_deref(),
         paths,
         use_cache,
         run,
     ) {
-        Ok(session) => session,
+        Ok(invocation) => invocation,
         Err(error) => {
             if let Some(args) = run {
                 let config = Config::load(config.as_deref()).ok();
@@ -93,25 +93,25 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         }
     };
     let exit = match command {
-        None if io::stdout().is_terminal() => open::open(&session, args::Open::default()).await,
-        None => devices::devices(&session, &args::Devices::default()).await,
-        Some(Command::Open(args)) => open::open(&session, args).await,
-        Some(Command::Devices(args)) => devices::devices(&session, &args).await,
+        None if io::stdout().is_terminal() => open::open(&invocation, args::Open::default()).await,
+        None => devices::devices(&invocation, &args::Devices::default()).await,
+        Some(Command::Open(args)) => open::open(&invocation, args).await,
+        Some(Command::Devices(args)) => devices::devices(&invocation, &args).await,
         Some(Command::List(args)) => list::list(args).await,
-        Some(Command::Run(args)) => run::run(&session, args).await,
-        Some(Command::Check(args)) => run::check(&session, args).await,
-        Some(Command::Bench(args)) => run::bench(&session, args).await,
-        Some(Command::Inspect(args)) => inspect::inspect(&session, args).await,
+        Some(Command::Run(args)) => run::run(&invocation, args).await,
+        Some(Command::Check(args)) => run::check(&invocation, args).await,
+        Some(Command::Bench(args)) => run::bench(&invocation, args).await,
+        Some(Command::Inspect(args)) => inspect::inspect(&invocation, args).await,
         Some(Command::New(args)) => new::new(&args),
-        Some(Command::Repro(args)) => repro::repro(&session, args).await,
+        Some(Command::Repro(args)) => repro::repro(&invocation, args).await,
         Some(Command::Compare(args)) => compare::compare(&args),
-        Some(Command::Doctor(args)) => doctor::doctor(&session, &args).await,
+        Some(Command::Doctor(args)) => doctor::doctor(&invocation, &args).await,
         Some(Command::Schema { of }) => output::json(&of.schema()).map(|()| Exit::Success),
         Some(Command::Completions { shell }) => manual::completions(shell),
         Some(Command::Man(args)) => manual::man(&args),
     };
-    session.engine.flush().await;
-    if let Some(warning) = session.engine.warning() {
+    invocation.engine.flush().await;
+    if let Some(warning) = invocation.engine.warning() {
         output::diagnostic("warning", warning);
     }
     exit

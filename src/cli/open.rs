@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::exit::Exit;
+use super::invocation::Invocation;
 use super::select::resolve;
-use super::session::Session;
 use super::{args, compare};
 use crate::compile::{Binary, Target};
 use crate::device::DeviceInfo;
@@ -18,7 +18,7 @@ use crate::scenario::{Catalogue, Selection};
 use crate::tui::{self, App, Start};
 use crate::vendor::Backend;
 
-pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
+pub async fn open(invocation: &Invocation, args: args::Open) -> Result<Exit> {
     if !io::stdout().is_terminal() {
         bail!(
             "the explorer needs a terminal; `hipscope run` and `hipscope compare` do the same without one"
@@ -48,9 +48,9 @@ pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
     if targets.is_empty() {
         let files = selected.iter().filter_map(|it| it.scenario.bare_binary());
         targets = files.flat_map(Binary::targets).unique().collect();
-        start_with_the_gpus_own(session, &mut targets).await;
+        start_with_the_gpus_own(invocation, &mut targets).await;
     }
-    let options = args.limits.options(&session.config);
+    let options = args.limits.options(&invocation.config);
     let mut app = App::new(Start {
         selected,
         problems,
@@ -64,17 +64,17 @@ pub async fn open(session: &Session, args: args::Open) -> Result<Exit> {
     if let Some(report) = &report {
         app.open_report(report);
     }
-    let signal = tui::explore(Arc::clone(&session.engine), &session.config, app).await?;
+    let signal = tui::explore(Arc::clone(&invocation.engine), &invocation.config, app).await?;
     Ok(signal.map_or(Exit::Success, Exit::Signalled))
 }
 
 /// Moves a target that one of this machine's GPUs can run to the front. With only two, the order
 /// does not matter, since both are shown side by side.
-async fn start_with_the_gpus_own(session: &Session, targets: &mut [Target]) {
+async fn start_with_the_gpus_own(invocation: &Invocation, targets: &mut [Target]) {
     if targets.len() <= 2 {
         return;
     }
-    let found = session.engine.discover_all(&Backend::GPUS).await;
+    let found = invocation.engine.discover_all(&Backend::GPUS).await;
     let mut gpus = found.iter().flat_map(|found| &found.devices).map(DeviceInfo::target);
     let best = |gpu: Target| {
         let usable = targets.iter().positions(|target| target.runs_on(&gpu));

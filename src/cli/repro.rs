@@ -7,16 +7,16 @@ use anyhow::{Context as _, Result, anyhow};
 use itertools::Itertools;
 
 use super::exit::Exit;
+use super::invocation::Invocation;
 use super::select::{join_unless_bad, select};
-use super::session::Session;
 use super::{args, output};
 use crate::engine::Event;
 use crate::export::reproducer;
 use crate::scenario::Selected;
 
-pub async fn repro(session: &Session, args: args::Repro) -> Result<Exit> {
+pub async fn repro(invocation: &Invocation, args: args::Repro) -> Result<Exit> {
     let ((selected, _), devices) =
-        join_unless_bad(select(args.selection), session.devices(args.device.as_slice())).await?;
+        join_unless_bad(select(args.selection), invocation.devices(args.device.as_slice())).await?;
     let devices = devices?;
     let case = selected.iter().flat_map(Selected::cases).exactly_one().map_err(|mut cases| {
         let example = cases
@@ -28,7 +28,7 @@ pub async fn repro(session: &Session, args: args::Repro) -> Result<Exit> {
             cases.count() + 1
         )
     })?;
-    let engine = &session.engine;
+    let engine = &invocation.engine;
     let device = devices[0].clone();
 
     let finished = OnceLock::new();
@@ -37,7 +37,7 @@ pub async fn repro(session: &Session, args: args::Repro) -> Result<Exit> {
             let _ = finished.set(result);
         }
     };
-    engine.run(&device, vec![case.clone()], args.limits.options(&session.config), &keep).await;
+    engine.run(&device, vec![case.clone()], args.limits.options(&invocation.config), &keep).await;
     let result = finished.get().context("the case gave no result")?;
     let text = reproducer(engine, &device, &case, result).await.map_err(|why| anyhow!(why))?;
     match &args.output {

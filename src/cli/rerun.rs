@@ -9,9 +9,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::exit::{Exit, NoDevice};
+use super::invocation::Invocation;
 use super::schedule::{CasesByDevice, Schedule, on_each};
 use super::select::{BadFiles, catalogue};
-use super::session::Session;
 use super::{args, output};
 use crate::device::DeviceInfo;
 use crate::document::FileError;
@@ -24,7 +24,7 @@ use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
 /// Schedules the last run's failures. Each goes to the physical device that it failed on, even if
 /// that has another number now, unless the command line names devices. A selection narrows them.
 pub async fn schedule(
-    session: &Session,
+    invocation: &Invocation,
     args: &args::Run,
     history: Option<&History>,
 ) -> Result<Schedule> {
@@ -33,7 +33,7 @@ pub async fn schedule(
     let (selected, mut bad_files) = narrow(&args.selection, &scenarios)?;
 
     let mut latest = LatestResults::default();
-    for (device, cases) in last_run.never_ran(session, args, &selected).await? {
+    for (device, cases) in last_run.never_ran(invocation, args, &selected).await? {
         let device = Arc::new(device);
         for case in cases {
             latest.note(&device, case, true);
@@ -70,11 +70,11 @@ pub async fn schedule(
         output::eprint([Line::of(Tone::GOOD, "Nothing that is selected failed last time.")]);
     }
     let work = if args.on.devices.is_empty() || failures.is_empty() {
-        on_the_same_devices(session, failures).await?
+        on_the_same_devices(invocation, failures).await?
     } else {
         let cases = failures.into_iter().flat_map(|(_, cases)| cases);
         let cases = cases.unique_by(Case::id).collect_vec();
-        let devices = session.devices(&args.on.devices).await?;
+        let devices = invocation.devices(&args.on.devices).await?;
         devices.into_iter().map(|device| (device, cases.clone())).collect()
     };
     Ok(Schedule { work, bad_files, if_idle: doubt.map_or(Exit::Success, |_| Exit::NothingRan) })
@@ -168,7 +168,7 @@ impl LastRun {
     /// on the devices that the run was meant for.
     async fn never_ran(
         &self,
-        session: &Session,
+        invocation: &Invocation,
         args: &args::Run,
         selected: &[Selected],
     ) -> Result<CasesByDevice> {
@@ -179,8 +179,8 @@ impl LastRun {
             let Some(mended) = selected.iter().find(is_of_file) else { continue };
             let wanted =
                 if args.on.devices.is_empty() { &problem.devices } else { &args.on.devices };
-            let devices = session.devices(wanted).await?;
-            work.extend(on_each(session, devices, vec![mended.clone()]).await);
+            let devices = invocation.devices(wanted).await?;
+            work.extend(on_each(invocation, devices, vec![mended.clone()]).await);
         }
         Ok(work)
     }
@@ -238,10 +238,13 @@ impl LatestResults {
     }
 }
 
-async fn on_the_same_devices(session: &Session, failures: CasesByDevice) -> Result<CasesByDevice> {
+async fn on_the_same_devices(
+    invocation: &Invocation,
+    failures: CasesByDevice,
+) -> Result<CasesByDevice> {
     let mut work = Vec::new();
     for (old, cases) in failures {
-        let found = session.engine.discover(old.backend).await;
+        let found = invocation.engine.discover(old.backend).await;
         let Some(device) = found.devices.iter().find(|device| device.identity() == old.identity())
         else {
             let what = format!("the {} that was {} last time is not here", old.name, old.id);

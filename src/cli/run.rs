@@ -11,11 +11,11 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use super::exit::Exit;
+use super::invocation::Invocation;
 use super::printer::Printer;
 use super::publish::{publish, publish_failure};
 use super::schedule::{CasesByDevice, Schedule, on_each};
 use super::select::{join_unless_bad, select};
-use super::session::Session;
 use super::{args, destinations, output, rerun};
 use crate::device::DeviceId;
 use crate::engine::{CaseResult, CheckMode, Event, RunOptions};
@@ -25,35 +25,36 @@ use crate::scenario::Case;
 use crate::signals::Signals;
 use crate::{present, text};
 
-pub async fn run(session: &Session, args: args::Run) -> Result<Exit> {
-    let options = args.limits.options(&session.config);
-    run_with(session, args, options).await
+pub async fn run(invocation: &Invocation, args: args::Run) -> Result<Exit> {
+    let options = args.limits.options(&invocation.config);
+    run_with(invocation, args, options).await
 }
 
-pub async fn check(session: &Session, mut args: args::Run) -> Result<Exit> {
+pub async fn check(invocation: &Invocation, mut args: args::Run) -> Result<Exit> {
     ensure!(!args.limits.no_check, "--no-check is for `run`");
     if args.on.devices.is_empty() {
         args.on.devices = vec![DeviceId::HOST, DeviceId::HOST64];
     }
     args.selection.needs_no_expectation = true;
-    let options = RunOptions { check: CheckMode::Thorough, ..args.limits.options(&session.config) };
-    run_with(session, args, options).await
+    let options =
+        RunOptions { check: CheckMode::Thorough, ..args.limits.options(&invocation.config) };
+    run_with(invocation, args, options).await
 }
 
-pub async fn bench(session: &Session, mut args: args::Run) -> Result<Exit> {
+pub async fn bench(invocation: &Invocation, mut args: args::Run) -> Result<Exit> {
     ensure!(
         args.repeat == 1,
         "--repeat is for `run`; `bench` repeats each case until its time is steady"
     );
     args.selection.defaults_to_measuring = !args.failed;
-    let options = RunOptions { bench: true, ..args.limits.options(&session.config) };
-    run_with(session, args, options).await
+    let options = RunOptions { bench: true, ..args.limits.options(&invocation.config) };
+    run_with(invocation, args, options).await
 }
 
-async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Result<Exit> {
+async fn run_with(invocation: &Invocation, args: args::Run, options: RunOptions) -> Result<Exit> {
     let started = Instant::now();
-    let history = History::of(&session.config);
-    let schedule = match schedule(session, &args, history.as_ref()).await {
+    let history = History::of(&invocation.config);
+    let schedule = match schedule(invocation, &args, history.as_ref()).await {
         Ok(schedule) => schedule,
         Err(error) => {
             return publish_failure(&args, history.as_ref(), &error).await.and(Err(error));
@@ -64,7 +65,7 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
     destinations::clear(&args);
 
     let Schedule { work, bad_files, if_idle } = schedule;
-    let miscount = wrong_device_count(session, &args).await;
+    let miscount = wrong_device_count(invocation, &args).await;
     let mut problems = bad_files.problems(&args.on.devices);
     problems.extend(miscount.clone().map(Problem::new));
     let devices = work.iter().map(|(device, _)| device.clone()).collect();
@@ -78,12 +79,12 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
         args.report_dir.clone().map(|folder| Journal::start(folder, report.clone()));
     let journals = history_journal.iter().chain(&report_journal).collect_vec();
     let options = RunOptions { repeat: args.repeat, ..options };
-    let signal = execute(session, &work, options, &mut report, &mut printer, &journals).await?;
+    let signal = execute(invocation, &work, options, &mut report, &mut printer, &journals).await?;
 
     if let Some(journal) = history_journal
         && let Err(error) = journal.close(report.complete.then(|| report.compilers.clone())).await
     {
-        session.engine.warn(format!("this run cannot be kept in the history: {error}"));
+        invocation.engine.warn(format!("this run cannot be kept in the history: {error}"));
     }
     // The files come first: they matter even if nobody is left to read the terminal.
     let published = publish(&args, &report, report_journal).await;
@@ -108,31 +109,32 @@ async fn run_with(session: &Session, args: args::Run, options: RunOptions) -> Re
 }
 
 /// The error to report if `--expect-devices` is not met.
-async fn wrong_device_count(session: &Session, args: &args::Run) -> Option<String> {
+async fn wrong_device_count(invocation: &Invocation, args: &args::Run) -> Option<String> {
     let expected = args.expect_devices?;
     // The schedule cannot tell, because with `--failed` it has only the devices that had failures.
-    let found = session.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
+    let found = invocation.devices(&args.on.devices).await.map_or(0, |devices| devices.len());
     (found != expected)
         .then(|| format!("expected {}, but there are {found}", text::count(expected, "device")))
 }
 
 async fn schedule(
-    session: &Session,
+    invocation: &Invocation,
     args: &args::Run,
     history: Option<&History>,
 ) -> Result<Schedule> {
     if args.failed {
-        return rerun::schedule(session, args, history).await;
+        return rerun::schedule(invocation, args, history).await;
     }
     let ((selected, bad_files), devices) =
-        join_unless_bad(select(args.selection.clone()), session.devices(&args.on.devices)).await?;
-    let work = on_each(session, devices?, selected).await;
+        join_unless_bad(select(args.selection.clone()), invocation.devices(&args.on.devices))
+            .await?;
+    let work = on_each(invocation, devices?, selected).await;
     Ok(Schedule { work, bad_files, if_idle: Exit::NothingRan })
 }
 
 /// Runs the work and fills in the report. Returns the signal that cut it short, if one did.
 async fn execute(
-    session: &Session,
+    invocation: &Invocation,
     work: &CasesByDevice,
     options: RunOptions,
     report: &mut Report,
@@ -164,9 +166,9 @@ async fn execute(
     let ended = {
         let runs = work
             .iter()
-            .map(|(device, cases)| session.engine.run(device, cases.clone(), options, &emit));
+            .map(|(device, cases)| invocation.engine.run(device, cases.clone(), options, &emit));
         let mut running =
-            pin!(join(report::compilers(&session.engine, &report.devices), join_all(runs)));
+            pin!(join(report::compilers(&invocation.engine, &report.devices), join_all(runs)));
         loop {
             tokio::select! {
                 biased;

@@ -6,8 +6,8 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::exit::Exit;
+use super::invocation::Invocation;
 use super::select::BadFiles;
-use super::session::Session;
 use crate::device::DeviceInfo;
 use crate::scenario::{Case, Selected};
 use crate::vendor::Backend;
@@ -34,12 +34,12 @@ impl Schedule {
 
 /// Gives every device the selected cases, less those that need more GPUs than there are.
 pub async fn on_each(
-    session: &Session,
+    invocation: &Invocation,
     devices: Vec<DeviceInfo>,
     mut selected: Vec<Selected>,
 ) -> CasesByDevice {
     let found =
-        join_all(devices.iter().map(|device| session.engine.discover(device.backend))).await;
+        join_all(devices.iter().map(|device| invocation.engine.discover(device.backend))).await;
     let gpus = found
         .iter()
         .filter(|found| found.backend != Backend::Host)

@@ -9,8 +9,8 @@ use crate::vendor::{Backend, CallError, Library, c_string, entry_points, text_of
 /// What comes before a target in the full name of an instruction set.
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
-type Read = extern "C" fn(u64, *mut u8, u64, &mut Session<'_>) -> u64;
-type Print = extern "C" fn(*const c_char, &mut Session<'_>);
+type Read = extern "C" fn(u64, *mut u8, u64, &mut Decoding<'_>) -> u64;
+type Print = extern "C" fn(*const c_char, &mut Decoding<'_>);
 type Annotate = extern "C" fn(u64, *mut c_void);
 
 entry_points! {
@@ -20,7 +20,7 @@ entry_points! {
         unsafe fn isa_metadata(isa: *const c_char, node: &mut u64) = "amd_comgr_get_isa_metadata";
         unsafe fn destroy_metadata(node: u64) = "amd_comgr_destroy_metadata";
         unsafe fn create_disassembler(isa: *const c_char, read: Read, print: Print, annotate: Annotate, info: &mut u64) = "amd_comgr_create_disassembly_info";
-        unsafe fn disassemble(info: u64, address: u64, session: &mut Session<'_>, size: &mut u64) = "amd_comgr_disassemble_instruction";
+        unsafe fn disassemble(info: u64, address: u64, decoding: &mut Decoding<'_>, size: &mut u64) = "amd_comgr_disassemble_instruction";
         unsafe fn destroy_disassembler(info: u64) = "amd_comgr_destroy_disassembly_info";
     }
 }
@@ -74,11 +74,11 @@ impl Disassembler<'_> {
     pub fn decode(&self, code: &[u8]) -> Vec<(u64, String)> {
         let (mut instructions, mut address) = (Vec::new(), 0);
         while address < code.len() as u64 {
-            let (mut session, mut size) = (Session { code, instruction: None }, 0);
-            // SAFETY: `info` is alive, and the callbacks expect exactly this session.
+            let (mut decoding, mut size) = (Decoding { code, instruction: None }, 0);
+            // SAFETY: `info` is alive, and the callbacks expect exactly this state.
             let decoded =
-                unsafe { self.comgr.disassemble(self.info, address, &mut session, &mut size) };
-            let instruction = session.instruction.filter(|_| decoded.is_ok());
+                unsafe { self.comgr.disassemble(self.info, address, &mut decoding, &mut size) };
+            let instruction = decoding.instruction.filter(|_| decoded.is_ok());
             instructions.push((address, instruction.unwrap_or_else(|| "; not decoded".into())));
             // Instructions are whole 32-bit words.
             address += size.max(4);
@@ -94,22 +94,22 @@ impl Drop for Disassembler<'_> {
     }
 }
 
-pub struct Session<'a> {
+pub struct Decoding<'a> {
     code: &'a [u8],
     instruction: Option<String>,
 }
 
-extern "C" fn read(from: u64, to: *mut u8, size: u64, session: &mut Session<'_>) -> u64 {
-    let rest = session.code.get(from as usize..).unwrap_or_default();
+extern "C" fn read(from: u64, to: *mut u8, size: u64, decoding: &mut Decoding<'_>) -> u64 {
+    let rest = decoding.code.get(from as usize..).unwrap_or_default();
     let size = rest.len().min(size as usize);
     // SAFETY: comgr's buffer has room for the size that it asked for.
     unsafe { ptr::copy_nonoverlapping(rest.as_ptr(), to, size) };
     size as u64
 }
 
-extern "C" fn print(instruction: *const c_char, session: &mut Session<'_>) {
+extern "C" fn print(instruction: *const c_char, decoding: &mut Decoding<'_>) {
     // SAFETY: comgr passes a NUL-terminated string.
-    session.instruction = unsafe { text_of(instruction) }.map(|text| text.trim().to_owned());
+    decoding.instruction = unsafe { text_of(instruction) }.map(|text| text.trim().to_owned());
 }
 
-extern "C" fn annotate(_address: u64, _session: *mut c_void) {}
+extern "C" fn annotate(_address: u64, _decoding: *mut c_void) {}

@@ -7,6 +7,7 @@ mod advice;
 mod bench;
 mod builder;
 mod check;
+mod check_request;
 mod compilers;
 mod conclude;
 mod event;

@@ -16,12 +16,12 @@ use crate::present::styled::{Line, Tone};
 use crate::scenario::ExpectedFailures;
 use crate::vendor::{Backend, Paths};
 
-pub struct Session {
+pub struct Invocation {
     pub config: Config,
     pub engine: Arc<Engine>,
 }
 
-impl Session {
+impl Invocation {
     pub fn new(
         config: Option<&Path>,
         expected_failures: Option<&Path>,
