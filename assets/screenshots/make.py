@@ -157,7 +157,7 @@ def kernel(path: Path) -> None:
 @shot
 def measure(path: Path) -> None:
     """Times come from a real GPU's report, since those of a simulated one mean nothing."""
-    with Explorer(FOLDER / "h100.json", columns=170, rows=46) as explorer:
+    with Explorer(FOLDER / "h100.json", "--device", "host", columns=170, rows=46) as explorer:
         explorer.press(until="near part of L2")
         explorer.picture(path)
 
