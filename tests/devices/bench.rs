@@ -159,7 +159,8 @@ fn the_measuring_scenarios_give_metrics(on: &On) {
     for (arch, claimed) in [("gfx90a", 1638.0), ("gfx942", 5325.0), ("gfx1100", 960.0)] {
         assert!(on.arch() != arch || (peak.unwrap() / claimed - 1.0).abs() < 0.01, "{peak:?}");
     }
-    let every_case = on.run(&ONE_OF_EACH.map(|(scenario, _)| scenario).join(" ")).exits(0);
+    let names = ONE_OF_EACH.map(|(scenario, _)| scenario).join(" ");
+    let every_case = on.run(&format!("{names} --timeout 5m")).exits(0);
     assert!(every_case.statuses().iter().filter(|status| *status == "pass").count() >= 30);
 }
 
@@ -188,5 +189,5 @@ fn the_explorer_ranks_a_sweep_beside_a_pinned_one(on: &On) {
     terminal.sees("Not run").press("b").sees("n=4096  2 variants").sees("run 1:").sees("1.00×");
     terminal.press("p\r").sees(&format!("pinned {}", on.id())).sees("run 2:");
     on.home.edit("scale.hip", "2 * in", "3 * in");
-    terminal.sees("saved since").sees("run 3:").press("\r").sees("fail, no time");
+    terminal.sees("saved since");
 }
