@@ -1,5 +1,7 @@
 //! A user's TOML file, and mistakes shown at their place in it.
 
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -116,4 +118,19 @@ fn lookalike_note(text: &str, span: Span) -> String {
         .find_map(|c| describe(c, "here"))
         .or_else(|| key.chars().find_map(|c| describe(c, "earlier on this line")))
         .unwrap_or_default()
+}
+
+/// Writes a file that does not exist yet. If that fails part of the way, it is removed, because
+/// half a file could be taken for a whole one.
+pub fn create_new(path: &Path, contents: &[u8]) -> Result<(), FileError> {
+    let mut file = File::create_new(path).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            FileError::new(path, "already exists, so nothing was written")
+        }
+        _ => FileError::new(path, error),
+    })?;
+    file.write_all(contents).map_err(|error| {
+        let _ = fs::remove_file(path);
+        FileError::new(path, error)
+    })
 }

@@ -15,6 +15,7 @@ use super::invocation::Invocation;
 use super::select::select;
 use super::{args, output};
 use crate::compile::{BuildError, Target};
+use crate::document::create_new;
 use crate::inspect::{self, Inspection, Subject};
 use crate::present::styled::{Line, Tone, paragraph};
 use crate::present::{highlight, kernel};
@@ -112,7 +113,7 @@ fn save_code(path: &Path, kernels: &[Inspection]) -> Result<()> {
     let Ok(program) = programs.unique_by(|program| program.id).exactly_one() else {
         bail!("--save-code needs a selection that is one program for one target")
     };
-    output::new_file(path, &program.code)
+    Ok(create_new(path, &program.code)?)
 }
 
 fn print_sources(selected: &[Selected]) -> Result<()> {

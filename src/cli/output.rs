@@ -1,12 +1,10 @@
 //! Writing to the standard streams, in colour where they are a terminal.
 
 use std::fmt::Write as _;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::execute::Status;
@@ -60,13 +58,6 @@ pub fn diagnostic(level: &str, message: &str) {
         Line::of(if level == "error" { Tone::BAD } else { Tone::NOTABLE }, format!("{level}: "))
             .join(lines.next().unwrap_or_default());
     eprint([first].into_iter().chain(lines));
-}
-
-/// Writes a file, but fails if it exists already.
-pub fn new_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    File::create_new(path)
-        .and_then(|mut file| file.write_all(bytes))
-        .with_context(|| path.display().to_string())
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {

@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 use anyhow::{Context as _, Result, anyhow};
 use itertools::Itertools;
 
+use super::args;
 use super::exit::Exit;
 use super::invocation::Invocation;
 use super::select::{join_unless_bad, select};
-use super::{args, output};
+use crate::document::create_new;
 use crate::engine::Event;
 use crate::export::reproducer;
 use crate::scenario::Selected;
@@ -41,7 +42,7 @@ pub async fn repro(invocation: &Invocation, args: args::Repro) -> Result<Exit> {
     let result = finished.get().context("the case gave no result")?;
     let text = reproducer(engine, &device, &case, result).await.map_err(|why| anyhow!(why))?;
     match &args.output {
-        Some(path) => output::new_file(path, text.as_bytes())?,
+        Some(path) => create_new(path, text.as_bytes())?,
         None => io::stdout().write_all(text.as_bytes())?,
     }
     Ok(Exit::Success)

@@ -23,7 +23,7 @@ pub use info::{DeviceId, DeviceInfo, Discovery, RuntimeInfo};
 pub use launch::{Attribute, Dim, KernelAttributes, Launch};
 pub use memory::{MemoryKind, POISON};
 
-use self::command::{Accessor, BufferId, Call, KernelId, Place, Question};
+use self::command::{Accessor, BufferId, Call, Command, KernelId, Place, Question};
 use crate::Value;
 use crate::compile::{Digest, Program};
 
@@ -73,6 +73,11 @@ pub trait Device {
             }
         }
         Ok(())
+    }
+
+    /// Issues a command of hipscope's own, which belongs to no step, on the default stream.
+    fn command(&mut self, command: Command) -> Result<()> {
+        self.issue(&Call { command, stream: None, line: 0 })
     }
 
     /// Sets all `bytes` of a new buffer to [`POISON`].

@@ -10,7 +10,7 @@ use super::check::HostCheck;
 use super::run::{DeviceRun, DeviceState};
 use super::turn::Turn;
 use crate::compile::BuildError;
-use crate::execute::{Job, Outcome, Programs, Status};
+use crate::execute::{Job, Metric, Outcome, Programs, Status};
 use crate::scenario::{Case, Origin};
 
 /// An idle GPU has lowered its clocks, and needs this long to raise them.
@@ -148,10 +148,10 @@ impl DeviceRun<'_> {
 
 /// The fastest with those that tie with it, and then the rest. One that has no time is no slower.
 fn split_off_winners(rivals: Vec<Timed>) -> (Vec<Timed>, Vec<Timed>) {
-    let metrics = rivals.iter().filter_map(|(_, outcome)| outcome.metrics.first());
-    let fastest = metrics.min_by(|a, b| a.by_speed(b)).cloned();
+    let metrics = rivals.iter().filter_map(|(_, outcome)| outcome.headline());
+    let fastest = Metric::fastest(metrics).cloned();
     rivals.into_iter().partition(|(_, outcome)| {
-        let both = outcome.metrics.first().zip(fastest.as_ref());
+        let both = outcome.headline().zip(fastest.as_ref());
         both.is_none_or(|(own, fastest)| own.ties_with(fastest))
     })
 }

@@ -6,6 +6,7 @@ use crate::compile::Cache;
 use crate::config::{self, Config};
 use crate::scenario::ExpectedFailures;
 use crate::vendor::Paths;
+use crate::vendor::host_name;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -33,7 +34,7 @@ impl Settings {
             save_buffers: None,
             bench_lock: config::data_folder().map(|folder| {
                 // The nodes of a cluster may share the folder.
-                let node = rustix::system::uname().nodename().to_string_lossy().replace('/', "-");
+                let node = host_name().replace('/', "-");
                 folder.join("locks").join(node)
             }),
         }

@@ -2,10 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, NO_FINDINGS, Outcome, Status};
+use super::{Check, Outcome, Status};
 use crate::device::{DeviceError, Finding};
 use crate::document::Diagnostic;
 use crate::scenario::expr::EvalError;
+
+/// A case with no checks is an error. When the checker alone decides a case, a placeholder check
+/// with this name is added, so that the case can pass.
+pub const NO_FINDINGS: &str = "the checker's findings";
 
 /// The scenario's quirks and hints whose conditions hold for this case, in the order of the file.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -73,6 +73,11 @@ impl Metric {
         }
     }
 
+    /// The shortest time or the highest rate.
+    pub fn fastest<'m>(metrics: impl Iterator<Item = &'m Self>) -> Option<&'m Self> {
+        metrics.min_by(|a, b| a.by_speed(b))
+    }
+
     /// Orders metrics of one unit from the fastest to the slowest.
     pub fn by_speed(&self, other: &Self) -> Ordering {
         let by_value = self.median.total_cmp(&other.median);

@@ -127,6 +127,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The metric by which the case is ranked and compared, if it was timed.
+    pub fn headline(&self) -> Option<&Metric> {
+        self.metrics.first()
+    }
+
     pub fn new(status: Status, reason: impl Into<String>) -> Self {
         Self {
             status,

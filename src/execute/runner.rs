@@ -9,14 +9,15 @@ use serde::Deserialize;
 use super::guards::GuardValues;
 use super::interpreter::{CaseContext, Interpreter, ProgressReporter, Reference};
 use super::judge::{Hint, QuirkRule};
-use super::{Execution, Executor, Job, Phase, Programs, Progress, SharedUse, Stop, kernel_id};
-use crate::device::command::{BufferId, Question};
+use super::{Execution, Job, Phase, Programs, Progress, SharedUse, Stop};
+use crate::compile::Program;
+use crate::device::command::{BufferId, KernelId, Question};
 use crate::device::host::{self, Host};
-use crate::device::{Device, DeviceInfo, KernelAttributes};
-use crate::scenario::SCALE;
+use crate::device::{self, Device, DeviceError, DeviceInfo, KernelAttributes};
 use crate::scenario::expr::{Constant, Expr, KernelFacts, Scope};
 use crate::scenario::plan::{LoadedDevice, Plan};
 use crate::scenario::recipe::{Expected, Procedure, Quirk, Recipe, Rule};
+use crate::scenario::{ElementCache, SCALE};
 use crate::vendor::process;
 
 /// Above this many elements, evaluating a case's expressions may take a noticeable time.
@@ -69,7 +70,8 @@ pub struct PreparedPlan<'p, 'a> {
 impl<'a> Runner<'a> {
     /// Loads the case's kernels and calls `then`, unless one of the scenario's skips applies.
     pub(super) fn start(
-        Executor { device, info, elements }: &mut Executor,
+        device: &mut dyn Device,
+        elements: &ElementCache,
         job: &Job,
         programs: &Programs,
         report: &dyn Fn(Progress),
@@ -90,12 +92,13 @@ impl<'a> Runner<'a> {
                 execution.details.kernels = job.kernels.iter().filter_map(describe).collect();
             }
         }
+        // Expressions read this copy while the device is at work.
+        let info = &device.info().clone();
         let mut scope = Scope::new(&job.variant, Some(info));
         scope.cache = Some(elements);
         scope.kernel =
             first_kernel.as_ref().map(|(attributes, listing)| KernelFacts { attributes, listing });
-        let mut runner =
-            Runner { device: &mut **device, info, job, programs, report, scope, execution };
+        let mut runner = Runner { device, info, job, programs, report, scope, execution };
         if let Some((attributes, _)) = &first_kernel {
             runner.describe_kernel(attributes, 0);
         }
@@ -328,4 +331,11 @@ impl<'a> Runner<'a> {
         }
         Ok(())
     }
+}
+
+pub(super) fn kernel_id(program: &Program, name: &str) -> device::Result<KernelId> {
+    program
+        .position_of(name)
+        .map(KernelId)
+        .ok_or_else(|| DeviceError::Refused(format!("the program has no kernel `{name}`")))
 }

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use super::guards::GuardValues;
 use super::interpreter::{CaseContext, Interpreter, TimingRequest};
-use super::judge::{Hint, judge};
+use super::judge::{Hint, NO_FINDINGS, judge};
 use super::runner::Runner;
-use super::{Check, NO_FINDINGS, Phase, Progress, Stop, Timing};
+use super::{Check, Phase, Progress, Stop, Timing};
 use crate::device::MemoryKind;
 use crate::device::command::{Call, Command};
 use crate::scenario::plan::{Operation, Plan};

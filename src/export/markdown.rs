@@ -121,7 +121,7 @@ fn headline(report: &Report) -> String {
 /// A row for each measured case, with its first metric.
 fn measurements(report: &Report) -> Vec<Line> {
     let row = |result: &CaseResult| {
-        let metric = result.outcome.metrics.first()?;
+        let metric = result.outcome.headline()?;
         let [low, high] = [metric.low, metric.high].map(|value| metric.unit.show(value));
         let spread = format!("{low} to {high}{}", if metric.unsteady { ", unsteady" } else { "" });
         let cells = [result.device.to_string(), result.id.clone(), metric.to_string(), spread];

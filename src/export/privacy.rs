@@ -8,7 +8,7 @@ pub fn anonymous(text: &str, host: &str) -> String {
         .into_iter()
         .flat_map(|home| [home.canonicalize().ok(), Some(home)])
         .flatten();
-    let hosts = [crate::report::host_name(), host.to_owned()]
+    let hosts = [crate::vendor::host_name(), host.to_owned()]
         .into_iter()
         .flat_map(|name| [name.clone(), name.split('.').next().unwrap_or_default().to_owned()]);
     let users = ["USER", "LOGNAME"].into_iter().filter_map(|name| env::var(name).ok());

@@ -6,6 +6,7 @@ mod diff;
 mod findings;
 mod occupancy;
 mod source_links;
+mod subject;
 
 use std::sync::Arc;
 
@@ -16,9 +17,10 @@ pub use contents::{Contents, TargetCoverage};
 pub use diff::{Change, diff};
 pub use occupancy::Occupancy;
 pub use source_links::source_links;
+pub use subject::Subject;
 
 use self::architecture::Architecture;
-use crate::compile::{BuildError, Kernel, Metadata, Program, Target, Unit, demangle};
+use crate::compile::{BuildError, Kernel, Metadata, Program, Unit, demangle};
 use crate::device::{DeviceId, DeviceInfo, KernelAttributes};
 use crate::engine::Engine;
 use crate::execute::Probe;
@@ -28,46 +30,6 @@ use crate::scenario::{Case, Preparation};
 
 /// The block size that occupancy is given for when no launch says otherwise.
 const USUAL_BLOCK: u32 = 256;
-
-/// What to compile for: a device that is here, or only the name of a target.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Subject {
-    pub info: Arc<DeviceInfo>,
-    pub compile_only: bool,
-}
-
-impl Subject {
-    pub fn device(info: Arc<DeviceInfo>) -> Self {
-        Self { info, compile_only: false }
-    }
-
-    /// Has the few properties that follow from the architecture.
-    pub fn target(target: &Target) -> Self {
-        let mut info = DeviceInfo::new(
-            DeviceId { backend: target.backend, index: 0 },
-            target.name.clone(),
-            target,
-        );
-        if let Some(architecture) = Architecture::of(target.arch()) {
-            let known = [
-                ("warp_size", architecture.wave_size),
-                ("max_shared_per_block", architecture.block_shared),
-                ("max_threads_per_block", 1024),
-            ];
-            info.properties.extend(known.map(|(name, value)| (name.to_owned(), value.into())));
-        }
-        Self { info: Arc::new(info), compile_only: true }
-    }
-
-    /// `gfx90a (compile-only)` or `hip:0 gfx90a`.
-    pub fn label(&self) -> String {
-        if self.compile_only {
-            format!("{} (compile-only)", self.info.target)
-        } else {
-            format!("{} {}", self.info.id, self.info.arch)
-        }
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Inspection {
@@ -143,12 +105,11 @@ async fn describe(
     kernel: &Kernel,
 ) -> Inspection {
     let (_, dynamic_shared) = launch_of(case, &subject.info, kernel);
-    let probe = match subject.compile_only {
-        true => None,
-        false => engine
-            .probe(&subject.info, Arc::clone(program), kernel.name.clone(), dynamic_shared)
-            .await
-            .ok(),
+    let probe = if subject.compile_only {
+        None
+    } else {
+        let name = kernel.name.clone();
+        engine.probe(&subject.info, Arc::clone(program), name, dynamic_shared).await.ok()
     };
     Inspection {
         options: unit.options.clone(),

@@ -6,6 +6,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::health;
+pub use super::row::Row;
+use super::row::{IDENTITY, QUIRKS};
 use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
 use crate::device::properties::{PROPERTIES, PropertyUnit};
@@ -13,12 +15,6 @@ use crate::scenario::expr::{Expr, Scope};
 use crate::scenario::{Catalogue, Variant};
 use crate::vendor::Backend;
 use crate::{Value, text};
-
-pub(super) const HEALTH: &str = "Health";
-const QUIRKS: &str = "Known quirks";
-const IDENTITY: &str = "Identity";
-/// These groups come first. The others follow in the order of the property table.
-const FIRST_GROUPS: [&str; 4] = ["Overview", HEALTH, QUIRKS, IDENTITY];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,57 +35,6 @@ static NOTES: LazyLock<Vec<Note>> = LazyLock::new(|| {
         .note
 });
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Row {
-    pub group: &'static str,
-    pub name: String,
-    pub value: String,
-    /// The value as the runtime gave it.
-    pub exact: String,
-    pub about: &'static str,
-    /// What misleads about this value on this device, and where that is written.
-    pub note: Option<(String, &'static str)>,
-}
-
-impl Row {
-    pub(super) fn new(group: &'static str, name: &str, value: String, about: &'static str) -> Self {
-        Self { group, name: name.into(), exact: value.clone(), value, about, note: None }
-    }
-
-    /// Tells this row from the others of its device. A scenario's quirks all have its name.
-    pub fn key(&self) -> (&str, &str) {
-        (&self.name, self.about)
-    }
-
-    /// A quirk's value is a whole sentence, which `about` repeats and adds advice to.
-    pub fn is_quirk(&self) -> bool {
-        self.group == QUIRKS
-    }
-
-    /// A long value, such as a path, would push the remarks of its whole group aside.
-    pub fn has_room_for_remark(&self) -> bool {
-        self.value.len() <= 28
-    }
-
-    fn order(&self) -> (usize, Option<usize>) {
-        let group = FIRST_GROUPS.iter().position(|group| *group == self.group);
-        let place = PROPERTIES.get_index_of(&self.name);
-        match group {
-            Some(group) => (group, place),
-            // A report from a newer hipscope may have properties that this one has not heard of.
-            None => (FIRST_GROUPS.len(), place.or(Some(usize::MAX))),
-        }
-    }
-
-    /// The warning if there is one, and otherwise the explanation.
-    pub fn remark(&self) -> Line {
-        self.note.as_ref().map_or_else(
-            || Line::of(Tone::Dim, self.about),
-            |(note, _)| Line::of(Tone::NOTABLE, format!("warning: {note}")),
-        )
-    }
-}
-
 pub fn title(device: &DeviceInfo) -> Line {
     Line::of(Tone::Accent, device.id).and(Tone::Strong, format!("  {}", device.headline()))
 }
@@ -97,12 +42,12 @@ pub fn title(device: &DeviceInfo) -> Line {
 /// The catalogue's quirks that apply to this device and its runtime, except for those that depend
 /// on the instructions that a compiler emits.
 pub fn known_quirks(device: &DeviceInfo) -> Vec<Row> {
-    static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::built_in);
     if device.backend == Backend::Host {
         return Vec::new();
     }
     let mut rows = Vec::new();
-    for scenario in CATALOGUE.scenarios.iter().filter(|it| !it.recipe.quirks.is_empty()) {
+    for scenario in Catalogue::built_in().scenarios.iter().filter(|it| !it.recipe.quirks.is_empty())
+    {
         let recipe = &scenario.recipe;
         let scopes = (scenario.cases().filter(|case| !case.is_omitted(None)))
             .map(|case| Scope::new(&case.variant(), Some(device)))

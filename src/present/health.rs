@@ -1,6 +1,6 @@
 //! A GPU's link, sensors and error counts, as rows beside its properties.
 
-use super::device::{HEALTH, Row};
+use super::row::{HEALTH, Row};
 use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
 use crate::text;

@@ -13,6 +13,7 @@ pub mod kernel;
 pub mod report;
 pub mod resources;
 pub mod result;
+mod row;
 pub mod speed;
 pub mod steps;
 pub mod styled;

@@ -31,10 +31,8 @@ pub struct Series<'a> {
 }
 
 impl Series<'_> {
-    /// The shortest time or the highest rate.
     pub fn best(&self) -> Option<&Metric> {
-        let metrics = self.results.iter().filter_map(|result| result.outcome.metrics.first());
-        metrics.min_by(|a, b| a.by_speed(b))
+        Metric::fastest(self.results.iter().filter_map(|result| result.outcome.headline()))
     }
 
     fn is_ranked(&self) -> bool {
@@ -120,8 +118,7 @@ fn chart(all: &[Series<'_>], width: usize, most_rows: usize) -> Vec<Line> {
     }
     let labels = table(labels);
 
-    let metrics =
-        || all.iter().flat_map(|it| &it.results).flat_map(|it| it.outcome.metrics.first());
+    let metrics = || all.iter().flat_map(|it| &it.results).flat_map(|it| it.outcome.headline());
     let label_width = labels.iter().map(Line::width).max().unwrap_or(0);
     let peak_width = if metrics().any(|it| it.peak.is_some()) { 18 } else { 0 };
     let room = width.saturating_sub(label_width) / all.len().max(1);
@@ -134,7 +131,7 @@ fn chart(all: &[Series<'_>], width: usize, most_rows: usize) -> Vec<Line> {
     let column_width = FIGURE_WIDTH + bar_width.map_or(0, |width| width + 2) + peak_width;
     let cell = |result: &Option<&CaseResult>| {
         let Some(outcome) = result.map(|it| &it.outcome) else { return Line::default() };
-        let Some(metric) = outcome.metrics.first() else { return verdict(outcome) };
+        let Some(metric) = outcome.headline() else { return verdict(outcome) };
         let mut line = right_aligned(Tone::Plain, figure(metric), FIGURE_WIDTH - 1);
         if let Some(width) = bar_width {
             line = line.and(Tone::Accent, format!(" {}", bar(metric.median / longest, width)));
@@ -169,8 +166,7 @@ fn rankings(
         by_work.entry(result.outcome.work.as_deref()).or_default().push(result);
     }
     let overlays = overlays.iter().map(|overlay| {
-        let timed =
-            overlay.results.iter().filter_map(|it| Some((&*it.id, it.outcome.metrics.first()?)));
+        let timed = overlay.results.iter().filter_map(|it| Some((&*it.id, it.outcome.headline()?)));
         Overlay { label: &overlay.label, times: timed.collect() }
     });
     let overlays = overlays.collect_vec();

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{BriefReport, Journal, Report, file_safe, host_name, is_run_name, reports_in};
+use super::{BriefReport, Journal, Report, file_safe, is_run_name, reports_in};
 use crate::config::{self, Config};
 use crate::device::DeviceInfo;
 use crate::execute::Status;
+use crate::vendor::host_name;
 
 #[derive(Clone, Debug)]
 pub struct History {

@@ -31,7 +31,7 @@ use crate::compile::INFLUENTIAL_VARIABLES;
 use crate::device::DeviceInfo;
 use crate::engine::{CaseResult, Engine};
 use crate::execute::Status;
-use crate::vendor::Backend;
+use crate::vendor::{Backend, host_name};
 
 /// Rises only when a reader of the last format could misread this one.
 pub const FORMAT: u32 = 1;
@@ -184,10 +184,6 @@ impl Policy {
 fn is_run_name(name: &str) -> bool {
     let time = name.split_once('_').filter(|_| name.ends_with(".json")).map(|(time, _)| time);
     time.is_some_and(|time| jiff::fmt::strtime::parse(TIME_IN_NAME, time).is_ok())
-}
-
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 fn file_safe(text: &str) -> String {

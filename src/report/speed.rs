@@ -14,7 +14,7 @@ pub struct Ranked<'a> {
 
 /// Ranks results that do the same work, the fastest first. Those without a time are left out.
 pub fn rank<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Vec<Ranked<'a>> {
-    let timed = results.into_iter().filter_map(|it| Some((it, it.outcome.metrics.first()?)));
+    let timed = results.into_iter().filter_map(|it| Some((it, it.outcome.headline()?)));
     let mut ranked: Vec<Ranked<'a>> = Vec::new();
     for (result, metric) in timed.sorted_by(|(_, a), (_, b)| a.by_speed(b)) {
         let first_of_last_rank = ranked.last().map(|last| &ranked[last.rank - 1]);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::axis::Template;
 use super::expr::{Constant, Expr};
 use super::recipe::{Recipe, Rule};
+use super::template::Template;
 use super::{Axis, Case, Origin, Scenario};
 use crate::compile::{Binary, BuiltKernel, Code, Files, Input, Source, SourceKernel};
 use crate::document::{Document, FileError};

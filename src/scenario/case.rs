@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::axis::{Template, cpp_spelling};
 use super::expr::{Constant, EvalError, Scope, Use};
 use super::recipe::{Action, Step};
+use super::template::{Template, cpp_spelling};
 use super::{Axis, Origin, Scenario, Variant};
 use crate::Value;
 use crate::compile::{self, Unit};

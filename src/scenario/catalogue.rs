@@ -1,17 +1,13 @@
 //! The scenarios that can be named without a path.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::{fs, io};
 
 use itertools::Itertools;
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
 
 use super::{Origin, Scenario};
 use crate::document::FileError;
-
-const LOADING_THREADS: usize = 4;
 
 /// In the order that they are listed.
 const BUILT_IN: &[&str] = &[
@@ -44,7 +40,7 @@ const BUILT_IN: &[&str] = &[
 const MEASURING: [&str; 6] =
     ["bandwidth", "transfer", "latency", "launch-cost", "arithmetic", "shared-banks"];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Catalogue {
     pub scenarios: Vec<Arc<Scenario>>,
     /// The files that could not be read. They hide none of the others.
@@ -52,29 +48,25 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn built_in() -> Self {
-        Self::embedded(BUILT_IN.iter().chain(&MEASURING))
+    /// The built-in scenarios, which are parsed once.
+    pub fn built_in() -> &'static Self {
+        static PARSED: LazyLock<Catalogue> = LazyLock::new(|| {
+            let load =
+                |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
+            let (scenarios, problems) =
+                BUILT_IN.iter().chain(&MEASURING).map(load).partition_result();
+            Catalogue { scenarios, problems }
+        });
+        &PARSED
     }
 
-    pub fn measuring() -> Vec<Arc<Scenario>> {
-        Self::embedded(MEASURING.iter()).scenarios
-    }
-
-    fn embedded<'n>(names: impl Iterator<Item = &'n &'n str>) -> Self {
-        let load = |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
-        let names = names.collect_vec();
-        // Every command waits for this. The usual pool would start a thread for each processor.
-        let loaded: Vec<_> = match ThreadPoolBuilder::new().num_threads(LOADING_THREADS).build() {
-            Ok(pool) => pool.install(|| names.into_par_iter().map(load).collect()),
-            Err(_) => names.into_iter().map(load).collect(),
-        };
-        let (scenarios, problems) = loaded.into_iter().partition_result();
-        Self { scenarios, problems }
+    pub fn measuring() -> impl Iterator<Item = &'static Arc<Scenario>> {
+        MEASURING.into_iter().filter_map(|name| Self::built_in().get(name))
     }
 
     /// The built-in scenarios, and the user's own from `folder`.
     pub fn load(folder: Option<&Path>) -> Self {
-        let mut catalogue = Self::built_in();
+        let mut catalogue = Self::built_in().clone();
         if let Some(folder) = folder.filter(|folder| folder.exists()) {
             match Self::files_in(folder) {
                 Ok(files) => {

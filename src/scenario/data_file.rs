@@ -6,9 +6,9 @@ use std::{fs, io};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::axis::Template;
 use super::npy::{Array, Shape};
 use super::stamp::FileStamp;
+use super::template::Template;
 use super::{Axis, Elements, Type, Variant};
 use crate::document::{Diagnostic, Span};
 

@@ -6,15 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use bytes::Bytes;
 use lru::LruCache;
 
-use super::expr::{EvalError, Expr, Scope, Use};
-use super::recipe::Values;
-use super::{ElementGenerator, Type};
-use crate::compile::{Digest, digest_of};
+use crate::compile::Digest;
 
 /// The most that one worker keeps.
 const MAX_BYTES: usize = 512 << 20;
 
-/// Elements by their [fingerprint](ElementSource::fingerprint).
+/// Elements by their [fingerprint](super::ElementSource::fingerprint).
 pub struct ElementCache(Mutex<LruCache<Digest, Bytes>>);
 
 impl Default for ElementCache {
@@ -23,67 +20,22 @@ impl Default for ElementCache {
     }
 }
 
-/// Everything that is needed to compute the elements of a whole buffer.
-pub struct ElementSource<'a> {
-    pub values: &'a Values,
-    pub kind: Type,
-    pub len: usize,
-    /// Selects the elements to evaluate. The others are zero.
-    pub only: Option<&'a Expr>,
-    pub scope: &'a Scope<'a>,
-}
-
-impl ElementSource<'_> {
-    /// A digest of everything that the elements depend on. It is `None` if they are cheap to
-    /// compute, or depend on a kernel's results or instructions.
-    pub fn fingerprint(&self) -> Option<Digest> {
-        let Self { values, kind, len, only, scope } = *self;
-        let (formula, file) = match values {
-            Values::Each(expr) => (Some(expr), None),
-            Values::File(file) => (None, Some(file.version(scope.variant?)?)),
-            Values::List(..) => return None,
-        };
-        if len <= ElementGenerator::BATCH && !formula.is_some_and(Expr::has_sum) {
-            return None;
-        }
-        let mut variables = Vec::new();
-        let mut buffers = Vec::new();
-        for (name, usage) in formula.into_iter().chain(only).flat_map(Expr::uses) {
-            match usage {
-                Use::Variable => variables.push(scope.lookup(&name.text).ok()),
-                Use::Buffer => {
-                    // `result.NAME` has no slot.
-                    let buffer = &scope.buffers[scope.slot(&name.text)?];
-                    let contents = buffer.contents.as_deref()?;
-                    let digest = buffer.fingerprint.unwrap_or_else(|| blake3::hash(contents));
-                    buffers.push((buffer.kind.to_string(), digest));
-                }
-                Use::Function(_) if name.text == "kernel.emits" => return None,
-                Use::Function(_) => {}
-            }
-        }
-        // The seed of a `random()` depends on how many names are defined.
-        let shape = (kind.to_string(), len, scope.defined());
-        Some(digest_of(&(formula, file, only, shape, variables, buffers)))
+impl ElementCache {
+    /// A case has at least an input and an expectation, and the cache is of no use unless both fit.
+    pub fn takes(bytes: usize) -> bool {
+        bytes <= MAX_BYTES / 2
     }
 
-    pub fn evaluate(&self) -> Result<Bytes, EvalError> {
-        let Self { values, kind, len, only, scope } = *self;
-        let only = only.map(|only| scope.bind(only, None)).transpose()?;
-        let generator = ElementGenerator::new(values, kind, len, scope)?;
-        Ok(generator.collect_where(only.as_ref(), kind, 0..len, scope)?.into())
-    }
-
-    /// Returns the elements from the scope's cache, computing them first if need be. It is `None`
-    /// if they have no fingerprint or are too large to keep.
-    pub fn cached(&self) -> Result<Option<Bytes>, EvalError> {
-        // A case has at least an input and an expectation, and the cache is of no use unless both fit.
-        let bytes = self.len * self.kind.size();
-        let cache = self.scope.cache.filter(|_| bytes <= MAX_BYTES / 2);
-        let Some((cache, fingerprint)) = cache.zip(self.fingerprint()) else { return Ok(None) };
-        let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Returns the `bytes` bytes that have this fingerprint, computing them first if need be.
+    pub fn get_or_compute<E>(
+        &self,
+        fingerprint: Digest,
+        bytes: usize,
+        compute: impl FnOnce() -> Result<Bytes, E>,
+    ) -> Result<Bytes, E> {
+        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = cache.get(&fingerprint) {
-            return Ok(Some(known.clone()));
+            return Ok(known.clone());
         }
         // Small entries count as a megabyte, which bounds their number and so the cost of this sum.
         while cache.iter().map(|(_, kept)| kept.len().max(1 << 20)).sum::<usize>() + bytes
@@ -91,44 +43,8 @@ impl ElementSource<'_> {
         {
             cache.pop_lru();
         }
-        let elements = self.evaluate()?;
+        let elements = compute()?;
         cache.put(fingerprint, elements.clone());
-        Ok(Some(elements))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::scenario::expr::{Buffer, Constant};
-
-    const LEN: usize = ElementGenerator::BATCH + 1;
-
-    /// `in[i] * factor`, where `in` is `i + offset`, and `tile` is a name that neither uses.
-    fn product(cache: &ElementCache, [offset, factor, tile]: [i128; 3]) -> Bytes {
-        let kind = "int".parse().unwrap();
-        let mut scope = Scope::default();
-        scope.cache = Some(cache);
-        for (name, value) in [("offset", offset), ("factor", factor), ("tile", tile)] {
-            scope.define(name, Constant::Int(value));
-        }
-        let evaluate = |text, scope: &Scope<'_>| {
-            let values = Values::Each(Expr::parse(text, 0).unwrap());
-            let source = ElementSource { values: &values, kind, len: LEN, only: None, scope };
-            (source.cached().unwrap(), source.fingerprint())
-        };
-        let (contents, fingerprint) = evaluate("i + offset", &scope);
-        scope.buffers.push(Buffer { contents, fingerprint, ..Buffer::new("in", kind, LEN) });
-        evaluate("in[i] * factor", &scope).0.unwrap()
-    }
-
-    #[test]
-    fn elements_are_shared_exactly_when_all_that_they_use_is_the_same() {
-        let cache = ElementCache::default();
-        let first = product(&cache, [1, 2, 16]);
-        assert_eq!(product(&cache, [1, 2, 32]).as_ptr(), first.as_ptr());
-        assert_eq!(first[..4], 2_i32.to_le_bytes());
-        assert_eq!(product(&cache, [1, 3, 16])[..4], 3_i32.to_le_bytes());
-        assert_eq!(product(&cache, [5, 2, 16])[..4], 10_i32.to_le_bytes());
+        Ok(elements)
     }
 }

@@ -8,12 +8,9 @@ use rayon::prelude::*;
 use super::expr::{EvalError, EvalFrame, Formula, Point, Scope};
 use super::npy::Shape;
 use super::recipe::Values;
-use super::{Type, Variant, specialised};
+use super::{Elements, Type, Variant, specialised};
 use crate::device::POISON;
 use crate::document::{Diagnostic, Span};
-
-/// Values in their in-memory form.
-pub type Elements = Vec<u8>;
 
 /// Gives the value of any element of a buffer: its initial contents, or its expected ones.
 pub enum ElementGenerator<'a> {

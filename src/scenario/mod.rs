@@ -14,13 +14,13 @@ mod catalogue;
 mod checking;
 mod data_file;
 mod element_cache;
+mod element_source;
 mod elements;
 mod expected;
 pub mod expr;
 mod format;
 mod fp8;
 mod load;
-mod measure;
 pub mod npy;
 pub mod plan;
 mod ranking;
@@ -28,35 +28,42 @@ pub mod recipe;
 mod scaffold;
 mod selection;
 mod stamp;
+mod template;
 mod types;
 mod validate;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::axis::Template;
+use indexmap::IndexMap;
+
 use self::expr::Expr;
-use self::recipe::Recipe;
+use self::recipe::{Recipe, Template};
 use self::stamp::FileStamp;
+use crate::Value;
 use crate::compile::{Binary, Files, Input, Source, Target};
 use crate::document::Document;
 
-pub use axis::{Axis, Variant};
+pub use axis::Axis;
 pub use bare::BareCode;
 pub use case::{Case, Preparation};
 pub use catalogue::Catalogue;
-pub use element_cache::{ElementCache, ElementSource};
-pub use elements::{ElementGenerator, Elements, load_at};
+pub use element_cache::ElementCache;
+pub use element_source::ElementSource;
+pub use elements::{ElementGenerator, load_at};
 pub use expected::ExpectedFailures;
 pub use format::schema;
-pub use measure::SCALE;
+pub use recipe::SCALE;
 pub use scaffold::{names_source, scaffold, scaffold_for_source};
 pub use selection::{Assignment, Selected, Selection};
 pub(crate) use types::specialised;
-pub use types::{Scalar, Type};
+pub use types::{Elements, Scalar, Type};
 
 /// The most cases that one scenario may have.
 pub const MAX_CASES: usize = 1_000_000;
+
+/// One value of each axis.
+pub type Variant = IndexMap<String, Value>;
 
 /// How a scenario came to be known, which decides how a command line names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -358,6 +358,9 @@ impl FromStr for Type {
     }
 }
 
+/// Values in their in-memory form.
+pub type Elements = Vec<u8>;
+
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;

@@ -1,7 +1,6 @@
 //! Reports and reproducers on their way to a file or the clipboard. No file is ever replaced.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::state::Reading;
 use crate::device::DeviceInfo;
+use crate::document::create_new;
 use crate::engine::{CaseResult, Engine};
 use crate::report::{self, Report};
 use crate::scenario::Case;
@@ -100,16 +100,5 @@ async fn off_thread(
 }
 
 fn write_new(path: &Path, contents: &str) -> Result<(), String> {
-    let explain = |error: io::Error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            format!("nothing was saved: {} exists already; choose another name", path.display())
-        }
-        _ => format!("cannot write {}: {error}", path.display()),
-    };
-    let mut file = File::create_new(path).map_err(explain)?;
-    file.write_all(contents.as_bytes()).map_err(|error| {
-        // Half a file could be taken for a whole one.
-        let _ = fs::remove_file(path);
-        explain(error)
-    })
+    create_new(path, contents.as_bytes()).map_err(|error| error.summary)
 }

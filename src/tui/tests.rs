@@ -35,7 +35,7 @@ struct Replay {
 fn explorer(terms: &[&str]) -> App {
     let terms = terms.iter().map(ToString::to_string).collect();
     let (selected, problems) =
-        Selection { terms, ..Selection::default() }.resolve(&Catalogue::built_in()).unwrap();
+        Selection { terms, ..Selection::default() }.resolve(Catalogue::built_in()).unwrap();
     let options = RunOptions::once(Duration::from_secs(1));
     App::new(Start {
         selected,

@@ -193,8 +193,8 @@ fn reports_and_reproducers_are_saved_and_replace_nothing() {
 
     // Ctrl-u clears the suggested name.
     for (keys, answer) in [
-        ("s\x15report.json\r", "report.json exists already"),
-        ("S\x15k.hip\r", "k.hip exists already"),
+        ("s\x15report.json\r", "report.json: already exists"),
+        ("S\x15k.hip\r", "k.hip: already exists"),
         ("s\x15notes.txt\r", "must end in .json or .md"),
         ("s\x15absent/a.json\r", "cannot write absent/a.json"),
         ("s\x15notes.md\r", "saved 1 result in notes.md"),

@@ -40,9 +40,9 @@ fn each_module_uses_only_those_that_the_manual_lists_after_it() {
 /// By each module's path, the names that it imports, with the path that each comes from.
 type Imports = BTreeMap<String, Vec<(String, String)>>;
 
-fn imports_under(folder: &str) -> Imports {
+fn imports() -> Imports {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/");
-    let files = glob::glob(&format!("{}{folder}/**/*.rs", glob::Pattern::escape(source))).unwrap();
+    let files = glob::glob(&format!("{}**/*.rs", glob::Pattern::escape(source))).unwrap();
     let statement = Regex::new(r"(?m)^(?:pub\S* )?use ([\w:]+::)\{?([^;}]*)").unwrap();
     let mut imports = Imports::new();
     for file in files.flatten() {
@@ -87,23 +87,36 @@ fn absolute(module: &str, path: &str) -> String {
     parts.join("::") + "::"
 }
 
-#[test]
-fn files_do_not_import_each_other_in_a_circle() {
-    for folder in ["cli", "compile", "engine", "reproducer", "scenario/expr", "tui"] {
-        let imports = imports_under(folder);
-        let mut graph = BTreeMap::<_, BTreeSet<_>>::new();
-        for (module, names) in &imports {
-            let used = names.iter().filter_map(|(_, path)| definer(path, &imports));
-            graph.insert(module, used.filter(|used| *used != module).collect());
-        }
-        assert!(graph.values().flatten().count() > 10, "too few imports were found in {folder}");
-        // A file that imports none of the rest, or that none of them imports, is in no circle.
-        while let Some(&free) = graph.keys().find(|file| {
-            !graph[**file].iter().any(|used| graph.contains_key(used))
-                || !graph.values().any(|used| used.contains(**file))
-        }) {
-            graph.remove(free);
-        }
-        assert!(graph.is_empty(), "there is a circle among {:?}", graph.keys());
+/// For each file or folder that is directly in `folder`, the others there that it imports from.
+/// The folder's own `mod.rs` is left out, since a type's methods may be spread over its files.
+fn imports_among(folder: &str, imports: &Imports) -> BTreeMap<String, BTreeSet<String>> {
+    let entry = |module: &str| {
+        Some(module.strip_prefix(folder)?.strip_prefix("::")?.split("::").next()?.to_owned())
+    };
+    let mut graph = BTreeMap::<_, BTreeSet<_>>::new();
+    for (module, names) in imports {
+        let Some(own) = entry(module) else { continue };
+        let used = names.iter().filter_map(|(_, path)| entry(definer(path, imports)?));
+        graph.entry(own.clone()).or_default().extend(used.filter(|used| *used != own));
     }
+    graph
+}
+
+#[test]
+fn the_parts_of_a_folder_do_not_import_each_other_in_a_circle() {
+    let imports = imports();
+    let mut edges = 0;
+    for folder in imports.keys() {
+        let mut graph = imports_among(folder, &imports);
+        edges += graph.values().flatten().count();
+        // A part that imports none of the rest, or that none of them imports, is in no circle.
+        while let Some(free) = graph.keys().find(|part| {
+            !graph[*part].iter().any(|used| graph.contains_key(used))
+                || !graph.values().any(|used| used.contains(*part))
+        }) {
+            graph.remove(&free.clone());
+        }
+        assert!(graph.is_empty(), "in {folder} there is a circle among {graph:?}");
+    }
+    assert!(edges > 500, "only {edges} imports were found");
 }

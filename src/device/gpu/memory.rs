@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use memmap2::MmapMut;
 
 use super::api::{Address, Api};
-use super::spares::{Spare, Spares};
+use super::spares::{MemoryBlock, Spare, Spares};
 use super::{Gpu, existing};
 use crate::compile::Digest;
 use crate::device::command::{Allocation, BufferId, Place, Region, Stream, Work};
@@ -25,18 +25,6 @@ const ADVISE_COARSE_GRAIN: c_int = 100; // hipMemAdviseSetCoarseGrain
 /// Drivers clear freed memory in the background, which took a sixth of an H100's bandwidth from the
 /// kernels that followed. This is a fifth of that card's rate, to allow for slower ones.
 const CLEARED_BYTES_PER_SECOND: f64 = 100e9;
-
-/// Memory as the runtime gave it.
-pub struct MemoryBlock {
-    pub kind: MemoryKind,
-    pub gpu: u16,
-    pub bytes: usize,
-    pub address: Address,
-    /// Null unless the CPU reads and writes the block directly.
-    pub host: *mut u8,
-    /// The pages of pageable memory, which the runtime knows nothing of.
-    _pages: Option<MmapMut>,
-}
 
 pub struct GpuBuffer {
     pub block: MemoryBlock,

@@ -4,10 +4,23 @@
 use std::collections::VecDeque;
 
 use itertools::Itertools;
+use memmap2::MmapMut;
 
-use super::memory::MemoryBlock;
+use super::api::Address;
 use crate::compile::Digest;
 use crate::device::MemoryKind;
+
+/// Memory as the runtime gave it.
+pub struct MemoryBlock {
+    pub kind: MemoryKind,
+    pub gpu: u16,
+    pub bytes: usize,
+    pub address: Address,
+    /// Null unless the CPU reads and writes the block directly.
+    pub host: *mut u8,
+    /// The pages of pageable memory, which the runtime knows nothing of.
+    pub _pages: Option<MmapMut>,
+}
 
 pub struct Spare {
     pub block: MemoryBlock,

@@ -1,8 +1,9 @@
 //! One block's threads, which take turns on one system thread.
 
 use super::checker::Checker;
-use super::grid::Processor;
-use super::thread::{Position, Stop, Thread};
+use super::library::Position;
+use super::processor::Processor;
+use super::thread::{Stop, Thread};
 use super::wave::{self, Group, Lane, Operation, Point, Wait};
 use crate::device::{DeviceError, Dim, POISON, Result};
 

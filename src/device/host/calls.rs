@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use super::capture::Capture;
 use super::checker::{Checker, Origin, Queue, Verdict};
+use super::launch;
 use super::memory::{self, Memory};
+use super::processor::MAX_RESIDENT_THREADS;
 use super::status::{self, failure, require};
 use super::{Host, grid};
 use crate::device::command::{
@@ -241,14 +243,14 @@ impl Host {
         {
             return Err(failure("the launch", status::COOPERATIVE_TOO_LARGE));
         }
-        if cooperative && blocks * threads > grid::MAX_RESIDENT_THREADS {
-            let most = grid::MAX_RESIDENT_THREADS;
+        if cooperative && blocks * threads > MAX_RESIDENT_THREADS {
+            let most = MAX_RESIDENT_THREADS;
             return Err(DeviceError::Unsupported(format!(
                 "the host holds no cooperative grid of more than {most} threads"
             )));
         }
         let library = self.library()?;
-        let launch = grid::Launch {
+        let launch = launch::Launch {
             library,
             entry: library.entry(kernel)?,
             shape,

@@ -4,49 +4,26 @@
 //! started beside it, since it may be waiting for any of them.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::block::{AbsentLanes, Block, Status};
 use super::checker::Checker;
-use super::library::{Entry, Library};
-use super::thread::{Context, IdleThreads, Position};
-use super::wave::Chooser;
-use crate::compile::HOST_SHARED_GUARD;
-use crate::device::{DeviceError, Dim, Launch as Shape, POISON, Result};
+use super::launch::{Launch, block_at};
+use super::processor::{MAX_RESIDENT_THREADS, Processor};
+use crate::device::{DeviceError, Result};
 
-/// Each waiting thread's stack takes two of the 65,530 mappings that Linux allows a process.
-pub const MAX_RESIDENT_THREADS: u64 = 24 << 10;
 /// After this many rounds in which no block finished, the grid counts as stuck.
 const IDLE_ROUNDS: u32 = 64;
 /// What absent lanes give in trials: zero as on AMD, and a large number of the other sign than poison.
 const ABSENT_VALUES: [u64; 2] = [0, 0x5b5b_5b5b_5b5b_5b5b];
 
-pub struct Launch<'a> {
-    pub library: &'a Library,
-    pub entry: Entry,
-    pub shape: Shape,
-    pub wave_size: usize,
-    pub arguments: &'a [u8],
-    pub is_cooperative: bool,
-}
-
-/// The block that begins after `turn` others. Mistakes are mostly at the edges, so the last comes second.
-pub fn block_at(grid: Dim, turn: u64) -> Dim {
-    grid.point(match turn {
-        0 => 0,
-        1 => grid.volume() - 1,
-        _ => turn - 1,
-    })
-}
-
 pub fn run(launch: &Launch<'_>, checker: &RefCell<Checker>) -> Result<()> {
     let turns = AtomicU64::new(0);
-    let mut processor = Processor::new(launch, Some(checker), &turns)?;
+    let mut scheduler = Scheduler::new(launch, Some(checker), &turns)?;
     launch.library.set_hooks(checker.borrow().is_watching());
     while checker.borrow().is_watching() || launch.is_cooperative {
-        if checker.borrow().is_abandoned() || !processor.advance(MAX_RESIDENT_THREADS)? {
+        if checker.borrow().is_abandoned() || !scheduler.advance(MAX_RESIDENT_THREADS)? {
             return Ok(());
         }
     }
@@ -65,67 +42,35 @@ pub fn run(launch: &Launch<'_>, checker: &RefCell<Checker>) -> Result<()> {
         for _ in 1..processors {
             scope.spawn(|_| {
                 report(
-                    Processor::new(launch, None, &turns).and_then(|mut other| other.finish(room)),
+                    Scheduler::new(launch, None, &turns).and_then(|mut other| other.finish(room)),
                 )
             });
         }
-        report(processor.finish(room));
+        report(scheduler.finish(room));
     });
     outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// One system thread's share of a launch.
-pub struct Processor<'a> {
-    pub launch: &'a Launch<'a>,
-    pub context: Context<'a>,
-    pub position: *mut Position,
-    pub chooser: Chooser<'a>,
-    pub idle: IdleThreads,
-    /// Each thread's place in a block, by its index.
-    pub places: Vec<Dim>,
+/// Chooses the block that one processor runs next.
+struct Scheduler<'a> {
+    /// These come first, so that their threads are dropped before the processor that they refer to.
+    resident: Vec<(Block, Status)>,
+    processor: Processor<'a>,
     /// How many blocks have been begun, by all processors.
     turns: &'a AtomicU64,
-    /// The addresses of shared memory. The last are the dynamic part and its guard.
-    shared: Vec<Range<usize>>,
-    resident: Vec<(Block, Status)>,
     /// How many blocks may become resident before the stalled ones are tried again.
     next_round_at: usize,
     idle_rounds: u32,
 }
 
-impl<'a> Processor<'a> {
+impl<'a> Scheduler<'a> {
     fn new(
         launch: &'a Launch<'a>,
         checker: Option<&'a RefCell<Checker>>,
         turns: &'a AtomicU64,
     ) -> Result<Self> {
-        let library = launch.library;
-        let base = library.thread_memory()?;
-        let dynamic = library.dynamic_shared.addresses.start;
-        let dynamic = dynamic..dynamic + launch.shape.shared as usize + HOST_SHARED_GUARD;
-        let shared = library.shared.iter().map(|array| array.addresses.clone()).chain([dynamic]);
-        let block = launch.shape.block;
-        let share = MAX_RESIDENT_THREADS as usize / 4 / rayon::current_num_threads();
-        Ok(Self {
-            launch,
-            context: Context { entry: launch.entry, arguments: launch.arguments.as_ptr(), checker },
-            position: (base + library.position_offset) as *mut Position,
-            chooser: Chooser::new(&library.sources),
-            idle: IdleThreads::new(share.max(block.volume() as usize)),
-            places: (0..block.volume()).map(|index| block.point(index)).collect(),
-            turns,
-            shared: shared.map(|offsets| base + offsets.start..base + offsets.end).collect(),
-            resident: Vec::new(),
-            next_round_at: 2,
-            idle_rounds: 0,
-        })
-    }
-
-    /// Tells the checker, if it is still watching.
-    #[inline(always)]
-    pub fn checker<T>(&self, tell: impl FnOnce(&mut Checker) -> T) -> Option<T> {
-        let mut checker = self.context.checker?.borrow_mut();
-        if checker.is_watching() { Some(tell(&mut checker)) } else { None }
+        let processor = Processor::new(launch, checker)?;
+        Ok(Self { resident: Vec::new(), processor, turns, next_round_at: 2, idle_rounds: 0 })
     }
 
     fn finish(&mut self, room: u64) -> Result<()> {
@@ -135,8 +80,8 @@ impl<'a> Processor<'a> {
 
     /// Does some work with at most `room` threads resident. Gives `false` once there is none left.
     fn advance(&mut self, room: u64) -> Result<bool> {
-        let shape = self.launch.shape;
-        let has_room = self.launch.is_cooperative
+        let shape = self.processor.launch.shape;
+        let has_room = self.processor.launch.is_cooperative
             || (self.resident.len() as u64) < (room / shape.block.volume()).max(2);
         let turn = has_room.then(|| self.turns.fetch_add(1, Ordering::Relaxed));
         if let Some(turn) = turn.filter(|&turn| turn < shape.grid.volume()) {
@@ -150,11 +95,11 @@ impl<'a> Processor<'a> {
             self.idle_rounds += 1;
             // The thread that they wait for may be one that was stopped.
             if self.idle_rounds > 2 * IDLE_ROUNDS
-                && self.checker(|checker| checker.has_killed()) == Some(true)
+                && self.processor.checker(|checker| checker.has_killed()) == Some(true)
             {
                 return Ok(false);
             }
-            self.checker(Checker::check_time);
+            self.processor.checker(Checker::check_time);
             std::thread::yield_now();
         }
         let has_all = turn.is_some_and(|turn| turn >= shape.grid.volume());
@@ -163,9 +108,9 @@ impl<'a> Processor<'a> {
     }
 
     fn begin(&mut self, mut block: Block) -> Result<()> {
-        self.checker(|checker| checker.begin_block(block.turn));
-        self.poison_shared();
-        let status = block.run(self, false)?;
+        self.processor.checker(|checker| checker.begin_block(block.turn));
+        self.processor.poison_shared();
+        let status = block.run(&mut self.processor, false)?;
         if status == Status::Finished {
             self.try_absent_lanes(&block)?;
         }
@@ -178,7 +123,7 @@ impl<'a> Processor<'a> {
             has_all && self.resident.iter().all(|(_, status)| *status == Status::AtGridBarrier);
         if passes_barrier {
             self.idle_rounds = 0;
-            self.checker(Checker::grid_barrier);
+            self.processor.checker(Checker::grid_barrier);
         }
         let mut blocks = std::mem::take(&mut self.resident);
         // Blocks mostly wait for earlier ones, and the last block of the grid was begun early.
@@ -188,17 +133,17 @@ impl<'a> Processor<'a> {
                 self.resident.push((block, status));
                 continue;
             }
-            self.checker(|checker| checker.resume_block(block.turn));
+            self.processor.checker(|checker| checker.resume_block(block.turn));
             let mut saved = &block.saved_shared[..];
-            for part in self.shared_memory() {
+            for part in self.processor.shared_memory() {
                 let (own, rest) = saved.split_at(part.len());
                 part.copy_from_slice(own);
                 saved = rest;
             }
             if passes_barrier {
-                block.pass_barrier(self);
+                block.pass_barrier(&mut self.processor);
             }
-            let status = block.run(self, self.idle_rounds > IDLE_ROUNDS)?;
+            let status = block.run(&mut self.processor, self.idle_rounds > IDLE_ROUNDS)?;
             self.set_aside(block, status)?;
         }
         self.next_round_at = 2 * self.resident.len().max(1);
@@ -208,68 +153,41 @@ impl<'a> Processor<'a> {
     fn set_aside(&mut self, mut block: Block, status: Status) -> Result<()> {
         if status == Status::Finished {
             self.idle_rounds = 0;
-            self.checker(Checker::end_block);
-            return self.check_guard();
+            self.processor.checker(Checker::end_block);
+            return self.processor.check_guard();
         }
-        if status == Status::AtGridBarrier && !self.launch.is_cooperative {
+        if status == Status::AtGridBarrier && !self.processor.launch.is_cooperative {
             return Err(DeviceError::Violation(
                 "the kernel waits for its whole grid, which needs a cooperative launch".into(),
             ));
         }
-        self.checker(|checker| checker.suspend_block(block.turn));
+        self.processor.checker(|checker| checker.suspend_block(block.turn));
         block.saved_shared.clear();
-        for part in self.shared_memory() {
+        for part in self.processor.shared_memory() {
             block.saved_shared.extend_from_slice(part);
         }
         self.resident.push((block, status));
         Ok(())
     }
 
-    fn shared_memory(&mut self) -> impl Iterator<Item = &mut [u8]> {
-        // SAFETY: these are disjoint parts of this system thread's own memory, and no kernel is running on it.
-        self.shared.iter().map(|part| unsafe {
-            std::slice::from_raw_parts_mut(part.start as *mut u8, part.len())
-        })
-    }
-
-    /// A GPU's shared memory starts as rubbish, and a kernel that relies on zeros must not pass here.
-    fn poison_shared(&mut self) {
-        for part in self.shared_memory() {
-            part.fill(POISON);
-        }
-    }
-
-    /// Notices an overrun of the dynamic shared memory where the checker was not watching.
-    fn check_guard(&mut self) -> Result<()> {
-        let bytes = self.launch.shape.shared;
-        if self
-            .shared_memory()
-            .last()
-            .is_some_and(|dynamic| dynamic.ends_with(&[POISON; HOST_SHARED_GUARD]))
-        {
-            return Ok(());
-        }
-        Err(DeviceError::Violation(format!(
-            "the kernel wrote past the {bytes} bytes of dynamic shared memory that it was launched with"
-        )))
-    }
-
     /// Reading an absent lane is common and harmless, unless the value matters. To see whether it
     /// does, the block runs again with other values, and what it writes is compared.
     fn try_absent_lanes(&mut self, block: &Block) -> Result<()> {
         for &(thread, wait) in &block.absent_reads {
-            let Some(written) = self.checker(|checker| checker.begin_trials(wait.caller)).flatten()
+            let Some(written) =
+                self.processor.checker(|checker| checker.begin_trials(wait.caller)).flatten()
             else {
                 continue;
             };
             let mut differs = |absent| {
-                self.poison_shared();
+                self.processor.poison_shared();
                 let mut again =
-                    Block::new(block.turn, block_at(self.launch.shape.grid, block.turn));
+                    Block::new(block.turn, block_at(self.processor.launch.shape.grid, block.turn));
                 again.absent = absent;
-                let is_finished = again.run(self, false)? == Status::Finished;
+                let is_finished = again.run(&mut self.processor, false)? == Status::Finished;
                 Ok::<_, DeviceError>(
-                    self.checker(Checker::undo_trial)
+                    self.processor
+                        .checker(Checker::undo_trial)
                         .flatten()
                         .is_none_or(|other| !is_finished || other != written),
                 )
@@ -280,7 +198,8 @@ impl<'a> Processor<'a> {
             }
             // A block that reads the clock differs every time.
             let matters = matters && !differs(None)?;
-            self.checker(|checker| checker.end_trials(&written, matters.then_some((thread, wait))));
+            self.processor
+                .checker(|checker| checker.end_trials(&written, matters.then_some((thread, wait))));
             if matters {
                 break;
             }

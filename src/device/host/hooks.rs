@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::checker::{AccessKind, Checker, Order, Subscript, Verdict};
+use super::library::Library;
 use super::thread::Running;
 use super::wave::{Operation, Wait};
 
 #[repr(C)]
-pub struct Hooks {
+struct Hooks {
     /// For each of the first three kinds of access. They are `None` while nothing is checked.
     plain_access: [Option<extern "C" fn(usize, usize, usize)>; 3],
     strong_access: unsafe extern "C" fn(usize, usize, AccessKind, usize, u64),
@@ -26,7 +27,7 @@ pub struct Hooks {
 }
 
 impl Hooks {
-    pub fn new(is_watched: bool) -> Self {
+    fn new(is_watched: bool) -> Self {
         Self {
             plain_access: [word_access::<false>, word_access::<true>, bulk_read]
                 .map(|hook| is_watched.then_some(hook)),
@@ -41,6 +42,14 @@ impl Hooks {
             may_print,
             assertion_failed,
         }
+    }
+}
+
+impl Library {
+    /// Says whether plain accesses are to be reported. No kernel may be running on another system thread.
+    pub fn set_hooks(&self, is_watched: bool) {
+        // SAFETY: `host.h` gives the variable this type, and only kernels read it.
+        unsafe { (self.hooks as *mut Hooks).write_volatile(Hooks::new(is_watched)) };
     }
 }
 

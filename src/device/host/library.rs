@@ -1,6 +1,7 @@
 //! A program, loaded as a library.
 
 use std::error::Error;
+use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
@@ -10,12 +11,11 @@ use std::sync::Arc;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::hooks::Hooks;
 use super::source::SourceMap;
 use super::status;
 use crate::compile::{HOST_POSITION, Program};
 use crate::device::command::KernelId;
-use crate::device::{DeviceError, ErrorCode, Result};
+use crate::device::{DeviceError, Dim, ErrorCode, Result};
 use crate::vendor::LoadError;
 
 const HOOKS: &str = "hipscope_hooks";
@@ -24,11 +24,23 @@ const DYNAMIC_SHARED: &str = "hipscope_dynamic_shared";
 /// Runs one thread of a kernel.
 pub type Entry = unsafe extern "C" fn(arguments: *const u8);
 
+/// What a kernel reads as `threadIdx` and the like.
+#[repr(C)]
+pub struct Position {
+    pub thread: Dim,
+    pub block: Dim,
+    pub block_size: Dim,
+    pub grid_size: Dim,
+    pub wave_size: c_int,
+    pub lane: u32,
+}
+
 pub struct Library {
     pub program: Arc<Program>,
     pub sources: SourceMap,
     entries: Vec<Entry>,
-    hooks: usize,
+    /// The address of the table through which kernels call hipscope.
+    pub hooks: usize,
     /// The `__device__` and `__constant__` variables.
     pub variables: Vec<Variable>,
     /// The library's constants, such as literals and tables of virtual functions.
@@ -69,7 +81,7 @@ impl Library {
         // is kept with them so that it outlives them.
         let (handle, hooks, entries) = unsafe {
             let handle = libloading::Library::new(link.path()).map_err(LoadError::from)?;
-            let hooks: *mut Hooks = *handle.get(HOOKS)?;
+            let hooks: *mut c_void = *handle.get(HOOKS)?;
             let entries =
                 program.kernels.iter().map(|kernel| handle.get(&kernel.symbol).map(|entry| *entry));
             let entries = entries.collect::<std::result::Result<_, _>>()?;
@@ -93,8 +105,7 @@ impl Library {
             .collect();
         let dynamic_start = offset(DYNAMIC_SHARED)?;
         let position_offset = offset(HOST_POSITION)?;
-        let mut thread_state =
-            vec![span(position_offset, size_of::<super::thread::Position>() as u64)];
+        let mut thread_state = vec![span(position_offset, size_of::<Position>() as u64)];
         let (mut variables, mut shared, mut dynamic_names) = (Vec::new(), Vec::new(), Vec::new());
         for symbol in elf.symbols() {
             let name = symbol.name().unwrap_or_default();
@@ -143,12 +154,6 @@ impl Library {
             has_shuffles: elf.symbol_by_name("hipscope_shuffle").is_some(),
             handle,
         })
-    }
-
-    /// Says whether plain accesses are to be reported. No kernel may be running on another system thread.
-    pub fn set_hooks(&self, is_watched: bool) {
-        // SAFETY: the variable has this type, and only kernels read it.
-        unsafe { (self.hooks as *mut Hooks).write_volatile(Hooks::new(is_watched)) };
     }
 
     /// Where the library's thread-local memory starts for the calling system thread.

@@ -9,9 +9,11 @@ mod capture;
 mod checker;
 mod grid;
 mod hooks;
+mod launch;
 mod library;
 mod memory;
 mod pages;
+mod processor;
 mod source;
 mod status;
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! A kernel's thread, run as a coroutine.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,7 +10,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use super::checker::{AccessKind, Checker};
 use super::library::Entry;
 use super::wave::{Operation, Wait};
-use crate::device::{DeviceError, Dim, Result};
+use crate::device::{DeviceError, Result};
 
 const STACK_BYTES: usize = 512 << 10;
 /// How many accesses make a long turn. A thread that waits in a way that is not recognised gives way then.
@@ -26,17 +25,6 @@ const READS_IN_A_ROW: u32 = 1024;
 thread_local! {
     static IDLE: Cell<Vec<Thread>> = const { Cell::new(Vec::new()) };
     static RUNNING: Cell<*const Running<'static>> = const { Cell::new(ptr::null()) };
-}
-
-/// What a kernel reads as `threadIdx` and the like.
-#[repr(C)]
-pub struct Position {
-    pub thread: Dim,
-    pub block: Dim,
-    pub block_size: Dim,
-    pub grid_size: Dim,
-    pub wave_size: c_int,
-    pub lane: u32,
 }
 
 /// What the threads on one system thread share. It outlives them.

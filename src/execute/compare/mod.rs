@@ -89,7 +89,8 @@ impl Comparison<'_> {
         let Some(values) = expected.values() else { return Ok(None) };
         let &Buffer { kind, len, .. } = self.buffer;
         let only = self.expectation.only.as_ref();
-        ElementSource { values, kind, len, only, scope: self.scope }.cached()
+        let source = ElementSource { values, kind, len, only, scope: self.scope };
+        source.fingerprint().map_or(Ok(None), |fingerprint| source.cached(fingerprint))
     }
 
     pub fn holds(&self, condition: &Expr, device: &mut dyn Device) -> Result<Option<Check>, Stop> {

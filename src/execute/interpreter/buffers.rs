@@ -14,12 +14,12 @@ impl Interpreter<'_, '_> {
         for number in 0..self.plan.streams.len() {
             let options = self.plan.streams[number];
             let gpu = options.gpu.filter(|_| self.host_kernels.is_none());
-            self.command(Command::CreateStream(number, StreamOptions { gpu, ..options }))?;
+            self.device.command(Command::CreateStream(number, StreamOptions { gpu, ..options }))?;
         }
         for id in (0..self.plan.buffers.len()).map(BufferId) {
             let buffer = &self.plan.buffers[id.0];
             if buffer.recipe.is_none() {
-                self.command(Command::BindVariable(
+                self.device.command(Command::BindVariable(
                     id,
                     self.plan.scope.buffers[id.0].name.clone(),
                 ))?;
@@ -80,7 +80,7 @@ impl Interpreter<'_, '_> {
             contents::upload(self.device, id, buffer, &[], Accessor::Step { stream, line })?;
         }
         if line > 0 && stream.is_none() && !self.plan.streams.is_empty() {
-            self.command(Command::Synchronize(Work::Stream(Stream::Null)))?;
+            self.device.command(Command::Synchronize(Work::Stream(Stream::Null)))?;
         }
         Ok(())
     }

@@ -19,9 +19,7 @@ use super::sampling::Samples;
 use super::trace::Trace;
 use super::{Observations, Progress, Stop};
 use crate::Value;
-use crate::device::command::{
-    Accessor, BufferId, Call, Command, EventId, KernelId, Question, Work,
-};
+use crate::device::command::{Accessor, BufferId, Command, EventId, KernelId, Question, Work};
 use crate::device::{Device, DeviceError, MemoryKind};
 use crate::scenario::plan::{Instruction, Plan};
 use crate::scenario::recipe::Quirk;
@@ -179,7 +177,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
 
     fn issue_once(&mut self, instructions: &[Instruction<'a>]) -> Result<bool, Stop> {
         let [start, end] = [0, 1].map(|number| self.own_event(number));
-        self.command(Command::Record(start))?;
+        self.device.command(Command::Record(start))?;
         if !self.issue(instructions, 0..instructions.len())? {
             return Ok(false);
         }
@@ -187,7 +185,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         if !self.plan.streams.is_empty() {
             self.wait_for_device()?;
         }
-        self.command(Command::Record(end))?;
+        self.device.command(Command::Record(end))?;
         self.wait_for_device()?;
         self.milliseconds = Some(self.milliseconds_between(start, end)?);
         Ok(true)
@@ -215,11 +213,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
         }
     }
 
-    fn command(&mut self, command: Command) -> Result<(), DeviceError> {
-        self.device.issue(&Call { command, stream: None, line: 0 })
-    }
-
     fn wait_for_device(&mut self) -> Result<(), DeviceError> {
-        self.command(Command::Synchronize(Work::Device)).map_err(DeviceError::into_fault)
+        self.device.command(Command::Synchronize(Work::Device)).map_err(DeviceError::into_fault)
     }
 }

@@ -102,8 +102,8 @@ impl<'a> Interpreter<'_, 'a> {
             gpu: self.plan.buffers[id.0].gpu,
         };
         let whole = |buffer| Region { start: Place { buffer, offset: 0 }, bytes, rows: None };
-        self.command(Command::Allocate(copy, Box::new(allocation)))?;
-        self.command(Command::Copy { from: whole(id), to: whole(copy) })?;
+        self.device.command(Command::Allocate(copy, Box::new(allocation)))?;
+        self.device.command(Command::Copy { from: whole(id), to: whole(copy) })?;
         Ok(Command::Copy { from: whole(copy), to: whole(id) })
     }
 
@@ -145,7 +145,7 @@ impl<'a> Interpreter<'_, 'a> {
             self.on_stream(repetition.lead, restore.clone())?;
         }
         if repetition.has_cpu_writes {
-            self.command(Command::Synchronize(Work::Stream(repetition.lead)))?;
+            self.device.command(Command::Synchronize(Work::Stream(repetition.lead)))?;
         }
         Ok(repetition.has_cpu_writes || !repetition.restores.is_empty())
     }

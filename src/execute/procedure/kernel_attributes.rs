@@ -3,8 +3,8 @@
 use crate::Value;
 use crate::device::command::{AttributeQuery, QueryApi, Question};
 use crate::device::{Attribute, ErrorCode};
-use crate::execute::runner::Runner;
-use crate::execute::{Stop, kernel_id};
+use crate::execute::Stop;
+use crate::execute::runner::{Runner, kernel_id};
 use crate::scenario::recipe::{Action, ExpectedError, Query, Recipe};
 
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::EnumString)]

@@ -3,8 +3,8 @@
 use super::Attempt;
 use super::search::search;
 use crate::device::{Dim, Launch};
-use crate::execute::runner::Runner;
-use crate::execute::{Check, Stop, kernel_id};
+use crate::execute::runner::{Runner, kernel_id};
+use crate::execute::{Check, Stop};
 use crate::scenario::recipe::Recipe;
 
 /// The largest grid that is really run. Larger ones would take too long.

@@ -9,12 +9,12 @@ use itertools::{Itertools, iproduct};
 
 use crate::Value;
 use crate::device::command::{
-    Accessor, Allocation, Arguments, BufferId, Call, Command, KernelId, KernelLaunch, Place,
-    Question, Work,
+    Accessor, Allocation, Arguments, BufferId, Command, KernelId, KernelLaunch, Place, Question,
+    Work,
 };
 use crate::device::{Dim, Launch, MemoryKind};
-use crate::execute::runner::Runner;
-use crate::execute::{Check, Mismatch, Mismatches, Phase, Progress, Stop, kernel_id};
+use crate::execute::runner::{Runner, kernel_id};
+use crate::execute::{Check, Mismatch, Mismatches, Phase, Progress, Stop};
 use crate::text;
 use crate::vendor::Backend;
 
@@ -74,7 +74,7 @@ impl Runner<'_> {
                 push_numbers(&mut arguments, [piece.start, total]);
                 self.launch(verify, piece, arguments)?;
             }
-            self.issue(Command::Synchronize(Work::Device))?;
+            self.device.command(Command::Synchronize(Work::Device))?;
         }
 
         let mut bytes = [0; LOG_BYTES];
@@ -134,7 +134,7 @@ impl Runner<'_> {
             fingerprint: None,
             gpu: None,
         };
-        self.issue(Command::Allocate(place.buffer, Box::new(allocation)))
+        Ok(self.device.command(Command::Allocate(place.buffer, Box::new(allocation)))?)
     }
 
     fn launch(
@@ -146,11 +146,7 @@ impl Runner<'_> {
         let grid = Dim::linear(piece.blocks as u32);
         let shape = Launch { grid, block: Dim::linear(THREADS as u32), shared: 0 };
         let launch = KernelLaunch { kernel, shape, arguments, cooperative: false, opt_in: false };
-        self.issue(Command::Launch(Box::new(launch)))
-    }
-
-    fn issue(&mut self, command: Command) -> Result<(), Stop> {
-        Ok(self.device.issue(&Call { command, stream: None, line: 0 })?)
+        Ok(self.device.command(Command::Launch(Box::new(launch)))?)
     }
 
     fn kernel_at(&self, index: usize) -> Result<KernelId, Stop> {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::axis::Template;
 use super::expr::{Constant, EvalError, Expr};
 use super::format::{At, AxisValues, File, OneOrMany};
 use super::recipe::Action;
+use super::template::Template;
 use super::{Axis, MAX_CASES, Origin, Scenario, Type, validate};
 use crate::Value;
 use crate::compile::{Binary, Code, Input, Source};

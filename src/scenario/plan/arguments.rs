@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use itertools::Itertools;
 
-use super::inputs::{BLOCK, GRID, SHARED};
 use super::unroll::Unroller;
-use super::{Plan, RESIDENT_BLOCKS, Result, refuse};
+use super::{BLOCK, GRID, Plan, RESIDENT_BLOCKS, Result, SHARED, refuse};
 use crate::compile::{Class, Number, Parameter};
 use crate::device::command::{Arguments, Command, KernelId, KernelLaunch, Place, Question, Stream};
 use crate::device::{Launch, MemoryKind};

@@ -1,6 +1,6 @@
 //! What a case has before its first step: scalars, structs, buffers and the sizes of `[launch]`.
 
-use super::{Packed, Plan, PlannedBuffer, Result, refuse, unless_pending};
+use super::{BLOCK, GRID, Packed, Plan, PlannedBuffer, Result, SHARED, refuse, unless_pending};
 use crate::compile::Class;
 use crate::device::command::{BufferId, Place};
 use crate::device::{Dim, MemoryKind};
@@ -15,9 +15,6 @@ use crate::text;
 
 /// The most that one case's buffers may hold together.
 const MAX_BYTES: usize = 8 << 30;
-pub(super) const GRID: [&str; 3] = ["grid.x", "grid.y", "grid.z"];
-pub(super) const BLOCK: [&str; 3] = ["block.x", "block.y", "block.z"];
-pub(super) const SHARED: [&str; 1] = ["launch.shared"];
 
 impl<'a> Plan<'a> {
     pub(super) fn evaluate_inputs(&mut self) -> Result {
@@ -167,8 +164,10 @@ impl<'a> Plan<'a> {
             );
         }
         let source = ElementSource { values, kind, len, only: None, scope: &self.scope };
-        let contents = source.cached()?.map_or_else(|| source.evaluate(), Ok)?;
-        self.scope.buffers[slot].fingerprint = source.fingerprint();
+        let fingerprint = source.fingerprint();
+        let cached = fingerprint.map_or(Ok(None), |fingerprint| source.cached(fingerprint))?;
+        let contents = cached.map_or_else(|| source.evaluate(), Ok)?;
+        self.scope.buffers[slot].fingerprint = fingerprint;
         self.scope.buffers[slot].contents = Some(contents);
         Ok(())
     }

@@ -1,33 +1,12 @@
 //! When each buffer exists, so that a step which uses freed memory is refused before it runs.
 
-use std::ops::Range;
-
-use super::unroll::Unroller;
+use super::unroll::{AllocationState, Lifetime, Unroller};
 use super::{PlannedBuffer, Result, refuse};
 use crate::device::command::{Access, BufferId, Place, Question, Region};
 use crate::document::Span;
 use crate::scenario::expr::{Buffer, EvalError, Expr};
 use crate::scenario::recipe::Step;
 use crate::scenario::{Scalar, Type};
-
-/// A buffer's state at the step that is being planned.
-#[derive(Clone, Default)]
-pub struct Lifetime {
-    state: AllocationState,
-    pub frees: u32,
-    /// For virtual memory, the bytes of each mapping in order, and what the GPU may do with them.
-    pub mappings: Vec<(Range<usize>, Access)>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum AllocationState {
-    #[default]
-    Untouched,
-    Live,
-    Freed {
-        line: u32,
-    },
-}
 
 impl Unroller<'_, '_, '_> {
     /// Gives each `__device__` or `__constant__` variable a place among the buffers.

@@ -1,21 +1,40 @@
 //! From steps with loops and expressions to a flat list of instructions.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::lifetime::Lifetime;
 use super::{
     Instruction, LoadedDevice, Operation, Plan, Result, refuse, unanswered, unless_pending,
 };
 use crate::Value;
-use crate::device::command::{Call, Command, EventId, GraphId, KernelId, Question, Stream};
+use crate::device::command::{Access, Call, Command, EventId, GraphId, KernelId, Question, Stream};
 use crate::document::{Diagnostic, Span};
 use crate::scenario::expr::{Constant, EvalError};
 use crate::scenario::recipe::{Action, Step};
 
 /// The most steps that a case may have, counting each round of a loop.
 pub const MAX_STEPS: usize = 200_000;
+
+/// A buffer's state at the step that is being planned.
+#[derive(Clone, Default)]
+pub struct Lifetime {
+    pub state: AllocationState,
+    pub frees: u32,
+    /// For virtual memory, the bytes of each mapping in order, and what the GPU may do with them.
+    pub mappings: Vec<(Range<usize>, Access)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum AllocationState {
+    #[default]
+    Untouched,
+    Live,
+    Freed {
+        line: u32,
+    },
+}
 
 /// Builds a plan's instructions, and tracks the state of the buffers, events and graphs at the
 /// current step.

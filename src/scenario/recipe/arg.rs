@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::values::{Expectation, Values};
 use crate::device::FindingKind;
 use crate::document::Span;
-use crate::scenario::axis::Template;
 use crate::scenario::expr::Expr;
+use crate::scenario::template::Template;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Arg {

@@ -1,6 +1,7 @@
 //! What a worker needs of a scenario to run its cases: the file, parsed and checked.
 
 mod arg;
+mod measure;
 mod rule;
 mod step;
 mod values;
@@ -9,15 +10,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::arg::{Arg, ArgKind, BufferRecipe, Field, FieldValue, Variable};
+pub use self::measure::{Measure, SCALE};
 pub use self::rule::{Quirk, Rule};
 pub use self::step::{
     Action, ExpectedError, Extent, Geometry, LaunchStep, Query, Step, StreamRecipe,
 };
 pub use self::values::{Expectation, Expected, Tolerance, Values};
-pub use super::axis::Template;
 use super::data_file::DataFile;
 use super::expr::{EvalError, Expr, Scope};
-pub use super::measure::Measure;
+pub use super::template::Template;
 use crate::device::FindingKind;
 use crate::document::Span;
 

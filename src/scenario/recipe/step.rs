@@ -8,8 +8,8 @@ use super::values::{Expectation, Values};
 use crate::device::command::QueryApi;
 use crate::device::{Attribute, ErrorCode};
 use crate::document::Span;
-use crate::scenario::axis::Template;
 use crate::scenario::expr::Expr;
+use crate::scenario::template::Template;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Step {

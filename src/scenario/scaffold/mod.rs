@@ -5,8 +5,8 @@ mod fields;
 mod lines;
 mod sizes;
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use self::draft::{Location, draft};
 use super::bare::{BareCode, is_source};
 use super::{Catalogue, Scenario};
 use crate::compile::SourceKernel;
-use crate::document::FileError;
+use crate::document::{FileError, create_new};
 use crate::text;
 
 const SCENARIO: &str = include_str!("../../../assets/template/new.toml");
@@ -145,23 +145,17 @@ fn create_all(
 ) -> Result<Vec<PathBuf>, FileError> {
     let mut written = Vec::new();
     for (path, text) in files {
-        let created =
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(&path));
-        let finished = created.and_then(|mut file| {
-            written.push(path.clone());
-            file.write_all(text.as_bytes())
-        });
-        if let Err(error) = finished {
+        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+        let created = folder
+            .map_err(|error| FileError::new(&path, error))
+            .and_then(|()| create_new(&path, text.as_bytes()));
+        if let Err(error) = created {
             for ours in &written {
                 let _ = fs::remove_file(ours);
             }
-            return Err(match error.kind() {
-                io::ErrorKind::AlreadyExists => {
-                    FileError::new(&path, "already exists, so nothing was written")
-                }
-                _ => FileError::new(&path, error),
-            });
+            return Err(error);
         }
+        written.push(path);
     }
     Ok(written)
 }

@@ -60,7 +60,7 @@ impl Selection {
         };
         if self.terms.is_empty() && self.defaults_to_measuring {
             for scenario in Catalogue::measuring() {
-                selector.add(&scenario, |_| true)?;
+                selector.add(scenario, |_| true)?;
             }
         } else if self.terms.is_empty() {
             for scenario in catalogue.scenarios.iter().filter(|it| !it.only_when_named) {

@@ -8,7 +8,7 @@ fn ids(terms: &[&str], with: &[&str], set: &[&str]) -> Result<Vec<String>, Strin
         set: parse(set),
         ..Selection::default()
     };
-    let (selected, _) = selection.resolve(&Catalogue::built_in()).map_err(|error| error.0)?;
+    let (selected, _) = selection.resolve(Catalogue::built_in()).map_err(|error| error.0)?;
     Ok(selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect())
 }
 

@@ -6,8 +6,9 @@ use strum::VariantNames;
 use super::Result;
 use crate::device::MemoryKind;
 use crate::document::Diagnostic;
-use crate::scenario::axis::{Template, holds_types};
+use crate::scenario::axis::holds_types;
 use crate::scenario::expr::{self, Expr, TextComparison, Use};
+use crate::scenario::template::Template;
 use crate::scenario::{Axis, Scenario};
 use crate::text;
 

@@ -1,6 +1,7 @@
 //! Finds a scenario's mistakes when it is read, rather than when a case meets them.
 
 mod axes;
+mod measure;
 mod names;
 mod order;
 mod source;
@@ -27,7 +28,7 @@ const TRIED_STEPS: usize = 5000;
 
 pub fn validate(scenario: &Arc<Scenario>) -> Result {
     axes::check_templates(scenario)?;
-    scenario.check_measure()?;
+    measure::check_measure(scenario)?;
     names::check(scenario)?;
     source::check_variables(scenario)?;
     check_expectations(scenario)?;
@@ -124,9 +125,9 @@ mod tests {
 
     #[test]
     fn every_built_in_scenario_is_valid() {
-        for scenario in Catalogue::built_in().scenarios {
+        for scenario in &Catalogue::built_in().scenarios {
             assert_eq!(
-                validate(&scenario)
+                validate(scenario)
                     .map_err(|diagnostic| scenario.document.explain(&diagnostic).summary),
                 Ok(())
             );

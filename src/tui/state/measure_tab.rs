@@ -5,14 +5,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::App;
-use super::measurements::{MEASURING, MeasureEntry, Measurements};
+use super::measurements::{MeasureEntry, Measurements};
 use crate::present::speed::Series;
-use crate::scenario::Scenario;
+use crate::scenario::{Catalogue, Scenario};
 
 impl App {
     /// The user's own scenarios, then the device and its parts, then what only other runs have.
     pub(in crate::tui) fn measure_entries(&self) -> Vec<MeasureEntry> {
-        let is_measuring = |name: &&String| MEASURING.iter().any(|it| it.name == **name);
+        let is_measuring = |name: &&String| Catalogue::measuring().any(|it| it.name == **name);
         let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
         let own = sheets.filter(|it| {
             it.origin.is_on_disk() && !it.is_bare()
@@ -20,7 +20,7 @@ impl App {
         });
         let own = own.map(|scenario| &scenario.name).filter(|name| !is_measuring(name));
         let others =
-            MEASURING.iter().map(|it| &it.name).chain(self.measurements.recorded_scenarios());
+            Catalogue::measuring().map(|it| &it.name).chain(self.measurements.recorded_scenarios());
         let entry = |name: &String| MeasureEntry::Scenario(name.clone());
         own.map(entry).chain([MeasureEntry::Device]).chain(others.map(entry)).unique().collect()
     }
@@ -32,7 +32,7 @@ impl App {
     pub(in crate::tui) fn measured_scenario(&self, name: &str) -> Option<&Arc<Scenario>> {
         let sheets = self.scenarios.sheets.iter().map(|sheet| &sheet.scenario);
         let own = sheets.filter(|scenario| scenario.origin.is_on_disk());
-        own.chain(&*MEASURING).find(|scenario| scenario.name == name)
+        own.chain(Catalogue::measuring().map(|it| it as &_)).find(|scenario| scenario.name == name)
     }
 
     /// A scenario's results on the devices in use, and then those of other runs.

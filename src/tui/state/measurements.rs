@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -11,10 +11,7 @@ use crate::device::{DeviceId, DeviceInfo};
 use crate::engine::CaseResult;
 use crate::present::speed::Series;
 use crate::report::Report;
-use crate::scenario::{Case, Catalogue, Scenario};
-
-/// The built-in scenarios that measure a device.
-pub static MEASURING: LazyLock<Vec<Arc<Scenario>>> = LazyLock::new(Catalogue::measuring);
+use crate::scenario::{Case, Scenario};
 
 /// A line of the tab's list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

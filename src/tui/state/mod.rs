@@ -35,7 +35,7 @@ pub use fleet::{Fleet, Member};
 pub use grid::{CellId, Dimension, Grid, GridRow, GridStyle};
 pub use inspector::{InspectRequest, Inspected, Inspector};
 pub use kernel_list::KernelList;
-pub use measurements::{MEASURING, MeasureEntry, Measurements};
+pub use measurements::{MeasureEntry, Measurements};
 pub use picker::Picker;
 pub use runs::{RunId, RunScope, Runs, Trigger};
 pub use scenario_list::{ListEntry, ScenarioList};

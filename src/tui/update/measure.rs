@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::runs::NO_DEVICE_IN_USE;
 use crate::engine::{Event, RunOptions};
-use crate::scenario::{Case, Selected};
+use crate::scenario::{Case, Catalogue, Selected};
 use crate::tui::message::{Effect, Task};
-use crate::tui::state::{App, MEASURING, MeasureEntry, Pane, Tab, Trigger};
+use crate::tui::state::{App, MeasureEntry, Pane, Tab, Trigger};
 
 impl App {
     /// Goes from the Scenarios tab to the times of the scenario under its cursor.
@@ -20,7 +21,9 @@ impl App {
     /// Shows the Measure tab, at its first entry that has any times.
     pub(super) fn show_times(&mut self) {
         let has_times = |entry: &MeasureEntry| match entry {
-            MeasureEntry::Device => MEASURING.iter().all(|it| !self.times_of(&it.name).is_empty()),
+            MeasureEntry::Device => {
+                Catalogue::measuring().all(|it| !self.times_of(&it.name).is_empty())
+            }
             MeasureEntry::Scenario(name) => !self.times_of(name).is_empty(),
         };
         let first = self.measure_entries().iter().position(has_times);
@@ -39,7 +42,7 @@ impl App {
         }
         let places = self.own_devices();
         let cases = match self.cases_to_time(&entry) {
-            _ if places.is_empty() => Err("no device is in use; choose one under 1 Devices"),
+            _ if places.is_empty() => Err(NO_DEVICE_IN_USE),
             _ if self.is_running() => Err("another run would disturb the times; c cancels it"),
             cases => cases,
         };
@@ -70,11 +73,11 @@ impl App {
     fn cases_to_time(&self, entry: &MeasureEntry) -> Result<Vec<Case>, &'static str> {
         let all = |scenario| Selected::all(Arc::clone(scenario)).cases().collect_vec();
         let MeasureEntry::Scenario(name) = entry else {
-            return Ok(MEASURING.iter().flat_map(all).collect());
+            return Ok(Catalogue::measuring().flat_map(all).collect());
         };
         let mut sheets = self.scenarios.sheets.iter().filter(|sheet| sheet.scenario.name == *name);
         let sheet = sheets.find(|sheet| sheet.can_run() && sheet.listed_count > 0);
-        match (sheet, MEASURING.iter().find(|scenario| scenario.name == *name)) {
+        match (sheet, Catalogue::measuring().find(|scenario| scenario.name == *name)) {
             (Some(sheet), _) if sheet.scenario.recipe.expects_nothing() => {
                 Err("only a case that is right gets a time, so give a buffer an `expect` first")
             }

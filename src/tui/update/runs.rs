@@ -11,6 +11,8 @@ use crate::scenario::{Assignment, Case};
 use crate::tui::message::{Effect, Task};
 use crate::tui::state::{Activity, App, Cell, CellId, RunId, RunScope, StatusFilter, Tab, Trigger};
 
+pub(super) const NO_DEVICE_IN_USE: &str = "no device is in use; choose one under 1 Devices";
+
 impl App {
     /// Runs what is marked, or else the case under the cursor.
     pub(super) fn rerun(&mut self, options: RunOptions) -> Vec<Effect> {
@@ -39,7 +41,7 @@ impl App {
         }
         self.arrange();
         if self.own_devices().is_empty() {
-            self.show_error("no device is in use; choose one under 1 Devices");
+            self.show_error(NO_DEVICE_IN_USE);
             return Vec::new();
         }
         let cell_ids = self.cell_ids(scope);

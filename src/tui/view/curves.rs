@@ -38,7 +38,7 @@ impl<'a> Curves<'a> {
                 let kind = result.variant.iter().filter(|(name, _)| *name != axis);
                 let device = (all.len() > 1).then(|| series.label.clone());
                 let label = device.into_iter().chain(kind.map(|(_, it)| it.to_string())).join(" ");
-                if let Some(metric) = result.outcome.metrics.first() {
+                if let Some(metric) = result.outcome.headline() {
                     lines.entry(label).or_default().push(((size as f64).log2(), metric.median));
                 }
             }

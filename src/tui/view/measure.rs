@@ -8,7 +8,8 @@ use super::curves::Curves;
 use crate::present::result::verdict;
 use crate::present::speed::{self, Series};
 use crate::present::styled::{Line, Tone};
-use crate::tui::state::{App, MEASURING, MeasureEntry, Pane, Scroll};
+use crate::scenario::Catalogue;
+use crate::tui::state::{App, MeasureEntry, Pane, Scroll};
 
 /// Below this width, the list is there only while it has the focus.
 const ROOMY: u16 = 110;
@@ -44,7 +45,7 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let item = |index: usize| match &entries[index] {
         MeasureEntry::Device => Line::of(Tone::Strong, "the device"),
         MeasureEntry::Scenario(name) => {
-            let is_part_of_device = MEASURING.iter().any(|scenario| scenario.name == *name);
+            let is_part_of_device = Catalogue::measuring().any(|scenario| scenario.name == *name);
             let label = Line::plain(name).indented(usize::from(is_part_of_device));
             let best = app.times_of(name).first().and_then(Series::best).map(speed::figure);
             match best.filter(|_| area.width == LIST_WIDTH) {
@@ -53,7 +54,8 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect) {
             }
         }
     };
-    let first_series = MEASURING.iter().map(|it| app.times_of(&it.name)).find(|it| !it.is_empty());
+    let first_series =
+        Catalogue::measuring().map(|it| app.times_of(&it.name)).find(|it| !it.is_empty());
     let names = first_series.iter().flatten().flat_map(|series| {
         [Line::of(Tone::Accent, &series.label), Line::of(Tone::Dim, &series.device.name)]
     });
@@ -68,7 +70,7 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect) {
 /// All the measuring scenarios: side by side where they fit, and otherwise one below the other.
 fn draw_device(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
-    let all = MEASURING.iter().map(|scenario| (scenario, app.times_of(&scenario.name)));
+    let all = Catalogue::measuring().map(|scenario| (scenario, app.times_of(&scenario.name)));
     let all = all.collect_vec();
     let has_times = all.iter().any(|(_, series)| !series.is_empty());
     if has_times && area.width >= 2 * TILE.0 && area.height >= 3 * TILE.1 {

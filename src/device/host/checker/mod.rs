@@ -43,7 +43,7 @@ use self::sites::Sites;
 use self::stamps::Stamps;
 use self::streams::Action;
 use self::suspects::PendingWrite;
-use super::grid::Launch;
+use super::launch::Launch;
 use super::library::Library;
 use super::wave::Wait;
 use crate::device::{Allowed, CheckerOptions, CheckerOutput, Coverage};

@@ -5,7 +5,7 @@ use super::findings::{Key, Sighting};
 use super::stamps::Record;
 use super::streams::Action;
 use super::{Checker, State, Verdict};
-use crate::device::host::grid::block_at;
+use crate::device::host::launch::block_at;
 use crate::device::host::wave::Wait;
 use crate::device::{Finding, FindingKind, Site};
 use crate::text;
