@@ -65,13 +65,11 @@ pub struct Colors {
 impl Config {
     /// Reads `file`, or else the user's own configuration if there is one.
     pub fn load(file: Option<&Path>) -> Result<Self, FileError> {
-        let Some(path) = file.map(Path::to_owned).or_else(self::file) else {
-            return Ok(Self::default());
-        };
-        let document = Document::read(&path)?;
+        let Some(path) = file else { return Ok(Self::default()) };
+        let document = Document::read(path)?;
         let mut config =
             Self::parse(&document.text).map_err(|error| document.explain(&error.into()))?;
-        config.paths.anchor(path.parent().unwrap_or(&path));
+        config.paths.anchor(path.parent().unwrap_or(path));
         Ok(config)
     }
 

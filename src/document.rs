@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
+use crate::files;
 use crate::text;
 
 /// A range of bytes in a [`Document`].
@@ -70,7 +71,7 @@ impl Document {
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let text =
-            text::read(path, Self::MAX_BYTES).map_err(|error| FileError::new(path, error))?;
+            files::read_text(path, Self::MAX_BYTES).map_err(|error| FileError::new(path, error))?;
         Ok(Self { path: path.to_owned(), text })
     }
 

@@ -12,6 +12,7 @@ mod document;
 mod engine;
 mod execute;
 mod export;
+mod files;
 mod inspect;
 mod present;
 mod report;

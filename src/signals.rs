@@ -1,30 +1,54 @@
 //! The signals that ask a program to end.
 
-use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{io, thread};
 
 use futures::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub const ENDING: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 
-pub struct Signals(Vec<Signal>);
+/// How long signals are still ignored once nobody listens. A scheduler may send one twice, and the
+/// reports of an interrupted run are yet to be written.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Signals {
+    streams: Vec<Signal>,
+    /// Once this is set, the signals end the process as they usually do.
+    are_fatal: Arc<AtomicBool>,
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        let are_fatal = Arc::clone(&self.are_fatal);
+        // If the process is still there by then, it may be stuck on a file.
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(GRACE);
+            are_fatal.store(true, Ordering::Relaxed);
+        });
+    }
+}
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        ENDING
-            .iter()
-            .map(|number| signal(SignalKind::from_raw(*number)))
-            .collect::<io::Result<_>>()
-            .map(Self)
+        let are_fatal = Arc::default();
+        let listen = |number| {
+            signal_hook::flag::register_conditional_default(number, Arc::clone(&are_fatal))?;
+            signal(SignalKind::from_raw(number))
+        };
+        let streams = ENDING.into_iter().map(listen).collect::<io::Result<_>>()?;
+        Ok(Self { streams, are_fatal })
     }
 
     /// Waits for SIGINT alone.
     pub async fn interrupt(&mut self) {
-        self.0[0].recv().await;
+        self.streams[0].recv().await;
     }
 
     /// The number of the next one to arrive.
     pub async fn next(&mut self) -> i32 {
-        ENDING[select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await.1]
+        ENDING[select_all(self.streams.iter_mut().map(|signal| Box::pin(signal.recv()))).await.1]
     }
 }

@@ -1,28 +1,9 @@
 //! Wording that every front end shares.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::time::Duration;
-use std::{fs, io};
 
 use itertools::Itertools;
-
-/// Reads a file, or refuses it if it holds more than `limit` bytes.
-pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
-    if metadata.len() > limit {
-        return Err(io::Error::other(format!("larger than the limit of {}", size(limit))));
-    }
-    fs::read(path)
-}
-
-/// Reads a text file as an editor saved it, with any byte-order mark and line ending.
-pub fn read(path: &Path, limit: u64) -> io::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.replace("\r\n", "\n"))
-}
 
 /// Escapes every character that a terminal would act on instead of showing, or that XML forbids.
 /// Newlines are kept.

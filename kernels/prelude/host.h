@@ -116,7 +116,7 @@ struct Hooks {
   void (*bad_index)(const void* description, long index, const void* caller);
   void (*bad_pointer)(const void* description, const void* pointer, const void* caller);
   void* (*allocate)(size_t bytes);
-  void (*release)(void* address);
+  void (*release)(void* address, const void* caller);
   bool (*may_print)();
   void (*assertion_failed)();
 };

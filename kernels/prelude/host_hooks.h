@@ -42,7 +42,7 @@ HIPSCOPE_HOOK(void*, wrap_memset, void* to, int byte, size_t bytes) {
   return __real_memset(to, byte, bytes);
 }
 HIPSCOPE_HOOK(void*, wrap_malloc, size_t bytes) { return hipscope_hooks.allocate(bytes); }
-HIPSCOPE_HOOK(void, wrap_free, void* address) { hipscope_hooks.release(address); }
+HIPSCOPE_HOOK(void, wrap_free, void* address) { hipscope_hooks.release(address, HIPSCOPE_CALLER); }
 extern "C" void __real___assert_fail(const char*, const char*, unsigned, const char*);
 HIPSCOPE_HOOK(void, wrap___assert_fail, const char* condition, const char* file, unsigned line, const char* function) {
   hipscope_hooks.assertion_failed();

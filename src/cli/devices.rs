@@ -1,6 +1,6 @@
 //! `hipscope devices`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use strum::VariantArray;
 
@@ -38,12 +38,9 @@ pub async fn devices(invocation: &Invocation, args: &args::Devices) -> Result<Ex
             .iter()
             .filter(|device| device.backend != Backend::Host || !args.devices.is_empty())
             .collect_vec();
-        let [first, others @ ..] = &compared[..] else { bail!("--diff needs two devices") };
-        if others.is_empty() {
-            bail!("--diff needs two devices");
-        }
-        for other in others {
-            output::print(difference(first, other))?;
+        ensure!(compared.len() > 1, "--diff needs two devices");
+        for other in &compared[1..] {
+            output::print(difference(compared[0], other))?;
         }
     } else {
         for device in &devices {
@@ -71,10 +68,14 @@ fn properties(device: &DeviceInfo) -> Vec<Line> {
 }
 
 fn difference(first: &DeviceInfo, other: &DeviceInfo) -> Vec<Line> {
+    const WIDEST_VALUE: usize = 60;
     let header =
         vec![Line::default(), Line::of(Tone::Accent, first.id), Line::of(Tone::Accent, other.id)];
-    let rows = device::differences(first, other)
+    let [own, others] = [first, other].map(|it| device::rows(it, &device::known_quirks(it)));
+    // A quirk's sentence would push the second column out of view.
+    let cell = |value| Line::plain(value).clipped(WIDEST_VALUE);
+    let rows = device::differences(&own, &others)
         .into_iter()
-        .map(|(row, value)| [row.name, row.value, value].map(Line::plain).into());
+        .map(|(row, value)| [row.name, row.value, value].map(cell).into());
     table([header].into_iter().chain(rows).chain([Vec::new()]).collect())
 }

@@ -63,8 +63,14 @@ fn report_error(error: &anyhow::Error) -> Exit {
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
     let Cli { command, no_cache, config, expected_failures, paths } = cli;
-    let config = config.or_else(config::file);
-    let expected_failures = expected_failures.or_else(config::expected_failures);
+    // These describe hipscope itself, so a mistake in the user's settings must not stop them.
+    let needs_settings = !matches!(
+        command,
+        Some(Command::Schema { .. } | Command::Completions { .. } | Command::Man(_))
+    );
+    let config = config.or_else(config::file).filter(|_| needs_settings);
+    let expected_failures =
+        expected_failures.or_else(config::expected_failures).filter(|_| needs_settings);
     let run = command.as_ref().and_then(Command::as_run);
     if let Some(args) = run {
         let settings = config.iter().chain(&expected_failures).map(PathBuf::as_path);

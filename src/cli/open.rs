@@ -41,9 +41,10 @@ pub async fn open(invocation: &Invocation, args: args::Open) -> Result<Exit> {
         bare: Some(args.targets.bare_code()),
         ..args.selection
     };
-    // A report alone lists its own cases, and no others.
+    // Reports alone list their own cases, and no others.
+    let has_only_reports = (report.is_some() || !reports.is_empty()) && !named;
     let (selected, problems) =
-        if report.is_some() && !named { Default::default() } else { resolve(selection).await? };
+        if has_only_reports { Default::default() } else { resolve(selection).await? };
     let mut targets = args.targets.archs.iter().map(|name| Target::named(name)).collect_vec();
     if targets.is_empty() {
         let files = selected.iter().filter_map(|it| it.scenario.bare_binary());
@@ -62,7 +63,7 @@ pub async fn open(invocation: &Invocation, args: args::Open) -> Result<Exit> {
         options,
     });
     if let Some(report) = &report {
-        app.open_report(report);
+        app.open_report(report, None);
     }
     let signal = tui::explore(Arc::clone(&invocation.engine), &invocation.config, app).await?;
     Ok(signal.map_or(Exit::Success, Exit::Signalled))

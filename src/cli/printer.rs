@@ -210,8 +210,8 @@ impl Printer {
             .collect::<Tally>();
         let mended = listed.of(Status::Pass) + listed.of(Status::Quirk);
         let notes = [
-            (listed.failures(), "expected to fail did"),
-            (mended, "expected to fail no longer did"),
+            (listed.failures(), "failed as expected"),
+            (mended, "passed although expected to fail"),
         ];
         let notes = notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| {
             Line::of(Tone::NOTABLE, format!("{} {what}", text::count(count, "case")))

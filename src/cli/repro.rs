@@ -20,10 +20,8 @@ pub async fn repro(invocation: &Invocation, args: args::Repro) -> Result<Exit> {
         join_unless_bad(select(args.selection), invocation.devices(args.device.as_slice())).await?;
     let devices = devices?;
     let case = selected.iter().flat_map(Selected::cases).exactly_one().map_err(|mut cases| {
-        let example = cases
-            .next()
-            .map(|case| case.command(devices[0].id).replacen(" run ", " repro ", 1))
-            .unwrap_or_default();
+        let example =
+            cases.next().map(|case| case.command_with("repro", devices[0].id)).unwrap_or_default();
         anyhow!(
             "that is {} cases, and a reproducer is for one, as in: {example}",
             cases.count() + 1

@@ -16,10 +16,11 @@ use super::{args, output};
 use crate::device::DeviceInfo;
 use crate::document::FileError;
 use crate::engine::CaseResult;
+use crate::execute::{Outcome, Status};
 use crate::present::doctor::{diagnosis, why_absent};
 use crate::present::styled::{Line, Tone};
 use crate::report::{History, Report};
-use crate::scenario::{Case, Catalogue, Origin, Scenario, Selected, Selection};
+use crate::scenario::{Axis, Case, Catalogue, Origin, Scenario, Selected, Selection};
 
 /// Schedules the last run's failures. Each goes to the physical device that it failed on, even if
 /// that has another number now, unless the command line names devices. A selection narrows them.
@@ -36,7 +37,7 @@ pub async fn schedule(
     for (device, cases) in last_run.never_ran(invocation, args, &selected).await? {
         let device = Arc::new(device);
         for case in cases {
-            latest.note(&device, case, true);
+            latest.of(&device).insert(case.id(), Some(Failure { case, has_findings: false }));
         }
     }
     let ids: HashSet<_> = selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect();
@@ -46,8 +47,11 @@ pub async fn schedule(
             continue;
         };
         match case_of(result, &it.scenario) {
-            Ok(case) if ids.contains(&case.id()) => {
-                latest.note(&device, case, policy.fails(result))
+            Ok(case) => {
+                let cases = along_new_axes(case, result).filter(|case| ids.contains(&case.id()));
+                for case in cases {
+                    latest.note(&device, case, &result.outcome, policy.fails(result));
+                }
             }
             Err(why) if policy.fails(result) => {
                 let why = format!("{} cannot be run again: {why}", result.id);
@@ -209,18 +213,35 @@ fn narrow(selection: &Selection, last: &Catalogue) -> Result<(Vec<Selected>, Bad
     Ok((selected, BadFiles(problems)))
 }
 
-/// By id, each case that failed the last time that it ran. `None` for one that did not.
-type FailedCases = IndexMap<String, Option<Case>>;
+/// By id, each case that has failed and not passed since. `None` for any other case that ran.
+type FailedCases = IndexMap<String, Option<Failure>>;
+
+struct Failure {
+    case: Case,
+    has_findings: bool,
+}
 
 /// The latest result of each case on each device, by the device's identity.
 #[derive(Default)]
 struct LatestResults(IndexMap<String, (Arc<DeviceInfo>, FailedCases)>);
 
 impl LatestResults {
-    fn note(&mut self, device: &Arc<DeviceInfo>, case: Case, failed: bool) {
+    fn of(&mut self, device: &Arc<DeviceInfo>) -> &mut FailedCases {
         let new = || (Arc::clone(device), IndexMap::new());
-        let (_, cases) = self.0.entry(device.identity()).or_insert_with(new);
-        cases.insert(case.id(), failed.then_some(case));
+        &mut self.0.entry(device.identity()).or_insert_with(new).1
+    }
+
+    /// A skip does not clear a failure, and a run without the checker does not clear a finding.
+    fn note(&mut self, device: &Arc<DeviceInfo>, case: Case, outcome: &Outcome, failed: bool) {
+        let failure = self.of(device).entry(case.id()).or_default();
+        let is_unchecked =
+            outcome.coverage.is_none() && failure.as_ref().is_some_and(|it| it.has_findings);
+        if failed {
+            let has_findings = is_unchecked || !outcome.findings.is_empty();
+            *failure = Some(Failure { case, has_findings });
+        } else if outcome.status != Status::Skip && !is_unchecked {
+            *failure = None;
+        }
     }
 
     /// The failed cases, with each device as it was described then. They are sorted, because the
@@ -231,7 +252,7 @@ impl LatestResults {
         let devices = self.0.into_values().map(|(device, cases)| {
             (
                 Arc::unwrap_or_clone(device),
-                cases.into_values().flatten().sorted_by(order).collect_vec(),
+                cases.into_values().flatten().map(|it| it.case).sorted_by(order).collect_vec(),
             )
         });
         devices.filter(|(_, cases)| !cases.is_empty()).sorted_by_key(|(it, _)| it.id).collect()
@@ -264,4 +285,17 @@ fn case_of(result: &CaseResult, scenario: &Arc<Scenario>) -> Result<Case, String
         })
     };
     scenario.find(&result.variant).map_or_else(with_added_values, Ok)
+}
+
+/// If the scenario has gained axes since the result, it could be for any of their values.
+fn along_new_axes(first: Case, result: &CaseResult) -> impl Iterator<Item = Case> {
+    let (scenario, variant) = (Arc::clone(&first.scenario), first.variant());
+    let is_new =
+        |axis: &Axis| variant.contains_key(&axis.name) && !result.variant.contains_key(&axis.name);
+    let mut indices = vec![first.index];
+    for (number, axis) in scenario.axes.iter().enumerate().filter(|(_, axis)| is_new(axis)) {
+        let offsets = (0..axis.values.len()).map(|position| position * scenario.stride(number));
+        indices = indices.into_iter().cartesian_product(offsets).map(|(a, b)| a + b).collect();
+    }
+    indices.into_iter().map(move |index| scenario.case(index))
 }

@@ -88,12 +88,12 @@ async fn run_with(invocation: &Invocation, args: args::Run, options: RunOptions)
     }
     // The files come first: they matter even if nobody is left to read the terminal.
     let published = publish(&args, &report, report_journal).await;
-    printer.speeds(&report, &work)?;
-    printer.summary(&report, started.elapsed())?;
+    let printed =
+        printer.speeds(&report, &work).and_then(|()| printer.summary(&report, started.elapsed()));
     if let Some(miscount) = &miscount {
         output::diagnostic("error", miscount);
     }
-    published?;
+    published.and(printed)?;
 
     let policy = args.policy();
     let verdict = if miscount.is_some() || report.results().iter().any(|it| policy.fails(it)) {

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 
 use super::cpp::{DeviceCode, LeftOut};
+use super::options::{definition, is_for_headers};
 use super::prelude::{extras, prelude};
 use super::{Header, Source, Unit, kernel_name, signature};
 use crate::vendor::Backend;
@@ -65,20 +66,13 @@ fn assemble_with(source: &Source, backend: Backend, unit: &Unit, support: &str) 
 
     // On the command line, a macro called `N` or `T` would break every header that uses that name.
     // Those that are meant for the headers stay there.
-    let is_for_headers = |definition: &&str| {
-        ["_", "HIP_", "NDEBUG"].iter().any(|prefix| definition.starts_with(prefix))
-    };
     let mut options = Vec::new();
     for option in &unit.options {
         if let Some(name) = option.strip_prefix("-U").filter(|name| !name.is_empty()) {
             let _ = writeln!(text, "#undef {name}");
         }
-        match option
-            .strip_prefix("-D")
-            .filter(|definition| !definition.is_empty() && !is_for_headers(definition))
-        {
-            Some(definition) => {
-                let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+        match definition(option).filter(|(name, _)| !is_for_headers(name)) {
+            Some((name, value)) => {
                 let _ = writeln!(text, "#line 1 \"defines\"\n#define {name} {value}");
             }
             None => options.push(option.clone()),

@@ -1,12 +1,14 @@
 //! Which line of the user's source each instruction of a kernel was compiled from.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use gimli::{EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol};
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use super::comgr::{Comgr, TRIPLE};
 use super::elf::{self, Elf};
@@ -23,7 +25,7 @@ pub fn option(backend: Backend) -> Option<&'static str> {
 }
 
 /// `None` unless `path` is one of `files`. A compiler puts its working `folder` before each name.
-fn user_line(files: &[&str], folder: &Path, path: &str, line: u32) -> Option<SourceLine> {
+fn user_line(files: &[&str], folder: &Path, path: &Path, line: u32) -> Option<SourceLine> {
     let file = files.iter().position(|name| folder.join(name) == folder.join(path))?;
     (line > 0).then_some(SourceLine { file, line })
 }
@@ -48,7 +50,7 @@ pub fn of_amd(
         let mut frames = dwarf.find_frames(address).skip_all_loads().ok()?;
         std::iter::from_fn(|| frames.next().ok()?)
             .filter_map(|frame| frame.location)
-            .find_map(|location| user_line(files, folder, location.file?, location.line?))
+            .find_map(|location| user_line(files, folder, location.file?.as_ref(), location.line?))
     };
     let isa = format!("{}{}", TRIPLE, amdgpu::target(elf)?);
     let disassembler = comgr.disassembler(&isa).ok()?;
@@ -77,14 +79,18 @@ pub fn of_amd(
 
 /// Reads PTX's `.file` and `.loc` directives, for each line of the kernel's listing.
 pub fn of_ptx(module: &str, kernel: &Kernel, files: &[&str]) -> Vec<Option<SourceLine>> {
-    static FILE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?m)^\s*\.file\s+(\d+)\s+"([^"]*)""#).expect("it is valid"));
+    static FILE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^\s*\.file\s+(\d+)\s+"((?:\\.|[^"])*)""#).expect("it is valid")
+    });
     static LOC: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^\.loc\s+((\d+) (\d+) \d+)(?:.*inlined_at (\d+ \d+ \d+))?")
             .expect("it is valid")
     });
-    let paths: HashMap<&str, &str> =
-        FILE.captures_iter(module).map(|it| it.extract::<2>().1.into()).collect();
+    let paths: HashMap<&str, PathBuf> = FILE
+        .captures_iter(module)
+        .map(|it| it.extract().1)
+        .map(|[number, path]| (number, unescape(path)))
+        .collect();
     let folder = std::env::current_dir().unwrap_or_default();
     // An inlined call names the place that called it, which an earlier `.loc` has described.
     let mut described = HashMap::new();
@@ -102,6 +108,17 @@ pub fn of_ptx(module: &str, kernel: &Kernel, files: &[&str]) -> Vec<Option<Sourc
     lines
 }
 
+/// PTX spells a path as C does, with each byte that is not ASCII in octal.
+fn unescape(path: &str) -> PathBuf {
+    static ESCAPE: LazyLock<bytes::Regex> =
+        LazyLock::new(|| bytes::Regex::new(r"\\([0-3][0-7]{2}|.)").expect("it is valid"));
+    let byte = |escape: &bytes::Captures<'_>| match escape[1] {
+        [a, b, c] => [(a & 7) << 6 | (b & 7) << 3 | c & 7],
+        ref other => [other[0]],
+    };
+    OsStr::from_bytes(&ESCAPE.replace_all(path.as_bytes(), byte)).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,11 +129,11 @@ mod tests {
             .loc 2 90 1, function_name $L__a, inlined_at 1 5 3\n\
             .loc 2 70 1, function_name $L__b, inlined_at 2 90 1\natom.add %r1;\n$L1:\n\
             .loc 3 2 1, function_name $L__c, inlined_at 1 5 3\nret;\n}\n\
-            .file 1 \"k.hip\"\n.file 2 \"hipscope/cuda.h\"\n.file 3 \"cuda.h\"\n";
+            .file 1 \"k\\303\\251\\\".hip\"\n.file 2 \"hipscope/cuda.h\"\n.file 3 \"cuda.h\"\n";
         let kernel = Kernel { symbol: "k".into(), ..Kernel::default() };
         let at = |file, line| Some(SourceLine { file, line });
         assert_eq!(
-            of_ptx(module, &kernel, &["k.hip", "cuda.h"]),
+            of_ptx(module, &kernel, &["ké\".hip", "cuda.h"]),
             [at(0, 4), at(0, 5), None, at(1, 2)]
         );
     }

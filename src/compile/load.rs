@@ -60,6 +60,7 @@ struct Loader<'a> {
     once_only_main: Option<PathBuf>,
     /// Each header's identity, and the path by which it was first found.
     headers: IndexMap<PathBuf, PathBuf>,
+    /// Every path that was tried. A file that appears at one of them changes the source.
     consulted: IndexSet<PathBuf>,
 }
 
@@ -183,11 +184,12 @@ impl Loader<'_> {
     }
 
     /// Looks where a program's build would most likely have said to: `include/util.h` or `util/util.h`.
-    fn guess(&self, header: &HeaderName) -> Option<(PathBuf, PathBuf)> {
+    fn guess(&mut self, header: &HeaderName) -> Option<(PathBuf, PathBuf)> {
         let name = Path::new(&header.name);
         let folder = self.main.parent().filter(|_| header.is_quoted && !self.supplies(header))?;
         ["include".as_ref(), name.file_stem()?].into_iter().find_map(|inner| {
             let path = folder.join(inner).join(name);
+            self.consulted.insert(path.clone());
             self.files.identity(&path).map(|identity| (path, identity))
         })
     }
@@ -233,6 +235,12 @@ mod tests {
         let names = (0..40).map(|index| format!("{index}.h")).collect_vec();
         let source = load(&names.iter().map(|name| (name.as_str(), all.as_str())).collect_vec());
         assert_eq!(files(&source).len(), 1 + 40);
+    }
+
+    #[test]
+    fn the_places_where_a_missing_header_could_appear_are_among_the_files() {
+        let source = load(&[("k.hip", "#include \"util.h\"")]);
+        assert!(source.files.iter().any(|file| file.ends_with("include/util.h")));
     }
 
     #[test]

@@ -31,6 +31,7 @@ fn read_within(log: impl Read, limit: usize) -> io::Result<String> {
     Ok(if left_out == 0 { kept } else { format!("{kept}\n[{} left out]", text::size(left_out)) })
 }
 
+/// Loose on purpose, since the linker and the assembler have their own ways of saying it.
 pub(super) fn is_error(line: &str) -> bool {
     line.contains("rror") || line.contains("Assembler")
 }
@@ -40,6 +41,14 @@ pub(super) fn first_error(log: &str) -> &str {
     let find = |sign: &str| log.lines().find(|line| line.contains(sign));
     let line = find("error: ").or_else(|| find("error")).or_else(|| log.lines().next());
     line.unwrap_or("the compiler gave no reason")
+}
+
+/// `k.hip:3:7: error: …` or `k.hip(3): error: …`.
+pub(super) fn is_located_error(line: &str) -> bool {
+    line.split_once(": ").is_some_and(|(place, rest)| {
+        place.trim_end_matches(')').ends_with(|c: char| c.is_ascii_digit())
+            && rest.contains("error")
+    })
 }
 
 #[cfg(test)]

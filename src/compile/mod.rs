@@ -1,5 +1,6 @@
 //! From kernel source to a [`Program`] that a device can load, and what the compiler says of it.
 
+mod advice;
 mod amdgpu;
 mod assemble;
 mod cache;
@@ -11,6 +12,7 @@ mod digest;
 mod elf;
 mod error;
 pub mod kernel_name;
+mod libraries;
 mod line_table;
 mod load;
 mod log;

@@ -23,6 +23,17 @@ const COUNTERPARTS: &[(&str, Option<&str>, Option<&str>)] = &[
     ("-mwavefrontsize64", None, None),
 ];
 
+/// The name and the value of the macro that `-DNAME=VALUE` or `-DNAME` defines.
+pub fn definition(option: &str) -> Option<(&str, &str)> {
+    let definition = option.strip_prefix("-D").filter(|rest| !rest.is_empty())?;
+    Some(definition.split_once('=').unwrap_or((definition, "1")))
+}
+
+/// Whether a macro is likely to be meant for the vendor's or the system's headers.
+pub fn is_for_headers(name: &str) -> bool {
+    ["_", "HIP_", "NDEBUG"].iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// Respells `options` for `backend`, or says which one it has no counterpart of.
 pub fn translate<'a>(
     backend: Backend,

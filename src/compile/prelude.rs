@@ -1,9 +1,5 @@
 //! The headers that hipscope supplies only to kernels that use them, as they take time to compile.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::vendor::Backend;
 
 /// The text of some files in `kernels/prelude`, with their names for diagnostics.
@@ -69,7 +65,16 @@ const EXTRAS: &[Extra] = &[
 
 /// What `source`, and the names of the `kernels` that are taken from it, need beyond the basics.
 pub fn extras(backend: Backend, source: &str, kernels: &[String]) -> String {
-    let mentions = |word| source.contains(word) || kernels.iter().any(|name| name.contains(word));
+    // In a source, `half` is often a variable. Among a kernel's template arguments it is the type.
+    let mut words = kernels
+        .iter()
+        .flat_map(|name| name.split(|c: char| !c.is_alphanumeric() && c != '_').skip(1));
+    let has_half = words.any(|word| word == "half");
+    let mentions = |word| {
+        source.contains(word)
+            || kernels.iter().any(|name| name.contains(word))
+            || has_half && word == "__half"
+    };
     let mut text = String::new();
     if source.match_indices("hip_bfloat16").any(|(at, _)| !source[..at].ends_with('_')) {
         text.push_str("#define HIPSCOPE_OLD_BFLOAT16\n");
@@ -82,37 +87,6 @@ pub fn extras(backend: Backend, source: &str, kernels: &[String]) -> String {
     text
 }
 
-/// Adds the way out to the errors that come from what hipscope supplies or asks for.
-pub fn explain(log: String) -> String {
-    static ADVICE: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
-        let missing = |name: &str| {
-            let clang = format!("'{name}' file not found");
-            let nvrtc = format!("(?:cannot|could not) open source file \"{name}\"");
-            let gcc = format!("{name}: No such file or directory");
-            format!("error: (?:{clang}|{nvrtc}|{gcc})")
-        };
-        [
-            (
-                missing(r"(?:(?:hip/|cuda|cooperative_groups)[\w./]*|[a-z_]+)"),
-                "$0; it is not installed, nor one of the headers that hipscope supplies, \
-                which the manual lists under Scenarios, Headers",
-            ),
-            (
-                missing(
-                    r"(?:(?:hipcub|cub|thrust|rocprim|rocwmma|hiprand|rocrand)/|curand)[\w./]*",
-                ),
-                "$0; give the folder of that library's headers with `include` or -I",
-            ),
-            (
-                r"(?:kernel name|hipscope/signature).*error: .*overloaded function.*".into(),
-                "$0; choose an overload by its parameters, as in `scale(float*, int)`",
-            ),
-        ]
-        .map(|(pattern, advice)| (Regex::new(&pattern).expect("it is valid"), advice))
-    });
-    ADVICE.iter().fold(log, |log, (pattern, advice)| pattern.replace(&log, *advice).into_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,6 +96,7 @@ mod tests {
         let source = "/* cmath */ __global__ void k(float* half) { *half = std::sqrt(min(1, 2)); }";
         for backend in [Backend::Hip, Backend::Cuda, Backend::Host] {
             assert_eq!(extras(backend, source, &["k<float>".into()]), "");
+            assert!(extras(backend, source, &["k<half>".into()]).contains("hipscope/half.h"));
         }
     }
 }

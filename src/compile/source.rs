@@ -8,7 +8,7 @@ use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::files;
 
 pub(super) const MAX_BYTES: u64 = 16 << 20;
 
@@ -80,7 +80,7 @@ impl Files {
 
     pub fn read(self, path: &Path) -> io::Result<String> {
         match self {
-            Self::Disk => text::read(path, MAX_BYTES),
+            Self::Disk => files::read_text(path, MAX_BYTES),
             Self::Embedded => {
                 let text = Self::embedded().get_file(path).and_then(|file| file.contents_utf8());
                 text.map(str::to_owned).ok_or_else(|| io::ErrorKind::NotFound.into())

@@ -7,11 +7,12 @@ use super::assemble::Assembled;
 use super::comgr::Comgr;
 use super::cxx::Cxx;
 use super::elf::{self, Elf};
+use super::libraries::{comgr_problem, hiprtc, nvrtc};
 use super::rtc::{Compiled, Rtc};
 use super::vendor_headers::VendorHeaders;
 use super::{
-    BuildError, Code, Header, Kernel, Program, Target, ToolchainInfo, Unit, amdgpu, assemble,
-    cubin, kernel_name, line_table, prelude, ptx,
+    BuildError, Code, Header, Kernel, Program, Target, ToolchainInfo, Unit, advice, amdgpu,
+    assemble, cubin, kernel_name, line_table, log, ptx,
 };
 use crate::vendor::{self, Backend, Library, LoadError, Paths, locate};
 
@@ -87,7 +88,7 @@ impl Toolchain {
         match self.compile(target, unit) {
             // An error with no place in the code, such as running out of memory, says nothing of the code.
             Err(BuildError::Rejected { log })
-                if unit.is_probe && log.lines().any(is_located_error) =>
+                if unit.is_probe && log.lines().any(log::is_located_error) =>
             {
                 // A header can be installed tomorrow, so its absence is not cached.
                 let may_change = ["not found", "not open", "No such file", "No space"]
@@ -100,7 +101,7 @@ impl Toolchain {
                 }
             }
             Err(BuildError::Rejected { log }) => {
-                Err(BuildError::Rejected { log: prelude::explain(log) })
+                Err(BuildError::Rejected { log: advice::explain(log) })
             }
             built => built,
         }
@@ -113,12 +114,16 @@ impl Toolchain {
                 return file.program(target, &unit.kernels, self.comgr());
             }
         };
-        self.compile_source(target, unit, &source).map_err(|error| match error {
+        let program = self.compile_source(target, unit, &source).map_err(|error| match error {
             BuildError::Rejected { log } => {
                 BuildError::Rejected { log: source.left_out.explain(log) }
             }
             other => other,
-        })
+        })?;
+        match advice::overridden_macro(&program.log, &unit.options) {
+            Some(log) => Err(BuildError::Rejected { log }),
+            None => Ok(program),
+        }
     }
 
     fn compile_source(
@@ -249,7 +254,7 @@ fn compile_with_nvrtc(
     let expression =
         |name: &String| kernel_name::overload_address(name).unwrap_or_else(|| name.clone());
     let names: Vec<_> = kernels.iter().map(expression).collect();
-    // A missing macro would be no error.
+    // `--minimal` leaves `CUDART_*` undefined, and an `#if` would silently take the other branch.
     let mut texts = headers.iter().map(|header| &header.text).chain([&source.text]);
     if source.is_plain && rtc.release()? >= (12, 4) && !texts.any(|text| text.contains("CUDART_")) {
         let minimal = [options, &["--minimal".into()]].concat();
@@ -258,42 +263,6 @@ fn compile_with_nvrtc(
         }
     }
     rtc.compile(&source.text, headers, options, &names)
-}
-
-fn comgr_problem(error: LoadError) -> String {
-    format!(
-        "hipRTC needs comgr: {error}. Install the comgr of the same ROCm release, or add its folder to LD_LIBRARY_PATH"
-    )
-}
-
-/// `k.hip:3:7: error: …` or `k.hip(3): error: …`.
-fn is_located_error(line: &str) -> bool {
-    line.split_once(": ").is_some_and(|(place, rest)| {
-        place.trim_end_matches(')').ends_with(|c: char| c.is_ascii_digit())
-            && rest.contains("error")
-    })
-}
-
-fn hiprtc(paths: &Paths, runtime: Option<&Path>) -> Result<Library, String> {
-    let chosen = paths
-        .hip
-        .as_deref()
-        .and_then(|path| if path.is_dir() { Some(path) } else { path.parent() });
-    let folder = runtime.and_then(Path::parent).or(chosen);
-    let inside_runtime =
-        |error| locate::HIPRTC_IN_RUNTIME.load(runtime.or(chosen)).map_err(|_| error);
-    locate::HIPRTC.load(folder).or_else(inside_runtime).map_err(|error| {
-        format!("{error}. Install ROCm's run-time compiler (on Debian, libhiprtc7), or give ROCm's folder with --hip")
-    })
-}
-
-fn nvrtc(paths: &Paths) -> Result<Library, String> {
-    let library = locate::NVRTC.load(paths.nvrtc.as_deref()).map_err(|error| {
-        format!("{error}. Install the CUDA toolkit or the nvidia-cuda-nvrtc wheel, or give NVRTC's path with --nvrtc")
-    })?;
-    // NVRTC asks for this by soname, which off the loader's path finds only a copy that is loaded already.
-    let _ = locate::NVRTC_BUILTINS.load(library.path().parent());
-    Ok(library)
 }
 
 #[cfg(test)]
@@ -386,7 +355,7 @@ mod tests {
     #[ignore = "needs the vendors' headers"]
     fn nvrtc_gives_each_instruction_its_source_line() {
         let folder = tempfile::tempdir().unwrap();
-        let main = folder.path().join("k.hip");
+        let main = folder.path().join("ké.hip");
         std::fs::write(
             &main,
             "__global__ void k(int* out) {\n*out = 7;\natomicAdd(out + 1, 2);\n}",
@@ -403,6 +372,17 @@ mod tests {
                 Some(source_lines[index]?.line)
             };
             assert_eq!(["st.global", ".global.add"].map(line_of), [Some(2), Some(3)], "{listing}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the vendors' headers"]
+    fn nvrtc_shows_that_a_source_overrides_a_macro() {
+        let text = "#define N 4\n__global__ void k(int* out) { *out = N; }\n";
+        let unit = Unit { options: vec!["-DN=2".into()], ..unit(text.into()) };
+        for toolchain in both_nvrtc_releases() {
+            let error = toolchain.build(&Target::named("sm_90"), &unit).unwrap_err();
+            assert!(error.to_string().contains("#ifndef N"), "{error}");
         }
     }
 

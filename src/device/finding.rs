@@ -18,8 +18,8 @@ pub struct CheckerOptions {
     pub must_finish: bool,
 }
 
-/// Says whether the scenario allows a finding, which is then not reported.
-pub type Allowed = Box<dyn Fn(&Finding) -> bool>;
+/// Says whether the scenario allows findings of a kind in a buffer. Those are not reported.
+pub type Allowed = Box<dyn Fn(FindingKind, Option<&str>) -> bool>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CheckerOutput {
@@ -85,12 +85,14 @@ pub struct Finding {
     pub sites: Vec<Site>,
 }
 
-impl Finding {
-    /// Whether the thread was stopped instead of making the access, so that values mean nothing.
-    pub fn stops_thread(&self) -> bool {
-        matches!(self.kind, FindingKind::OutOfBounds | FindingKind::Misaligned)
+impl FindingKind {
+    /// Whether the thread is stopped instead of making the access, so that values mean nothing.
+    pub fn stops_thread(self) -> bool {
+        matches!(self, Self::OutOfBounds | Self::Misaligned)
     }
+}
 
+impl Finding {
     /// `race at k.hip:4 and k.hip:7: write and read of …`.
     pub fn summary(&self) -> String {
         let places = self.sites.iter().map(|site| format!("{}:{}", site.file, site.line)).dedup();

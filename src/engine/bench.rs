@@ -95,8 +95,9 @@ impl DeviceRun<'_> {
             outcome = self.run_case(case, untimed, programs, state).await;
             outcome.notes.extend((outcome.status == Status::Pass).then(|| {
                 format!(
-                    "not timed: it passes once, but not when it is repeated ({repeated}). The usual \
-                     cause is a __device__ variable that keeps its value"
+                    "{}it passes once, but not when it is repeated ({repeated}). The usual \
+                     cause is a __device__ variable that keeps its value",
+                    Outcome::NOT_TIMED
                 )
             }));
         }

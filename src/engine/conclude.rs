@@ -8,10 +8,13 @@ use super::check::{self, HostCheck, PoolOptions};
 use super::event::{Event, STILL_CHECKING};
 use super::options::CheckMode;
 use super::run::DeviceRun;
-use crate::device::CheckerOptions;
+use crate::device::{CheckerOptions, DeviceId};
 use crate::execute::{Job, Outcome, Status};
 use crate::scenario::{Case, Origin};
 use crate::vendor::Backend;
+
+const ONLY_WAVES_OF_32: &str =
+    "this ran with waves of 32; the device host64 and `hipscope check` try 64";
 
 impl DeviceRun<'_> {
     pub(super) fn is_checked(&self, case: &Case) -> bool {
@@ -36,7 +39,7 @@ impl DeviceRun<'_> {
         host_check: Option<oneshot::Receiver<HostCheck>>,
     ) {
         let has_run = !matches!(outcome.status, Status::Skip | Status::Error);
-        let outcome = if let Some(mut host_check) = host_check.filter(|_| has_run) {
+        let mut outcome = if let Some(mut host_check) = host_check.filter(|_| has_run) {
             let host_check = match host_check.try_recv() {
                 Ok(host_check) => host_check,
                 Err(_) => {
@@ -70,6 +73,12 @@ impl DeviceRun<'_> {
         } else {
             outcome
         };
+        let has_one_wave_size = self.device.id == DeviceId::HOST
+            && self.options.check == CheckMode::Brief
+            && outcome.coverage.is_some();
+        if has_one_wave_size && outcome.status == Status::Pass && case.scenario.uses_waves() {
+            outcome.notes.push(ONLY_WAVES_OF_32.into());
+        }
         self.finish(case, outcome);
     }
 

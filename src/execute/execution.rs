@@ -7,7 +7,7 @@ use super::judge::{NO_FINDINGS, Observations, Rules, judge};
 use super::metric::Metric;
 use super::outcome::{Outcome, SharedUse, StepResult, Timing};
 use crate::Value;
-use crate::device::{Coverage, Device, Finding, KernelAttributes, Launch};
+use crate::device::{Coverage, Device, KernelAttributes, Launch};
 
 /// A worker's reply to a job: what it observed, and the rules to judge that by.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ impl Execution {
     pub(super) fn take_findings(&mut self, device: &mut dyn Device) {
         let Some(checked) = device.finish_checking() else { return };
         let observed = &mut self.observations;
-        if checked.findings.iter().any(Finding::stops_thread) {
+        if checked.findings.iter().any(|finding| finding.kind.stops_thread()) {
             observed.checks.clear();
             self.details.time = None;
         }

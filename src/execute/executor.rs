@@ -41,7 +41,10 @@ impl Executor {
         };
         if let Some(checking) = job.checking {
             let recipe = Arc::clone(&job.recipe);
-            device.start_checking(checking, Box::new(move |finding| recipe.allows(finding)));
+            device.start_checking(
+                checking,
+                Box::new(move |kind, buffer| recipe.allows(kind, buffer)),
+            );
         }
         let mut execution = Execution::default();
         let run = |runner: &mut Runner<'_>| runner.run();

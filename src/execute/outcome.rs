@@ -127,6 +127,9 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// How a note starts that says why `bench` has no time for a case.
+    pub const NOT_TIMED: &str = "not timed: ";
+
     /// The metric by which the case is ranked and compared, if it was timed.
     pub fn headline(&self) -> Option<&Metric> {
         self.metrics.first()

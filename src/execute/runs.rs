@@ -9,7 +9,7 @@ use super::guards::GuardValues;
 use super::interpreter::{CaseContext, Interpreter, TimingRequest};
 use super::judge::{Hint, NO_FINDINGS, judge};
 use super::runner::Runner;
-use super::{Check, Phase, Progress, Stop, Timing};
+use super::{Check, Outcome, Phase, Progress, Stop, Timing};
 use crate::device::MemoryKind;
 use crate::device::command::{Call, Command};
 use crate::scenario::plan::{Operation, Plan};
@@ -105,6 +105,6 @@ impl Runner<'_> {
     }
 
     pub(super) fn note_not_timed(&mut self, why: &str) {
-        self.execution.details.notes.push(format!("not timed: {why}"));
+        self.execution.details.notes.push(format!("{}{why}", Outcome::NOT_TIMED));
     }
 }

@@ -11,6 +11,7 @@ use super::row::{IDENTITY, QUIRKS};
 use super::styled::{Line, Tone};
 use crate::device::DeviceInfo;
 use crate::device::properties::{PROPERTIES, PropertyUnit};
+use crate::report::difference::ABSENT;
 use crate::scenario::expr::{Expr, Scope};
 use crate::scenario::{Catalogue, Variant};
 use crate::vendor::Backend;
@@ -115,24 +116,28 @@ pub fn rows(device: &DeviceInfo, quirks: &[Row]) -> Vec<Row> {
     rows.sorted_by_cached_key(Row::order).collect()
 }
 
-/// The properties in which two devices differ, each with the other's value.
-pub fn differences(device: &DeviceInfo, other: &DeviceInfo) -> Vec<(Row, String)> {
-    const ABSENT: &str = "–";
-    let (own, others) = (rows(device, &[]), rows(other, &[]));
-    let find = |rows: &'_ [Row], name: &str| rows.iter().find(|row| row.name == name).cloned();
-    let compare = |row: &Row| match (find(&own, &row.name), find(&others, &row.name)) {
+/// The properties and known quirks in which two devices differ, each with the other's value.
+pub fn differences(own: &[Row], others: &[Row]) -> Vec<(Row, String)> {
+    let find =
+        |rows: &'_ [Row], wanted: &Row| rows.iter().find(|row| row.key() == wanted.key()).cloned();
+    let compare = |row: &Row| match (find(own, row), find(others, row)) {
         (Some(a), Some(b)) if a.exact == b.exact => None,
         (Some(a), Some(b)) if a.value == b.value => {
             Some((Row { value: a.exact.clone(), ..a }, b.exact))
         }
         (a, b) => Some((
-            a.unwrap_or_else(|| Row { value: ABSENT.into(), note: None, ..row.clone() }),
+            a.unwrap_or_else(|| Row {
+                value: ABSENT.into(),
+                exact: ABSENT.into(),
+                note: None,
+                ..row.clone()
+            }),
             b.map_or(ABSENT.into(), |b| b.value),
         )),
     };
     own.iter()
-        .chain(&others)
-        .unique_by(|row| &row.name)
+        .chain(others)
+        .unique_by(|row| row.key())
         .sorted_by_key(|row| row.order())
         .filter_map(compare)
         .collect()
@@ -201,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_comparison_has_only_what_differs() {
-        let found = differences(&radeon(48), &radeon(42));
+        let found = differences(&rows(&radeon(48), &[]), &rows(&radeon(42), &[]));
         assert_eq!(
             found.iter().map(|(row, other)| (&*row.name, &*row.value, &**other)).collect_vec(),
             [("multiprocessor_count", "48", "42")]

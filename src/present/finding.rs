@@ -13,14 +13,16 @@ pub fn finding(finding: &Finding) -> Vec<Line> {
         .and(Tone::Strong, &finding.message)
         .and(Tone::Dim, times);
     let fix = Line::of(Tone::Dim, "  fix: ").and(Tone::NOTABLE, &finding.fix);
-    [title].into_iter().chain(finding.sites.iter().flat_map(site)).chain([fix]).collect()
+    let sites = finding.sites.iter().flat_map(|own| site(own, &finding.sites));
+    [title].into_iter().chain(sites).chain([fix]).collect()
 }
 
-fn site(site: &Site) -> Vec<Line> {
-    let who = site
-        .thread
-        .zip(site.block)
-        .map(|(thread, block)| format!(" by thread {} of block {}", point(thread), point(block)));
+fn site(site: &Site, all: &[Site]) -> Vec<Line> {
+    let who = site.thread.zip(site.block).map(|(thread, block)| {
+        let thread = point(thread, all.iter().filter_map(|it| it.thread));
+        let block = point(block, all.iter().filter_map(|it| it.block));
+        format!(" by thread {thread} of block {block}")
+    });
     let place = Line::of(Tone::Accent, format!("  {}:{}", site.file, site.line))
         .and(Tone::Dim, format!("  {}{}", site.access, who.unwrap_or_default()));
     let text =
@@ -28,12 +30,12 @@ fn site(site: &Site) -> Vec<Line> {
     [place].into_iter().chain(text).collect()
 }
 
-/// `5`, or `(5, 2)`.
-fn point(Dim(coordinates): Dim) -> String {
-    match coordinates {
-        [x, 0, 0] => x.to_string(),
-        [x, y, 0] => format!("({x}, {y})"),
-        [x, y, z] => format!("({x}, {y}, {z})"),
+/// `5`, or `(5, 2)`, with as many coordinates as any of `all` needs.
+fn point(Dim([x, y, z]): Dim, all: impl Iterator<Item = Dim>) -> String {
+    match all.filter_map(|Dim(coordinates)| coordinates.iter().rposition(|it| *it > 0)).max() {
+        None | Some(0) => x.to_string(),
+        Some(1) => format!("({x}, {y})"),
+        Some(_) => format!("({x}, {y}, {z})"),
     }
 }
 

@@ -235,7 +235,7 @@ pub fn in_brief(kernels: &[&Inspection]) -> Vec<Line> {
             registers.map(|count| text::count(count as usize, "register")),
             static_shared.map(|bytes| format!("{} shared", text::exact_size(bytes))),
             (kernel.occupancy.as_ref())
-                .map(|it| format!("occupancy {} of {} waves", it.fit.waves, it.max_waves)),
+                .map(|it| format!("{} of {} waves", it.fit.waves, it.max_waves)),
         ];
         Line::separated(parts.into_iter().flatten().map(Line::plain), " · ")
     };

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::styled::{Line, Tone, paragraph, table};
 use super::{device, result};
-use crate::report::{BriefReport, Report, Tally};
+use crate::report::{BriefReport, Problem, Report, Tally};
 use crate::text;
 
 /// When and where a report was made.
@@ -37,11 +37,12 @@ pub fn problems(report: &Report) -> Vec<Line> {
 
 /// A run in one line: when and where, what came of it, what ran, and on what.
 pub fn caption(report: &BriefReport) -> Line {
-    const COUNTS_WIDTH: usize = 15;
+    const COUNTS_WIDTH: usize = 17;
     let results = report.results();
     let tally = results.iter().map(|result| result.status).collect();
     let names = results.iter().filter_map(|result| result.id.split('/').next());
     let what = match (results, &names.dedup().unique().collect_vec()[..]) {
+        ([], _) => report.problems.first().map_or("nothing ran", Problem::summary).to_owned(),
         ([only], _) => only.id.clone(),
         (_, [only]) => (*only).to_owned(),
         (_, names) => text::count(names.len(), "scenario"),
@@ -50,6 +51,7 @@ pub fn caption(report: &BriefReport) -> Line {
     origin(report)
         .join(result::counts(&tally, COUNTS_WIDTH).padded(COUNTS_WIDTH).indented(1))
         .and(Tone::Dim, format!(" {archs}  "))
+        .and(Tone::Accent, if report.has_metrics() { "bench " } else { "" })
         .and(Tone::Plain, what)
 }
 

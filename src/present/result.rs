@@ -61,18 +61,22 @@ pub fn symbols(tally: &Tally, width: usize) -> Vec<Line> {
     lines
 }
 
-/// `18✓ 2✗`, with as many counts as fit in `room`. Skips are dropped first, and the worst status last.
+/// `18✓ 2✗`, with as many counts as fit in `room`. Skips are dropped first, and the worst status
+/// last. An ellipsis stands for what was dropped.
 pub fn counts(tally: &Tally, room: usize) -> Line {
-    let mut parts = tally
-        .counts()
-        .map(|(status, count)| {
-            (status, Line::of(Tone::Status(status), format!(" {count}{}", status.symbol())))
-        })
-        .collect_vec();
-    while parts.len() > 1 && parts.iter().map(|(_, part)| part.width()).sum::<usize>() > room {
-        parts.remove(parts.iter().position(|(status, _)| *status == Status::Skip).unwrap_or(0));
+    let mut shown = tally.counts().collect_vec();
+    let mut ellipsis = "";
+    loop {
+        let line = shown.iter().fold(Line::default(), |line, (status, count)| {
+            line.and(Tone::Status(*status), format!(" {count}{}", status.symbol()))
+        });
+        let line = line.and(Tone::Dim, ellipsis);
+        if line.width() <= room || shown.len() <= 1 {
+            return line;
+        }
+        shown.remove(shown.iter().position(|(status, _)| *status == Status::Skip).unwrap_or(0));
+        ellipsis = "…";
     }
-    parts.into_iter().fold(Line::default(), |line, (_, part)| line.join(part))
 }
 
 /// The kernel's time, and how the repeats went.

@@ -210,7 +210,7 @@ fn remarks(ranked: &[Ranked<'_>]) -> Vec<Line> {
     if others.iter().any(|it| it.result.outcome.not_checked.is_some()) {
         lines.push(Line::of(
             Tone::Dim,
-            "The slower ones are right, but may not have been checked for races.",
+            "The slower ones give the right values. `hipscope check` looks for races in them too.",
         ));
     }
     lines
@@ -222,6 +222,17 @@ struct Overlay<'a> {
     times: HashMap<&'a str, &'a Metric>,
 }
 
+/// How much of a ranking's table is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Full,
+    /// Without the rates.
+    TimesOnly,
+    /// Also with the axes' names cut short.
+    Narrow,
+}
+
+/// As much of the table as fits on one line for each variant, with bars if there is room left.
 fn ranking(
     axes: &[&String],
     ranked: &[Ranked<'_>],
@@ -229,6 +240,34 @@ fn ranking(
     overlays: &[Overlay<'_>],
     width: usize,
 ) -> Vec<Line> {
+    let lay_out = |detail| ranking_table(axes, ranked, untimed, overlays, detail);
+    let fits = |lines: &Vec<Line>| lines[0].width() <= width + 2;
+    let mut lines = [Detail::Full, Detail::TimesOnly]
+        .into_iter()
+        .map(lay_out)
+        .find(fits)
+        .unwrap_or_else(|| lay_out(Detail::Narrow));
+    let room = width.saturating_sub(lines[0].width()).min(WIDEST_BAR);
+    if room >= "speed".len() && !ranked.is_empty() {
+        let bars = ranked.iter().map(|it| bar(ranked[0].metric.slowdown(it.metric), room));
+        let bars = bars.map(|bar| Line::of(Tone::Accent, bar));
+        for (line, end) in
+            lines.iter_mut().zip([Line::of(Tone::Dim, "speed")].into_iter().chain(bars))
+        {
+            *line = std::mem::take(line).join(end);
+        }
+    }
+    lines
+}
+
+fn ranking_table(
+    axes: &[&String],
+    ranked: &[Ranked<'_>],
+    untimed: &[&CaseResult],
+    overlays: &[Overlay<'_>],
+    detail: Detail,
+) -> Vec<Line> {
+    const NARROW_NAME: usize = 5;
     let row = |rank: Line, result: &CaseResult, tone| {
         let value = |axis: &&String| {
             let value = result.variant.get(*axis).map(|value| axis_value(axis, value));
@@ -237,17 +276,21 @@ fn ranking(
         [rank].into_iter().chain(axes.iter().map(value)).collect_vec()
     };
     let title = |title: &str| Line::of(Tone::Dim, title);
-    let mut heading =
-        ["rank"].into_iter().chain(axes.iter().map(|it| it.as_str())).map(title).collect_vec();
+    let longest_name = if detail == Detail::Narrow { NARROW_NAME } else { usize::MAX };
+    let most_metrics = if detail == Detail::Full { usize::MAX } else { 1 };
+    let mut heading = vec![title("rank")];
+    heading.extend(axes.iter().map(|axis| title(axis).clipped(longest_name)));
     let metrics = ranked.first().into_iter().flat_map(|it| it.result.outcome.metrics.iter().rev());
-    heading.extend(metrics.map(|it| right_aligned(Tone::Dim, &it.name, FIGURE_WIDTH - 2)));
+    heading.extend(
+        metrics.take(most_metrics).map(|it| right_aligned(Tone::Dim, &it.name, FIGURE_WIDTH - 2)),
+    );
     heading.push(title("vs best"));
     heading.extend(overlays.iter().map(|overlay| title(overlay.label)).chain([Line::default()]));
     let mut rows = vec![heading];
     for Ranked { rank, result, metric } in ranked {
         let tone = if *rank == 1 { Tone::GOOD } else { Tone::Plain };
         let mut cells = row(right_aligned(tone, rank.to_string(), 4), result, tone);
-        let figures = result.outcome.metrics.iter().rev().map(figure);
+        let figures = result.outcome.metrics.iter().rev().take(most_metrics).map(figure);
         cells.extend(figures.map(|it| right_aligned(tone, it, FIGURE_WIDTH - 2)));
         let slowdown = metric.slowdown(ranked[0].metric);
         cells.push(right_aligned(Tone::Dim, format!("{slowdown:.2}×"), 7));
@@ -263,16 +306,7 @@ fn ranking(
         cells.push(verdict(&result.outcome).and(Tone::Dim, ", no time"));
         rows.push(cells);
     }
-    let mut lines = table(rows);
-    // The fastest has the longest bar.
-    for (line, Ranked { metric, .. }) in lines.iter_mut().skip(1).zip(ranked) {
-        let room = width.saturating_sub(line.width()).min(WIDEST_BAR);
-        if room >= NARROWEST_BAR {
-            let speed = ranked[0].metric.slowdown(metric);
-            *line = std::mem::take(line).and(Tone::Accent, bar(speed, room));
-        }
-    }
-    lines
+    table(rows)
 }
 
 /// For curves of latency by size, where each cache ends.
@@ -284,8 +318,7 @@ fn cache_rows(series: &Series<'_>, names_device: bool) -> Vec<Vec<Line>> {
     let point = |result: &&CaseResult| {
         let time = result
             .outcome
-            .metrics
-            .first()
+            .headline()
             .filter(|it| it.unit == MetricUnit::Nanoseconds && !it.unsteady);
         Some((result.variant.get("size")?.as_u64()?, time?.median))
     };

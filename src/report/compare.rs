@@ -178,6 +178,9 @@ impl<'a> DeviceRun<'a> {
         let earlier = self.results_by_id();
         let change = |new: &BriefResult| {
             let old = earlier.get(new.id.as_str())?;
+            if let Some(why) = new.why_untimed().filter(|_| !old.metrics.is_empty()) {
+                return Some(Difference::of_lost_time(new.device, &new.id, why));
+            }
             if old.metrics.is_empty() || new.metrics.is_empty() {
                 return Difference::of_scale(new.device, &new.id, old.scale()?, new.scale()?);
             }
@@ -185,7 +188,18 @@ impl<'a> DeviceRun<'a> {
             let (now, before) = pairs.find(|(now, before)| now.name == before.name)?;
             Difference::of_metric(new.device, &new.id, before, now, margin)
         };
-        after.results().filter_map(change).sorted_by(|a, b| a.what.cmp(&b.what)).collect()
+        let mut found =
+            after.results().filter_map(change).sorted_by(|a, b| a.what.cmp(&b.what)).collect_vec();
+        if self.report.has_metrics() != after.report.has_metrics() && found.is_empty() {
+            let [old, new] =
+                [self, after].map(|run| run.results().filter(|it| !it.metrics.is_empty()).count());
+            let what = "cases that only one side timed";
+            found.extend(
+                (old != new)
+                    .then(|| Difference::new(Kind::Coverage, after.device.id, what, old, new)),
+            );
+        }
+        found
     }
 }
 

@@ -102,6 +102,12 @@ impl Difference {
         })
     }
 
+    /// For a case that has a time on the other side. It may have become slower by any amount.
+    pub fn of_lost_time(device: DeviceId, case: &str, why: &str) -> Self {
+        let difference = Self::new(Kind::Status, device, case, "timed", "not timed");
+        Self { regression: true, reason: why.into(), ..difference }
+    }
+
     pub fn of_link_width(device: DeviceId, before: u32, after: u32) -> Option<Self> {
         let [old, new] = [before, after].map(|lanes| format!("x{lanes}"));
         let difference = Self::new(Kind::Health, device, "link width", old, new);

@@ -2,7 +2,7 @@
 //!
 //! Nothing is shared but the folder, so any number of processes and machines can use it at once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -100,14 +100,11 @@ impl History {
     /// whatever it cannot read, which may be a newer release's or worth mending.
     fn trim(&self) {
         const RECENT: Duration = Duration::from_secs(3600);
-        let runs = || {
-            let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-            entries.filter_map(|entry| {
-                let name = entry.file_name().into_string().ok().filter(|name| is_run_name(name))?;
-                Some((name, entry.metadata().ok()?.len()))
-            })
-        };
-        for path in surplus(runs, self.max_size).into_iter().map(|name| self.folder.join(name)) {
+        let runs = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(|entry| {
+            let name = entry.file_name().into_string().ok().filter(|name| is_run_name(name))?;
+            Some((name, entry.metadata().ok()?.len()))
+        });
+        for path in surplus(runs.collect(), self.max_size).map(|name| self.folder.join(name)) {
             let age = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
             if Report::skim(&path).is_some_and(|report| report.complete || age() >= Some(RECENT)) {
                 // Another process may be trimming too.
@@ -119,67 +116,27 @@ impl History {
 
 /// The names of the runs to remove, so that the newer ones fit in `limit` bytes. The newest is always
 /// kept. A run that is larger than `limit` by itself does not count against the others.
-///
-/// A full history has tens of thousands of runs, so they are listed twice rather than held: the
-/// first time tells how many of the oldest to look out for.
-fn surplus<I: Iterator<Item = (String, u64)>>(runs: impl Fn() -> I, limit: u64) -> Vec<String> {
-    let (total, newest) = runs()
-        .fold((0, String::new()), |(total, newest), (name, size)| (total + size, newest.max(name)));
-    let Some(excess @ 1..) = total.checked_sub(limit) else { return Vec::new() };
-
-    let (mut surplus, mut oldest, mut held, mut kept) = (Vec::new(), BTreeMap::new(), 0, 0);
-    for (name, size) in runs() {
-        if size > limit {
-            surplus.push(name);
-            continue;
-        }
-        held += size;
-        oldest.insert(name, size);
-        while let Some(last) = oldest.last_entry().filter(|last| held - last.get() >= excess) {
-            let size = last.remove();
-            (held, kept) = (held - size, kept + size);
-        }
-    }
-    // Another process may have trimmed in between, so only the second listing decides.
-    for (name, size) in oldest.into_iter().rev() {
-        kept += size;
-        surplus.extend((kept > limit).then_some(name));
-    }
-    surplus.retain(|name| *name < newest);
-    surplus
+fn surplus(mut runs: Vec<(String, u64)>, limit: u64) -> impl Iterator<Item = String> {
+    runs.sort_unstable();
+    let mut total = 0;
+    runs.into_iter().rev().enumerate().filter_map(move |(age, (name, size))| {
+        total += if size > limit { 0 } else { size };
+        (age > 0 && (size > limit || total > limit)).then_some(name)
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
-    use itertools::Itertools;
-    use proptest::prelude::*;
-
     use super::*;
 
-    proptest! {
-        #[test]
-        fn the_surplus_is_what_follows_the_newest_that_fit_whatever_another_process_removes(
-            runs in prop::collection::vec(1..50_u64, 1..20)
-                .prop_map(|sizes| ('a'..).map(String::from).zip(sizes).collect_vec())
-                .prop_shuffle(),
-            limit in 1..400_u64,
-            first_left in prop::option::of("[a-t]"),
-        ) {
-            let is_left = |(name, _): &&(String, u64)| Some(name) >= first_left.as_ref();
-            let is_first = Cell::new(true);
-            let list = || {
-                let is_first = is_first.replace(false);
-                runs.iter().filter(move |run| is_first || is_left(run)).cloned()
-            };
-            let overflows = |(name, size): &&(String, u64)| {
-                let counted = runs.iter().filter(|(other, size)| other >= name && *size <= limit);
-                *size > limit || counted.map(|(_, size)| size).sum::<u64>() > limit
-            };
-            let older = runs.iter().sorted().dropping_back(1);
-            let expected = older.filter(is_left).filter(overflows).map(|(name, _)| name.clone());
-            prop_assert_eq!(surplus(list, limit).into_iter().sorted().collect_vec(), expected.collect_vec());
-        }
+    #[test]
+    fn the_surplus_is_what_follows_the_newest_that_fit() {
+        let surplus_of = |oldest_first: &[u64]| {
+            let runs = ('a'..).map(String::from).zip(oldest_first.iter().copied());
+            surplus(runs.collect(), 10).collect::<String>()
+        };
+        assert_eq!(surplus_of(&[2, 4, 4]), "");
+        assert_eq!(surplus_of(&[1, 3, 4, 4]), "ba");
+        assert_eq!(surplus_of(&[4, 99, 4, 99]), "b");
     }
 }

@@ -176,7 +176,11 @@ pub struct Policy {
 impl Policy {
     pub fn fails(&self, result: &CaseResult) -> bool {
         let status = result.outcome.status;
-        result.expected_failure.is_none() && (status.is_failure() || self.also.contains(&status))
+        if status.is_failure() {
+            result.expected_failure.is_none()
+        } else {
+            self.also.contains(&status)
+        }
     }
 }
 

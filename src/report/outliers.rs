@@ -16,6 +16,8 @@ pub struct Readings {
     /// Each case's id and first metric.
     metrics: Vec<(String, Metric)>,
     scales: Vec<(String, Scale)>,
+    /// The cases that `bench` could not time, each with the reason.
+    untimed: Vec<(String, String)>,
 }
 
 impl Readings {
@@ -27,6 +29,10 @@ impl Readings {
             link_width: link_width(run.device),
             uncorrected_errors: uncorrected_errors(run.device),
             metrics: metrics.collect(),
+            untimed: run
+                .results()
+                .filter_map(|it| Some((it.id.clone(), it.why_untimed()?.into())))
+                .collect(),
             scales: run.results().filter_map(|it| Some((it.id.clone(), it.scale()?))).collect(),
         }
     }
@@ -70,6 +76,13 @@ impl Peers {
                 note(index, Difference::of_link_width(own.device, usual, width));
             }
             note(index, Difference::of_memory_errors(own.device, 0, own.uncorrected_errors));
+            for (case, why) in &own.untimed {
+                let is_timed_elsewhere = self.metrics.keys().any(|(timed, _)| timed == case);
+                note(
+                    index,
+                    is_timed_elsewhere.then(|| Difference::of_lost_time(own.device, case, why)),
+                );
+            }
         }
         for ((case, _), metrics) in &mut self.metrics {
             let speed = |metric: &Metric| {

@@ -11,8 +11,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::{FORMAT, Report};
 use crate::device::{DeviceId, KernelAttributes};
 use crate::document::FileError;
-use crate::execute::{Metric, Status};
-use crate::text;
+use crate::execute::{Metric, Outcome, Status};
+use crate::files;
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -30,6 +30,8 @@ pub struct BriefResult {
     pub metrics: Vec<Metric>,
     #[serde(default)]
     measured: Measured,
+    #[serde(default)]
+    notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -46,6 +48,12 @@ pub struct Scale {
 }
 
 impl BriefResult {
+    /// Why `bench` has no time for this case, although it did not fail.
+    pub fn why_untimed(&self) -> Option<&str> {
+        let why = self.notes.iter().find_map(|note| note.strip_prefix(Outcome::NOT_TIMED));
+        why.filter(|_| !self.status.is_failure())
+    }
+
     pub fn scale(&self) -> Option<Scale> {
         let reached = self.measured.scale.filter(|_| !self.status.is_failure())?;
         Some(Scale { reached, is_too_small: self.status == Status::Skip })
@@ -72,7 +80,8 @@ impl BriefReport {
 
 impl<R: DeserializeOwned> Report<R> {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = text::read(path, MAX_BYTES).map_err(|error| FileError::new(path, error))?;
+        let text =
+            files::read_text(path, MAX_BYTES).map_err(|error| FileError::new(path, error))?;
         Self::parse(&text).map_err(|why| FileError::new(path, why))
     }
 
@@ -154,7 +163,7 @@ mod tests {
                     let written = json["results"].as_array().map_or(0, Vec::len);
                     proptest::prop_assert_eq!(report.results().len(), written);
                     let page = crate::export::markdown(&report);
-                    proptest::prop_assert!(page.contains(&text::count(written, "case")), "{}", page);
+                    proptest::prop_assert!(page.contains(&crate::text::count(written, "case")), "{}", page);
                 }
                 (Ok(_), Err(_)) => proptest::prop_assert!(serde_json::from_str::<IgnoredAny>(&damaged).is_ok()),
                 (Err(why), Ok(json)) if json["format"].as_u64().is_some_and(|it| (2..1 << 32).contains(&it)) => {

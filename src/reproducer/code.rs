@@ -5,8 +5,9 @@ use std::fmt::Write as _;
 
 use itertools::Itertools;
 
-use super::cpp::{Lines, identifier, list, literal};
+use super::cpp::{Lines, identifier, list, literal, source_literal};
 use super::request::Request;
+use crate::compile::kernel_name::{overload_address, plain};
 use crate::compile::{self, Code, Kernel};
 use crate::device::command::KernelId;
 use crate::scenario::Scalar;
@@ -51,11 +52,11 @@ impl<'a> KernelLoader<'a> {
     }
 
     fn name(&self, gpu: Option<u16>, index: usize) -> String {
-        let bare = |name: &'a str| name.split('<').next().unwrap_or(name);
         let name = self.describe(KernelId(index)).name.as_str();
         let is_unique =
-            self.request.job.kernels.iter().filter(|other| bare(other) == bare(name)).count() == 1;
-        identifier(if is_unique { bare(name) } else { name }, index, "kernel") + &on_gpu(gpu)
+            self.request.job.kernels.iter().filter(|other| plain(other) == plain(name)).count()
+                == 1;
+        identifier(if is_unique { plain(name) } else { name }, index, "kernel") + &on_gpu(gpu)
     }
 
     /// A pointer to the code object.
@@ -92,10 +93,14 @@ impl<'a> KernelLoader<'a> {
             }
             Code::Source(source) => {
                 let assembled = compile::assemble(source, Backend::Hip, unit);
-                let mut text = format!("const char* source = {};\n\n", literal(&assembled.text));
+                let mut text =
+                    format!("const char* source = {};\n\n", source_literal(&assembled.text));
                 for (index, header) in assembled.headers.iter().enumerate() {
-                    let _ =
-                        write!(text, "const char* header_{index} = {};\n\n", literal(&header.text));
+                    let _ = write!(
+                        text,
+                        "const char* header_{index} = {};\n\n",
+                        source_literal(&header.text)
+                    );
                 }
                 text
             }
@@ -124,7 +129,7 @@ impl<'a> KernelLoader<'a> {
             let headers = if headers.is_empty() { headers } else { format!(", {{{headers}}}") };
             // hipRTC cannot name an overload, which is found by its symbol instead.
             let mut names = unit.kernels.clone();
-            names.retain(|name| compile::kernel_name::overload_address(name).is_none());
+            names.retain(|name| overload_address(name).is_none());
             lines.push(format!(
                 "Compiled compiled = compile(source, {{{}}}, {{{}}}{headers});",
                 strings(&names),
@@ -134,11 +139,15 @@ impl<'a> KernelLoader<'a> {
         for gpu in [None].into_iter().chain(self.used.iter().map(|(gpu, _)| *gpu)).dedup() {
             let module = format!("module{}", on_gpu(gpu));
             lines.on_gpu(gpu, |lines| {
-                lines.push(format!("hipModule_t {module};\nCHECK(hipModuleLoadData(&{module}, {}));", self.image()));
+                let image = self.image();
+                lines.push(format!("hipModule_t {module};"));
+                lines.push(format!("CHECK(hipModuleLoadData(&{module}, {image}));"));
                 for (_, index) in self.used.iter().filter(|(own, _)| *own == gpu) {
                     let name = self.name(gpu, *index);
-let symbol = self.symbol(KernelId(*index));
-                    lines.push(format!("hipFunction_t {name};\nCHECK(hipModuleGetFunction(&{name}, {module}, {symbol}));"));
+                    let symbol = self.symbol(KernelId(*index));
+                    lines.push(format!("hipFunction_t {name};"));
+                    lines
+                        .push(format!("CHECK(hipModuleGetFunction(&{name}, {module}, {symbol}));"));
                 }
             });
         }

@@ -120,13 +120,20 @@ pub fn list(scalar: Scalar, bytes: &[u8]) -> String {
     format!("{{{}}}", bytes.chunks(scalar.size() * 8).map(row).format(",\n    "))
 }
 
-/// A C++ string with exactly this text: raw where that reads better and is safe to show.
-pub fn literal(text: &str) -> String {
+/// A C++ string that holds a source file. Where that is safe to show, it is a raw string that starts
+/// on a new line.
+pub fn source_literal(text: &str) -> String {
     const END: &str = ")kernel\"";
     let is_tame = |line: &str| text::printable(line) == line;
-    if text.contains('\n') && !text.contains(END) && text.split('\t').all(is_tame) {
-        return format!("R\"kernel(\n{text}{END}");
+    if !text.contains(END) && text.split('\t').all(is_tame) {
+        format!("R\"kernel(\n{text}{END}")
+    } else {
+        literal(text)
     }
+}
+
+/// A C++ string with exactly this text.
+pub fn literal(text: &str) -> String {
     let escape = |byte: u8| match byte {
         b'\n' => "\\n\"\n    \"".into(),
         b'?' if text.contains("??") => "\\?".into(),
@@ -152,7 +159,7 @@ mod tests {
     #[test]
     fn text_cannot_break_out_of_a_literal_or_a_comment() {
         assert_eq!(
-            literal("a\n)kernel\"; evil();\x1b"),
+            source_literal("a\n)kernel\"; evil();\x1b"),
             "\"a\\n\"\n    \")kernel\\\"; evil();\\033\""
         );
         assert_eq!(comment("a\nevil(); \\ "), "// a evil();");

@@ -1,8 +1,10 @@
 //! The helpers in `assets/reproducer.cpp`, of which a program gets only those that it uses.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::request::Request;
 use crate::device::POISON;
@@ -12,9 +14,11 @@ const HELPERS: &str = include_str!("../../assets/reproducer.cpp");
 
 /// The identifiers of some C++, without those in comments and strings.
 fn identifiers(code: &str) -> impl Iterator<Item = &str> {
-    let outside_strings = code.lines().flat_map(|line| line.split('"').step_by(2));
-    let outside_comments = outside_strings.filter_map(|piece| piece.split("//").next());
-    outside_comments.flat_map(|piece| piece.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|//.*|([A-Za-z0-9_]+)"#)
+            .expect("it is valid")
+    });
+    TOKEN.captures_iter(code).filter_map(|token| Some(token.get(1)?.as_str()))
 }
 
 /// The includes, constants and helpers that `body` needs.
@@ -51,4 +55,15 @@ pub fn used_by(body: &str, request: &Request) -> String {
         .map(|(_, it)| format!("const {it};\n"))
         .join("");
     format!("{includes}\n\n{constants}\n{}\n", code.replace("ON_ERROR", &format!("\"{on_error}\"")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quote_in_a_name_hides_no_helper() {
+        let code = "holds(\"a 5\\\" // block\", attribute_of('\"', k)); // unused";
+        assert_eq!(identifiers(code).collect_vec(), ["holds", "attribute_of", "k"]);
+    }
 }

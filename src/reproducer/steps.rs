@@ -11,9 +11,10 @@ use super::buffers::{by_data, by_formula};
 use super::cpp::{comment, identifier, scalar_type};
 use super::writer::{Result, Writer};
 use crate::device::command::{Call, Command, Place};
+use crate::document::Diagnostic;
 use crate::scenario::ElementGenerator;
 use crate::scenario::expr::Expr;
-use crate::scenario::plan::Operation;
+use crate::scenario::plan::{Bindings, Instruction, Operation};
 use crate::scenario::recipe::{Action, Step, Values};
 
 impl<'a> Writer<'_, 'a, '_> {
@@ -44,7 +45,10 @@ impl<'a> Writer<'_, 'a, '_> {
             if let Some(condition) = condition {
                 self.lines.open(&format!("if ({})", self.cpp(condition, None)?));
             }
+            let seed = self.seed_of(step)?;
+            let earlier = self.plan.scope.rebind(&seed);
             self.step(step)?;
+            self.plan.scope.restore(earlier);
             for _ in 0..step.counters.len() + usize::from(condition.is_some()) {
                 self.lines.close();
             }
@@ -54,6 +58,26 @@ impl<'a> Writer<'_, 'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// The variables from which the step's `random()` gets the numbers that it had in the run.
+    fn seed_of(&self, step: &Step) -> Result<Bindings> {
+        let Some(random) = step.deferred().into_iter().find(|expr| expr.has_default_seed()) else {
+            return Ok(Bindings::new());
+        };
+        match &self.rounds[&ptr::from_ref(step)][..] {
+            [
+                Instruction {
+                    operation: Operation::Write { bindings, .. } | Operation::Check { bindings, .. },
+                    ..
+                },
+            ] => Ok(bindings.clone()),
+            _ => {
+                let why =
+                    "a reproducer needs a seed for this `random()`, such as its loop's counter";
+                Err(Diagnostic::new(&random.span, why).into())
+            }
+        }
     }
 
     /// An expression as C++, in parentheses if it needs them to be an operand.

@@ -146,6 +146,7 @@ impl Scenario {
         if scenario.case_count() > MAX_CASES {
             return Err(format!("that would be more than the limit of {MAX_CASES} cases"));
         }
+        scenario.add_data_paths();
         Ok((Arc::new(scenario), index, position))
     }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::Scenario;
 use super::recipe::{Action, Recipe};
-use crate::device::Finding;
+use crate::device::{Finding, FindingKind};
 use crate::document::{Diagnostic, FileError};
 
 impl Recipe {
@@ -28,11 +28,9 @@ impl Recipe {
     }
 
     /// Whether the scenario accepts the finding as deliberate.
-    pub fn allows(&self, finding: &Finding) -> bool {
-        let mut buffers =
-            self.buffers().filter(|(arg, _)| finding.buffer.as_ref() == Some(&arg.name));
-        self.allow.contains(&finding.kind)
-            || buffers.any(|(_, buffer)| buffer.allow.contains(&finding.kind))
+    pub fn allows(&self, kind: FindingKind, buffer: Option<&str>) -> bool {
+        let mut named = self.buffers().filter(|(arg, _)| buffer == Some(&arg.name));
+        self.allow.contains(&kind) || named.any(|(_, buffer)| buffer.allow.contains(&kind))
     }
 }
 

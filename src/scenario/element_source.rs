@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::expr::{EvalError, Expr, Scope, Use};
+use super::expr::{EvalError, Expr, STEP_NUMBER, Scope, Use};
 use super::recipe::Values;
 use super::{ElementCache, ElementGenerator, Type};
 use crate::compile::{Digest, digest_of};
@@ -46,8 +46,8 @@ impl ElementSource<'_> {
                 Use::Function(_) => {}
             }
         }
-        // The seed of a `random()` depends on how many names are defined.
-        let shape = (kind.to_string(), len, scope.defined());
+        // The seed of a `random()` depends on how many names are defined, and on the step.
+        let shape = (kind.to_string(), len, scope.defined(), scope.lookup(STEP_NUMBER).ok());
         Some(digest_of(&(formula, file, only, shape, variables, buffers)))
     }
 

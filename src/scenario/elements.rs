@@ -43,8 +43,10 @@ impl ElementGenerator<'_> {
             Values::File(file) => Self::Stored(file.read(variant(scope)?, kind, len)?.into()),
             Values::List(items, _) => {
                 let mut bytes = vec![0; len * kind.size()];
-                for (item, place) in items.iter().zip(bytes.chunks_mut(kind.scalar.size())) {
-                    kind.scalar.store(scope.bits(item, kind.scalar)?, place);
+                for (index, (item, place)) in
+                    items.iter().zip(bytes.chunks_mut(kind.scalar.size())).enumerate()
+                {
+                    kind.scalar.store(scope.bits_of_item(item, kind.scalar, index)?, place);
                 }
                 Self::Stored(bytes.into())
             }

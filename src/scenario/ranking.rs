@@ -8,7 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::expr::{Constant, Expr, Scope};
-use super::plan::Plan;
+use super::plan::{BLOCK, GRID, Plan, SHARED};
 use super::recipe::{Recipe, Template, Values};
 use super::{Axis, Case, SCALE, Scenario, Type};
 use crate::device::DeviceInfo;
@@ -103,16 +103,39 @@ impl Recipe {
         let of_lengths = self.names_behind(self.buffers().flat_map(|(_, buffer)| &buffer.len));
         let of_results = self.names_behind(results.into_iter());
         names.extend(of_results.into_iter().filter(|name| !of_lengths.contains(name)));
+
+        // More outputs of the same formula are more work, unless they only fill up the last block.
+        let of_block = self.names_behind(self.launch.iter().flat_map(|launch| &launch.block));
+        for (_, buffer) in self.buffers().filter(|(_, buffer)| buffer.expectation.values.is_some())
+        {
+            let of_formula = self.names_behind(buffer.expectation.expressions().into_iter());
+            let of_length = self.names_behind(buffer.len.iter()).into_iter();
+            names.extend(
+                of_length.filter(|name| !of_formula.contains(name) && !of_block.contains(name)),
+            );
+        }
         names
     }
 
-    /// The names in these expressions, and in the values of the scalar arguments that they use.
+    /// The names in these expressions, and in the scalar arguments and the launch's sizes that they
+    /// use.
     fn names_behind<'e>(&self, expressions: impl Iterator<Item = &'e Expr>) -> Vec<String> {
         let names_in = |expr: &Expr| expr.uses().iter().map(|it| it.0.text.clone()).collect_vec();
         let mut names = expressions.flat_map(names_in).collect_vec();
-        let mut unvisited = self.fields().collect_vec();
-        while let Some(used) = unvisited.iter().position(|field| names.contains(&field.name)) {
-            names.extend(unvisited.swap_remove(used).expressions().iter().flat_map(names_in));
+        let mut unvisited = self.fields().map(|it| (&*it.name, it.expressions())).collect_vec();
+        if let Some(launch) = &self.launch {
+            let sizes = [
+                (GRID.as_slice(), &*launch.grid),
+                (&BLOCK, &launch.block),
+                (&SHARED, launch.shared.as_slice()),
+            ];
+            let sizes = sizes.into_iter().flat_map(|(names, sizes)| names.iter().zip(sizes));
+            unvisited.extend(sizes.map(|(name, size)| (*name, std::slice::from_ref(size))));
+        }
+        while let Some(used) =
+            unvisited.iter().position(|(own, _)| names.iter().any(|it| it == own))
+        {
+            names.extend(unvisited.swap_remove(used).1.iter().flat_map(names_in));
         }
         names
     }
@@ -158,6 +181,12 @@ mod tests {
                 "t",
             ),
             (by_host, "", "t"),
+            (
+                "{ name = 'in', init = [1, 2] }, { name = 'out', len = 'n', expect = 'in[i % 2]' }",
+                "",
+                "t",
+            ),
+            (&format!("{input}, {{ name = 'out', len = 'n', expect = 'i % block.x' }}"), "", ""),
         ] {
             assert_eq!(ranked(arguments, more), expected, "{arguments} {more}");
         }

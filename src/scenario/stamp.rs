@@ -1,5 +1,6 @@
 //! Telling that a scenario's files have changed since it was read.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,17 @@ impl Scenario {
             self.stamps = self.files().map(FileStamp::of).collect();
         }
         self
+    }
+
+    /// Takes in the data files that new values of the axes name.
+    pub(super) fn add_data_paths(&mut self) {
+        let known: HashSet<_> = self.data_paths.iter().collect();
+        let paths = self.recipe.data_files().flat_map(|file| file.paths(&self.axes));
+        let added: Vec<_> = paths.filter(|path| !known.contains(path)).collect();
+        if self.origin.is_on_disk() {
+            self.stamps.extend(added.iter().map(|path| FileStamp::of(path)));
+        }
+        self.data_paths.extend(added);
     }
 
     /// A digest that changes whenever one of the scenario's files does.

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use futures::future::{OptionFuture, join, join_all};
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::history::{captions, list};
 use super::message::{Message, Task};
 use super::save;
-use super::state::{InspectRequest, Inspected, KernelList, RunId, SourceView, archive};
+use super::state::{InspectRequest, Inspected, KernelList, RunId, SourceView};
 use super::watch::Watcher;
 use crate::compile::BuildError;
 use crate::config;
@@ -31,8 +31,8 @@ pub struct Effects {
     history: Option<History>,
     sender: UnboundedSender<Message>,
     runs: HashMap<RunId, AbortOnDropHandle<()>>,
-    /// Dropping it ends the polling after the question in flight, which must not be cut short:
-    /// that would kill the worker that the first run is about to use.
+    /// Dropping it stops the polling once the current request for health has finished. Cancelling
+    /// that request would kill the worker that the first run is about to use.
     polling: Option<Arc<()>>,
     watcher: Watcher,
 }
@@ -92,23 +92,19 @@ impl Effects {
             }),
             Task::ListRuns(named) if named.is_empty() => {
                 in_background(send, move || {
-                    Message::RunsListed(archive::list(
+                    Message::RunsListed(list(
                         history.map(|history| history.files()).unwrap_or_default(),
                         false,
                     ))
                 });
             }
-            Task::ListRuns(named) => {
-                in_background(send, || Message::RunsListed(archive::list(named, true)))
-            }
-            Task::Caption(files) => {
-                in_background(send, || Message::Captioned(archive::captions(files)))
-            }
+            Task::ListRuns(named) => in_background(send, || Message::RunsListed(list(named, true))),
+            Task::Caption(files) => in_background(send, || Message::Captioned(captions(files))),
             Task::Read(reading) => {
                 in_background(send, move || Message::Read(reading.clone(), reading.lines()))
             }
             Task::OpenReport(row) => in_background(send, move || {
-                save::read(&row)
+                row.open()
                     .map_or_else(Message::Failed, |report| Message::ReportOpened(Box::new(report)))
             }),
             Task::ReadPinnedRun(path) => in_background(send, move || match Report::read(&path) {
@@ -187,11 +183,12 @@ async fn watch_health(
     }
 }
 
+/// Unlike one of Tokio's, this thread is not waited for when the user quits.
 fn in_background(
     send: impl FnOnce(Message) + Send + 'static,
     work: impl FnOnce() -> Message + Send + 'static,
 ) {
-    spawn_blocking(move || send(work()));
+    std::thread::spawn(move || send(work()));
 }
 
 async fn run(
@@ -224,7 +221,7 @@ async fn run(
 
     let Some(journal) = journal else { return };
     match journal.close(Some(report::compilers(&engine, &devices).await)).await {
-        Ok(()) => send(Message::RunKept),
+        Ok(()) => send(Message::RunSaved),
         Err(error) => {
             let warning = format!("runs cannot be kept in the history: {error}");
             if engine.warning().is_none() {

@@ -111,7 +111,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&["["], Command::Previous, SCENARIOS, "", "previous scenario"),
     bind(&["d"], Command::NextDevice, SCENARIOS, "", "use each device in turn, then every GPU"),
     bind(&["Space"], Command::Mark, DEVICES, "use", "use this device, or stop using it"),
-    bind(&["Enter"], Command::Enter, DEVICES, "scenarios", "use only this device, and show the scenarios"),
+    bind(&["Enter"], Command::Enter, DEVICES, "scenarios", "use only this device; on a known quirk, run its scenario"),
     bind(&["p"], Command::Pin, DEVICES, "compare", "pin this device, to see only how others differ"),
     bind(&["]"], Command::Next, KERNEL, "next case", "next case"),
     bind(&["["], Command::Previous, KERNEL, "", "previous case"),

@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::history::OpenedReport;
 use super::save::{ReportSource, Reproducible};
-use super::state::{Captions, InspectRequest, Inspected, KernelList, Reading, RunId, SourceView};
+use super::state::{
+    Captions, InspectRequest, Inspected, KernelList, ReportChoice, RunId, SourceView,
+};
 use crate::compile::Target;
 use crate::device::{DeviceInfo, Discovery};
 use crate::document::FileError;
@@ -27,7 +30,7 @@ pub enum Message {
     Measured(Event),
     RunEnded(RunId),
     /// The history has one more run.
-    RunKept,
+    RunSaved,
     Inspected(Box<Inspected>),
     /// The source of the requested kernel, now linked to its instructions.
     SourceLinked(Box<InspectRequest>, SourceView),
@@ -41,10 +44,10 @@ pub enum Message {
     /// A scenario has been written for a source's kernel.
     Drafted(Arc<Scenario>),
     LastStatuses(LastStatuses),
-    RunsListed(Vec<Reading>),
+    RunsListed(Vec<ReportChoice>),
     Captioned(Captions),
-    Read(Reading, Vec<Line>),
-    ReportOpened(Box<Report>),
+    Read(ReportChoice, Vec<Line>),
+    ReportOpened(Box<OpenedReport>),
     PinnedRunRead(PathBuf, Box<Report>),
     /// A report, ready to be copied.
     Markdown(String),
@@ -70,8 +73,8 @@ pub enum Task {
     /// These reports, or with none, the history.
     ListRuns(Vec<PathBuf>),
     Caption(Vec<PathBuf>),
-    Read(Reading),
-    OpenReport(Reading),
+    Read(ReportChoice),
+    OpenReport(ReportChoice),
     ReadPinnedRun(PathBuf),
     CopyReport(ReportSource),
     SaveReport(ReportSource, PathBuf),

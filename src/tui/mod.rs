@@ -4,6 +4,7 @@
 //! only read. Everything slow is an effect, whose result comes back as another message.
 
 mod effects;
+mod history;
 mod keys;
 mod message;
 mod save;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 
-use super::state::Reading;
+use super::state::ReportChoice;
 use crate::device::DeviceInfo;
 use crate::document::create_new;
 use crate::engine::{CaseResult, Engine};
@@ -19,7 +19,7 @@ pub enum ReportSource {
     /// The results that the explorer lists. The compilers are not filled in yet.
     Listed(Box<Report>),
     /// A row of the History tab.
-    Kept(Reading),
+    Kept(ReportChoice),
 }
 
 /// A case that has run on one of this machine's devices.
@@ -36,11 +36,6 @@ pub fn unused_name(stem: &str, extension: &str) -> String {
     let numbered = (2..100).map(|number| format!("{stem}-{number}.{extension}"));
     let mut names = [first.clone()].into_iter().chain(numbered);
     names.find(|name| fs::symlink_metadata(name).is_err()).unwrap_or(first)
-}
-
-/// The report that a row of the History tab stands for.
-pub fn read(row: &Reading) -> Result<Report, String> {
-    Report::read(&row.main_report().ok_or("there is no report")?).map_err(|error| error.summary)
 }
 
 pub async fn markdown(engine: &Engine, source: ReportSource) -> Result<String, String> {
@@ -74,7 +69,12 @@ pub async fn reproducer(
     path: PathBuf,
 ) -> Result<String, String> {
     let program = export::reproducer(engine, &of.device, &of.case, &of.result).await?;
-    let notice = format!("saved {}; its first comment says how to build it", path.display());
+    let remark = if of.result.outcome.findings.is_empty() {
+        "its first comment says how to build it"
+    } else {
+        "it checks values only, so it may pass despite the finding"
+    };
+    let notice = format!("saved {}; {remark}", path.display());
     off_thread(move || write_new(&path, &program).map(|()| notice)).await
 }
 
@@ -88,7 +88,7 @@ async fn with_report(
     }
     off_thread(move || match source {
         ReportSource::Listed(report) => then(*report),
-        ReportSource::Kept(row) => then(read(&row)?),
+        ReportSource::Kept(row) => then(row.open()?.report),
     })
     .await
 }

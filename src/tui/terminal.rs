@@ -32,6 +32,8 @@ impl Screen {
         panic::set_hook(Box::new(move |info| {
             restore();
             report(info);
+            // On another thread, the explorer would otherwise go on drawing without its screen.
+            std::process::exit(101);
         }));
         let mut screen = Self { terminal: blank()?, events: None, mouse };
         screen.take()?;

@@ -9,8 +9,8 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::message::Task;
-use super::state::{Inspected, SourceView, archive};
-use super::{App, Effect, Message, Start, Theme, draw};
+use super::state::{Inspected, SourceView};
+use super::{App, Effect, Message, Start, Theme, draw, history};
 use crate::compile::{Kernel, Metadata, SourceLine};
 use crate::device::{DeviceInfo, Discovery};
 use crate::engine::{self, RunOptions};
@@ -23,6 +23,7 @@ use crate::vendor::Backend;
 mod cases;
 mod kernel;
 mod measure;
+mod reports;
 
 const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/format-1.json");
 
@@ -127,16 +128,19 @@ impl Replay {
                     vec![Message::SourceLinked(request, source)]
                 }
                 Effect::Background(Task::ListRuns(_)) => {
-                    vec![Message::RunsListed(archive::list(vec![RECORDED.into()], true))]
+                    vec![Message::RunsListed(history::list(vec![RECORDED.into()], true))]
                 }
                 Effect::Background(Task::Caption(files)) => {
-                    vec![Message::Captioned(archive::captions(files))]
+                    vec![Message::Captioned(history::captions(files))]
                 }
                 Effect::Background(Task::Read(reading)) => {
                     vec![Message::Read(reading.clone(), reading.lines())]
                 }
                 Effect::Background(Task::OpenReport(_)) => {
-                    vec![Message::ReportOpened(Box::new(self.report.clone()))]
+                    vec![Message::ReportOpened(Box::new(history::OpenedReport {
+                        report: self.report.clone(),
+                        odd_result: None,
+                    }))]
                 }
                 _ => Vec::new(),
             };
@@ -235,7 +239,7 @@ fn report_of_steps(status: Status) -> Replay {
         ..(*replay.report.results()[0]).clone()
     };
     let report = Report { results: Some(vec![Arc::new(result)]), ..replay.report.clone() };
-    replay.app.update(Message::ReportOpened(Box::new(report)));
+    replay.app.open_report(&report, None);
     // To the last scenario, and there to the report's column.
     replay.press("]]]]\thh")
 }

@@ -57,7 +57,7 @@ impl Watcher {
         let mut watcher =
             notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
                 let Some((paths, wait)) =
-                    event.ok().and_then(|it| Some((it.paths, patience(it.kind)?)))
+                    event.ok().and_then(|it| Some((it.paths, debounce_delay(it.kind)?)))
                 else {
                     return;
                 };
@@ -94,7 +94,7 @@ fn places(file: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// How long to wait for another event, if this one is part of a save. A write is not: the file
 /// may be half written until it is closed.
-fn patience(kind: EventKind) -> Option<Duration> {
+fn debounce_delay(kind: EventKind) -> Option<Duration> {
     match kind {
         EventKind::Access(AccessKind::Close(AccessMode::Write))
         | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(AFTER_SAVE),

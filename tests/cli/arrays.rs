@@ -117,6 +117,17 @@ fn saving_replaces_earlier_arrays_but_no_other_file_and_no_input() {
     home.run(RUN).exits(0);
     home.run(&save).exits(2).says("is an input of this run");
 
+    home.write("set/k/n=4/host/x.npy", fs::read(home.path(SAVED)).unwrap());
+    home.write("set/k/n=2/host/x.npy", fs::read(home.path(SAVED)).unwrap());
+    let by_axis = home.read("k.toml").replace(SAVED, "set/k/n={n}/host/x.npy");
+    home.write(
+        "by_axis/k.toml",
+        "axes.n = [2]\n".to_owned() + &by_axis.replace("'set/", "'../set/"),
+    );
+    home.write("by_axis/k.hip", home.read("k.hip"));
+    let of_typed_value = home.run("run by_axis/k.toml --device host --set n=4 --save-buffers set");
+    of_typed_value.exits(2).says("is an input of this run");
+
     home.write("notes/k/host/x.npy", "mine");
     let result = home.run(&save.replace("out", "notes")).exits(1).results().remove(0);
     assert!(text(&result["reason"]).contains("something other than an array"), "{result}");

@@ -82,6 +82,31 @@ fn a_deliberate_race_can_be_allowed() {
 }
 
 #[test]
+fn an_allowed_finding_hides_no_other() {
+    let home = Home::without_gpus();
+    let many_races: String =
+        (0..300).map(|line| format!("in[out[3] = 0] = t + {line};\n")).collect();
+    for (at_top, on_buffer, body, found) in [
+        ("", "uninitialized", "volatile int v = in[t]; out[t + 100] = 1;", "out-of-bounds"),
+        (
+            "allow = ['barrier']",
+            "wave",
+            "__shared__ int s[4];\nif (t) { __syncthreads(); }\nelse { in[0] = 1; __syncthreads(); }
+            s[t] = t;\nout[t] = s[(t + 1) % 4];",
+            "race",
+        ),
+        ("", "race", &format!("{many_races}out[0] = t;"), "race"),
+        ("", "race", "in[0] = t; assert(t < 3);", "ssertion"),
+    ] {
+        let source = format!("__global__ void k(int* out, int* in) {{ int t = threadIdx.x;\n{body} }}");
+        home.kernel("k", at_top, &source);
+        let input = format!("[[arg]]\nname = 'in'\ntype = 'int'\nlen = 4\nallow = ['{on_buffer}']");
+        home.edit("k.toml", "expect = 7", &input);
+        home.run("check k.toml --device host").exits(1).says(found);
+    }
+}
+
+#[test]
 fn only_check_needs_no_expectation() {
     let home = racy();
     home.edit("k.toml", "expect = 7", "");

@@ -43,6 +43,21 @@ fn set_uncorrected(report: &mut Value) {
 }
 
 #[test]
+fn a_case_that_has_lost_its_time_is_a_regression() {
+    let home = Home::without_gpus();
+    write(&home, "a.json", 0, |_| {});
+    write(&home, "b.json", 1, |_| {});
+    write(&home, "plain.json", 2, |report| report["results"][0]["metrics"] = json!([]));
+    write(&home, "lost.json", 2, |report| {
+        report["results"][0]["metrics"] = json!([]);
+        report["results"][0]["notes"] = json!(["not timed: it passes once"]);
+    });
+    home.run("compare a.json lost.json").exits(1).says("timed → not timed");
+    home.run("compare a.json b.json lost.json").exits(1).says("it passes once");
+    home.run("compare a.json plain.json").exits(0).says("only one side timed");
+}
+
+#[test]
 fn a_slowdown_beyond_the_margin_is_a_regression() {
     let home = Home::without_gpus();
     write(&home, "a.json", 0, |_| {});
@@ -142,5 +157,5 @@ fn a_small_window_shows_each_change_and_opens_the_odd_report() {
     terminal.sees("fail → quirk");
     let mut terminal = Terminal::open(&home, "open out", 80, 24);
     terminal.sees("1 odd device").sees("quirk → fail").sees("a wrong sum");
-    terminal.press("\r").loses("1 odd device").press("1").sees("hip:0@node1");
+    terminal.press("\r").loses("1 odd device").sees("a wrong sum").press("1").sees("hip:0@node1");
 }

@@ -120,7 +120,7 @@ fn the_kernel_tab_edits_the_source_at_its_cursor() {
     let home = home_with_editor();
     home.kernel("k", "", &format!("// One.\n// Two.\n{SEVENS}"));
     let mut terminal = Terminal::open(&home, "open k.toml", 80, 24);
-    terminal.sees("Not run yet").press("3").sees("// Two.").press("\tje");
+    terminal.sees("Not run yet").press("3").sees("// Two.").press("\tke");
     assert_eq!(editors_argument(&home), "+2\n");
 }
 
@@ -196,7 +196,7 @@ fn reports_and_reproducers_are_saved_and_replace_nothing() {
         ("s\x15report.json\r", "report.json: already exists"),
         ("S\x15k.hip\r", "k.hip: already exists"),
         ("s\x15notes.txt\r", "must end in .json or .md"),
-        ("s\x15absent/a.json\r", "cannot write absent/a.json"),
+        ("s\x15absent/a.json\r", "absent/a.json: No such"),
         ("s\x15notes.md\r", "saved 1 result in notes.md"),
         ("S\r", "saved repro.cpp"),
     ] {

@@ -299,3 +299,26 @@ fn runs_at_once_share_a_bounded_cache_and_history() {
     assert_eq!(kept_runs(&home).iter().filter(|run| run["complete"] == true).count(), 5);
     assert!((1..=limit).contains(&cache_size()), "{} of {limit}", cache_size());
 }
+
+#[test]
+fn a_run_that_is_stuck_on_its_report_can_be_interrupted() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", SEVENS);
+    assert!(Command::new("mkfifo").arg(home.path("pipe")).status().unwrap().success());
+    let mut command = home.command("run k.toml --device host --junit pipe");
+    let mut run = command.stdout(Stdio::null()).spawn().unwrap();
+    eventually("the results", || kept_runs(&home).pop().filter(|run| run["complete"] == true));
+    let status = eventually("the end", || {
+        signal(run.id(), Signal::INT);
+        run.try_wait().unwrap()
+    });
+    assert!(!status.success());
+}
+
+#[test]
+fn bad_settings_do_not_stop_the_shells_completions() {
+    let home = Home::without_gpus();
+    home.write("config/hipscope/config.toml", "not toml");
+    home.run("list").exits(2);
+    home.run("completions bash").exits(0).says("hipscope");
+}

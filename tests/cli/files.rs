@@ -249,6 +249,29 @@ fn buffers_filled_at_random_differ() {
 }
 
 #[test]
+fn random_numbers_differ_between_steps_rounds_and_items_and_a_reproducer_has_them() {
+    let home = Home::without_gpus();
+    let scenario = "buffer = [
+          { name = 'a', type = 'int', memory = 'managed', init = ['int(random() * 1e6)', 'int(random() * 1e6)', 0, 0, 0] },
+          { name = 'b', type = 'int', memory = 'managed', len = 1 },
+          { name = 'c', type = 'int', memory = 'managed', len = 1 },
+        ]
+        step = [
+          { write = 'c', value = 'int(random() * 1e6)' },
+          { copy = 'c', to = 'a + 2', len = 1 },
+          { for = { k = 2 }, steps = [{ write = 'b', value = 'int(random() * 1e6)' }, { copy = 'b', to = 'a + 3 + k', len = 1 }] },
+        ]
+        check = [{ name = 'all differ', that = 'sum(j, 5, sum(k, 5, result.a[j] == result.a[k])) == 5' }]";
+    home.write("k.toml", scenario);
+    home.run("run k.toml --device host --save-buffers out").exits(0);
+    home.run("repro k.toml --device host").exits(2).says("needs a seed");
+    home.edit("k.toml", "'b', value = 'int(random()", "'b', value = 'int(random(k)");
+    let saved = std::fs::read(home.path("out/k/host/c.npy")).unwrap();
+    let written = i32::from_le_bytes(*saved.last_chunk().unwrap());
+    home.run("repro k.toml --device host").exits(0).says(&format!("{{{written}}}"));
+}
+
+#[test]
 fn compiled_code_is_not_taken_for_source() {
     let home = Home::without_gpus();
     home.kernel("k", "", "\x7fELF\0 k");

@@ -101,3 +101,19 @@ fn a_run_that_lacked_a_device_is_not_taken_for_a_pass() {
     home.run("run k.toml --device host").exits(0);
     home.run("run --failed --device host --expect-devices 1").exits(0);
 }
+
+#[test]
+fn neither_a_new_axis_nor_a_skip_nor_an_unchecked_pass_hides_a_failure() {
+    let home = Home::without_gpus();
+    home.kernel("k", "", EIGHTS);
+    home.run("run k.toml --device host").exits(1);
+    home.kernel("k", "options = ['-mcumode']", EIGHTS);
+    assert_eq!(reruns(&home, "", 3), ["k"]);
+    home.kernel("k", VALUES, WRITES_VALUE);
+    assert_eq!(reruns(&home, "", 1), ["k/value=7", "k/value=8"]);
+
+    home.kernel("k", "", &SEVENS.replace("7;", "7; out[0] = 7 + (out[threadIdx.x ^ 1] == 9);"));
+    home.run("run k.toml --device host").exits(1).says("race");
+    assert_eq!(reruns(&home, "--no-check", 0), ["k"]);
+    assert_eq!(reruns(&home, "", 1), ["k"]);
+}

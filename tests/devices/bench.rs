@@ -12,6 +12,7 @@ tests! {
     Nothing changed_inputs_are_restored_between_repetitions,
     Nothing streams_graphs_and_chosen_steps_are_timed,
     Nothing what_cannot_be_repeated_says_so,
+    Nothing a_check_step_notices_repetitions_that_do_nothing,
     Nothing the_measuring_scenarios_give_metrics,
     Nothing the_measuring_scenarios_fail_with_a_wrong_kernel,
     Nothing the_explorer_ranks_a_sweep_beside_a_pinned_one,
@@ -29,14 +30,14 @@ fn metric_names(result: &Value) -> Vec<&str> {
 
 fn write_sweep(on: &On) {
     on.home.examples(include_str!("../../docs/measuring.md"));
-    on.home.edit("scale.toml", "16777216", "4096, 8192");
-    on.home.edit("scale.toml", "64, 256, 1024", "64");
+    on.home.edit("twice.toml", "16777216", "4096, 8192");
+    on.home.edit("twice.toml", "64, 256, 1024", "64");
 }
 
 fn only_right_variants_are_timed_and_ranked(on: &On) {
     write_sweep(on);
-    on.home.edit("scale.hip", "k < PerThread", "k < PerThread && k < 3");
-    let results = on.bench("scale.toml").exits(1).results();
+    on.home.edit("twice.hip", "k < PerThread", "k < PerThread && k < 3");
+    let results = on.bench("twice.toml").exits(1).results();
     for (result, n) in results.iter().zip([4096, 4096, 8192, 8192]) {
         assert_eq!(result["work"], format!("n={n}"));
         if result["variant"]["per_thread"] == 4 {
@@ -53,7 +54,7 @@ fn only_right_variants_are_timed_and_ranked(on: &On) {
         assert!((number(0, "median") * number(1, "median") / f64::from(8 * n) - 1.0).abs() < 1e-9);
         assert!(number(1, "samples") >= 3.0 && result["coverage"]["accesses"].as_u64() > Some(0));
     }
-    let text = on.home.run(&format!("bench scale.toml --with n=4096 --device {}", on.id()));
+    let text = on.home.run(&format!("bench twice.toml --with n=4096 --device {}", on.id()));
     text.exits(1).says("n=4096  2 variants").says("1.00×").says("fail, no time");
 }
 
@@ -140,6 +141,17 @@ fn what_cannot_be_repeated_says_so(on: &On) {
     }
 }
 
+fn a_check_step_notices_repetitions_that_do_nothing(on: &On) {
+    let source = "__device__ int next;
+        __global__ void k(int* out) { int i = atomicAdd(&next, 1); if (i < 4) out[i] = 7; }";
+    on.home.write("k.hip", source);
+    let scenario = "buffer = [{ name = 'out', type = 'int', len = 4 }]
+        step = [{ launch = 'k', block = 4, args = ['out'] }, { sync = 'device' }, { check = 'out', expect = 7 }]";
+    on.home.write("k.toml", scenario);
+    let result = on.bench("k.toml").exits(0).results().remove(0);
+    assert!(result["time"].is_null() && text(&result["notes"][0]).contains("repeated"), "{result}");
+}
+
 const ONE_OF_EACH: [(&str, &str); 6] = [
     ("bandwidth", "memory=device/op=triad"),
     ("transfer", "copy=to-pinned/size=4096"),
@@ -184,10 +196,10 @@ fn the_measuring_scenarios_fail_with_a_wrong_kernel(on: &On) {
 
 fn the_explorer_ranks_a_sweep_beside_a_pinned_one(on: &On) {
     write_sweep(on);
-    let arguments = format!("open scale.toml --with n=4096 --device {} --timeout 5m", on.id());
+    let arguments = format!("open twice.toml --with n=4096 --device {} --timeout 5m", on.id());
     let mut terminal = Terminal::open(&on.home, &arguments, 140, 30);
     terminal.sees("Not run").press("b").sees("n=4096  2 variants").sees("run 1:").sees("1.00×");
     terminal.press("p\r").sees(&format!("pinned {}", on.id())).sees("run 2:");
-    on.home.edit("scale.hip", "2 * in", "3 * in");
+    on.home.edit("twice.hip", "2 * in", "3 * in");
     terminal.sees("saved since");
 }

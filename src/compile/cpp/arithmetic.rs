@@ -5,6 +5,14 @@ use std::ops::Range;
 
 use super::brackets::{closing, skip, split};
 use super::lexer::is_word;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// The usual names, in lower case, of a division that rounds up: `ceil_div`, `iDivUp`, `cdiv`.
+static ROUNDS_UP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("^cdiv$|(ceil(ing)?|(^|_|round)up)_?div|div(ide)?_?(and_?)?(round_?)?(up|ceil)")
+        .expect("it is valid")
+});
 
 /// From the loosest to the tightest.
 const OPERATORS: &[&[&str]] = &[
@@ -294,11 +302,11 @@ impl Parser<'_> {
         let arguments = call.clone().map(|call| split(self.tokens, call)).unwrap_or_default();
         let argument = |index: usize| parse(self.tokens, arguments[index].clone(), self.names);
         let is_cast = call.is_some_and(|call| self.names.is_type(start..call.start - 1));
-        let rounds_up = name.contains("div") && (name.contains("ceil") || name.contains("up"));
+        let rounds_up = ROUNDS_UP.is_match(&name);
         match (name.as_str(), arguments.len()) {
             ("min", 2) => Some(Integer::binary("min", argument(0)?, argument(1)?)),
             ("max", 2) => Some(Integer::binary("max", argument(0)?, argument(1)?)),
-            (_, 2) if rounds_up || name == "cdiv" => Some(argument(0)?.divided_up(argument(1)?)),
+            (_, 2) if rounds_up => Some(argument(0)?.divided_up(argument(1)?)),
             ("ceil" | "ceilf", 1) => self.rounded_up(arguments[0].clone()),
             (_, 1) if is_cast || name == "static_cast" => argument(0),
             _ => self.names.value(start..self.next),

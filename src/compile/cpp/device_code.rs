@@ -54,7 +54,9 @@ impl DeviceCode {
         let kept = if is_program { search.kept_tokens() } else { vec![true; tokens.len()] };
         let mentions = Mentions::new(&tokens, &kept).with(&names);
         let mut edits = blanks(&program, &kept);
-        edits.extend(idle_remarks(source, &program, &kept).map(|place| (place, String::new())));
+        edits.extend(
+            directives_to_drop(source, &program, &kept).map(|place| (place, String::new())),
+        );
         let mut left_out = LeftOut::default();
         let mut optional = Vec::new();
         for (header, place) in program.includes.iter().unique().filter(|_| !unit.is_probe) {
@@ -194,7 +196,7 @@ fn blanks(program: &Preprocessed<'_>, kept: &[bool]) -> Vec<Edit> {
 }
 
 /// The `#pragma`s inside host code, and the `#error`s of files that have nothing but host code.
-fn idle_remarks<'a>(
+fn directives_to_drop<'a>(
     source: &'a Source,
     program: &'a Preprocessed<'_>,
     kept: &'a [bool],

@@ -73,9 +73,9 @@ impl Source {
         let mut kernels = IndexMap::<String, SourceKernel>::new();
         let calls = Calls::new(&tokens, globals);
         let defined = defined_kernels(&tokens, globals);
-        let namesakes = defined.iter().map(|it| (&it.namespaces, it.names[0])).counts();
+        let overload_counts = defined.iter().map(|it| (&it.namespaces, it.names[0])).counts();
         for &function in &defined {
-            let is_overloaded = namesakes[&(&function.namespaces, function.names[0])] > 1;
+            let is_overloaded = overload_counts[&(&function.namespaces, function.names[0])] > 1;
             let frame = Frame { tokens: &tokens, globals, function, call: None };
             let mut launches = calls.launches(&frame);
             launches.retain(|launch| !is_overloaded || launch.fits_parameters());

@@ -9,6 +9,7 @@ use super::brackets::nesting;
 use super::lexer::{Spliced, Token, Tokens};
 use super::macros::{Macro, Macros, Text};
 use crate::compile::Source;
+use crate::compile::options::definition;
 use crate::compile::source::header_index;
 
 /// The words that make a declaration device code.
@@ -42,8 +43,7 @@ impl Files {
     /// Of the compiler's `options`, those that define macros count.
     pub fn new(source: &Source, options: &[String]) -> Self {
         let mut definitions = PREDEFINED.to_owned();
-        for definition in options.iter().filter_map(|option| option.strip_prefix("-D")) {
-            let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+        for (name, value) in options.iter().filter_map(|option| definition(option)) {
             let _ = writeln!(definitions, "#undef {name}\n#define {name} {value}");
         }
         let file = |place: Range<usize>| (place.start, Spliced::new(&source.text[place]));
@@ -165,7 +165,7 @@ impl<'a> Preprocessor<'a> {
             let last = line.last().unwrap_or(&hash);
             end = last.start + last.text.len();
             if !self.branch(&line, &mut conditionals) && is_active {
-                self.obey(&line, header, place(hash.start..end));
+                self.apply_directive(&line, header, place(hash.start..end));
             }
         }
     }
@@ -241,7 +241,7 @@ impl<'a> Preprocessor<'a> {
     }
 
     /// `header` is at the start of `line`.
-    fn obey(&mut self, line: &[Token<'a>], mut header: Tokens<'a>, place: Range<usize>) {
+    fn apply_directive(&mut self, line: &[Token<'a>], mut header: Tokens<'a>, place: Range<usize>) {
         let words: Vec<_> = line.iter().map(|token| token.text).collect();
         match words[..] {
             ["define", name, ref rest @ ..] => {

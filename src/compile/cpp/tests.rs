@@ -328,3 +328,21 @@ proptest::proptest! {
         proptest::prop_assert_eq!(lines, text.matches('\n').count() + 2);
     }
 }
+
+#[test]
+fn only_a_division_that_rounds_up_by_its_name_is_read_as_one() {
+    let grid = |function: &str| {
+        let text = format!("__global__ void k() {{}} void f() {{ k<<<{function}(9, 4), 4>>>(); }}");
+        kernels(&text)[0].grid.iter().flatten().join(", ")
+    };
+    for name in ["ceil_div", "iDivUp", "DIV_ROUND_UP", "divCeil", "cdiv", "ceildiv"] {
+        assert_eq!(grid(name), grid("ceil_div"), "{name}");
+    }
+    assert_ne!(grid("div_group"), grid("ceil_div"));
+}
+
+#[test]
+fn a_size_that_is_its_own_default_ends() {
+    let text = "__global__ void k(int*) {} void run(int* a, dim3 g = g) { k<<<g, 4>>>(a); }";
+    assert_eq!(kernels(text)[0].block, [4]);
+}

@@ -148,6 +148,9 @@ impl Values {
 
     /// `None` unless the variable at `index` is a `dim3`.
     fn dim3_variable(&self, frame: &Frame<'_>, index: usize, depth: usize) -> Option<Vec<Integer>> {
+        if depth > MAX_DEPTH {
+            return None;
+        }
         let tokens = frame.tokens;
         let integer = |range| self.integer_at(&(frame.clone(), range), depth + 1);
         let mut sizes = None;
@@ -246,7 +249,7 @@ impl Scope<'_, '_> {
         found.unwrap_or_else(|| self.values.variable(name, None))
     }
 
-    /// The value of one that is not given any, if none before it is either.
+    /// An enumerator's index, if neither it nor an earlier one has an explicit value.
     fn enumerator(&self, name: &str) -> Option<Integer> {
         let tokens = self.frame.tokens;
         let definition = self.frame.global_type(name)?;

@@ -40,7 +40,7 @@ pub struct Cxx {
 
 impl From<io::Error> for BuildError {
     fn from(error: io::Error) -> Self {
-        Self::Toolchain(format!("cannot run the C++ compiler: {error}"))
+        Self::Toolchain(format!("cannot use the C++ compiler's temporary files: {error}"))
     }
 }
 
@@ -135,7 +135,10 @@ impl Cxx {
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)
-            .spawn()?;
+            .spawn()
+            .map_err(|error| {
+                BuildError::Toolchain(format!("cannot run the C++ compiler: {error}"))
+            })?;
         let log = log::read(reader)?;
 
         if child.wait()?.success() { Ok(log) } else { Err(errors::classify(log)) }

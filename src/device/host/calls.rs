@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::capture::Capture;
-use super::checker::{Checker, Origin, Queue, Verdict};
+use super::checker::{Checker, Origin, Permission, Queue};
 use super::launch;
 use super::memory::{self, Memory};
 use super::processor::MAX_RESIDENT_THREADS;
@@ -68,7 +68,7 @@ impl Host {
                     self.row_addresses(from)?.into_iter().zip(self.row_addresses(to)?).collect();
                 let check = |checker: &mut Checker| {
                     rows.iter().all(|&(source, target)| {
-                        checker.copy(source, target, from.bytes) == Verdict::Allow
+                        checker.copy(source, target, from.bytes) == Permission::Allow
                     })
                 };
                 let is_waited_for = self.is_waited_for(call, &[from, to])?;
@@ -77,8 +77,9 @@ impl Host {
             Command::Fill { region, byte } => {
                 let rows = self.row_addresses(region)?;
                 let check = |checker: &mut Checker| {
-                    rows.iter()
-                        .all(|&row| checker.touch(row..row + region.bytes, true) == Verdict::Allow)
+                    rows.iter().all(|&row| {
+                        checker.touch(row..row + region.bytes, true) == Permission::Allow
+                    })
                 };
                 let is_waited_for = self.is_waited_for(call, &[region])?;
                 self.step("fill", origin, is_waited_for, check, |memory| {
@@ -196,7 +197,7 @@ impl Host {
             name,
             Origin { queue, line },
             true,
-            |checker| checker.touch(addresses, writes) == Verdict::Allow,
+            |checker| checker.touch(addresses, writes) == Permission::Allow,
             work,
         )
     }

@@ -95,7 +95,7 @@ impl<'a> Scheduler<'a> {
             self.idle_rounds += 1;
             // The thread that they wait for may be one that was stopped.
             if self.idle_rounds > 2 * IDLE_ROUNDS
-                && self.processor.checker(|checker| checker.has_killed()) == Some(true)
+                && self.processor.checker(|checker| checker.has_stopped_a_thread()) == Some(true)
             {
                 return Ok(false);
             }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use super::checker::{AccessKind, Checker, Order, Subscript, Verdict};
+use super::checker::{AccessKind, Checker, Order, Permission, Subscript};
 use super::library::Library;
 use super::thread::Running;
 use super::wave::{Operation, Wait};
@@ -21,7 +21,7 @@ struct Hooks {
     bad_index: extern "C" fn(&BadIndex<'_>, i64, usize),
     bad_pointer: extern "C" fn(&BadPointer<'_>, usize, usize),
     allocate: extern "C" fn(usize) -> *mut c_void,
-    release: unsafe extern "C" fn(*mut c_void),
+    release: unsafe extern "C" fn(*mut c_void, usize),
     may_print: extern "C" fn() -> bool,
     assertion_failed: extern "C" fn(),
 }
@@ -99,8 +99,8 @@ fn with_checker<T>(ask: impl FnOnce(&mut Checker) -> T) -> Option<T> {
 
 /// Ends the thread if the checker forbids what it is about to do.
 #[inline(always)]
-fn obey(ask: impl FnOnce(&mut Checker) -> Verdict) {
-    if with_checker(ask) == Some(Verdict::Forbid)
+fn obey(ask: impl FnOnce(&mut Checker) -> Permission) {
+    if with_checker(ask) == Some(Permission::Forbid)
         && let Some(thread) = running()
     {
         thread.kill();
@@ -259,10 +259,12 @@ extern "C" fn allocate(bytes: usize) -> *mut c_void {
 
 /// # Safety
 /// Unless a checker is watching, the address must be null or come from [`allocate`].
-unsafe extern "C" fn release(address: *mut c_void) {
-    if with_checker(|checker| checker.released(address as usize)).is_none() {
+unsafe extern "C" fn release(address: *mut c_void, caller: usize) {
+    if address.is_null() || with_checker(|_| ()).is_none() {
         // SAFETY: the caller's promise.
         unsafe { libc::free(address) };
+    } else {
+        obey(|checker| checker.released(address as usize, caller));
     }
 }
 

@@ -53,6 +53,7 @@ pub struct Library {
     pub thread_state: Vec<Range<usize>>,
     pub position_offset: usize,
     pub has_shuffles: bool,
+    pub is_from_clang: bool,
     handle: libloading::Library,
 }
 
@@ -136,6 +137,7 @@ impl Library {
         } else {
             "dynamic shared memory".into()
         };
+        let compilers = elf.section_by_name(".comment").and_then(|section| section.data().ok());
         Ok(Self {
             program: Arc::clone(program),
             sources: SourceMap::new(Arc::clone(program), base),
@@ -152,6 +154,7 @@ impl Library {
             thread_state,
             position_offset,
             has_shuffles: elf.symbol_by_name("hipscope_shuffle").is_some(),
+            is_from_clang: String::from_utf8_lossy(compilers.unwrap_or_default()).contains("clang"),
             handle,
         })
     }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use super::Interpreter;
 use crate::device::command::{
     Allocation, BufferId, Call, Command, EventId, Place, Region, Stream, Work,
@@ -9,7 +11,7 @@ use crate::device::command::{
 use crate::device::{DeviceError, MemoryKind};
 use crate::execute::sampling::{Round, RoundTimes, Samples};
 use crate::execute::{Phase, Progress, Stop};
-use crate::scenario::plan::{Instruction, TimedPart};
+use crate::scenario::plan::{Instruction, Operation, TimedPart};
 
 /// Asks a run to repeat and time part of its plan.
 #[derive(Clone, Copy)]
@@ -76,12 +78,21 @@ impl<'a> Interpreter<'_, 'a> {
         let samples = Samples::take(warm_up, can_batch, |round| self.time(&repetition, round))?;
         self.samples = Some(samples);
 
-        // Without this, the first pass's results would hide repetitions that do nothing.
+        // One more pass is checked, on fresh poison, to expose repetitions that do nothing.
         for &id in &part.outputs {
             self.device.poison(id, self.plan.scope.buffers[id.0].bytes())?;
         }
         self.restore(&repetition)?;
-        self.repeat(&repetition)?;
+        self.fork(&repetition)?;
+        let checks = part.range.clone();
+        let checks =
+            checks.filter(|it| matches!(instructions[*it].operation, Operation::Check { .. }));
+        for index in part.repeated.iter().copied().merge(checks) {
+            if !self.step(index, &instructions[index])? {
+                return Ok(false);
+            }
+        }
+        self.join(&repetition)?;
         self.wait_for_device()?;
         self.issue(instructions, part.range.end..instructions.len())
     }
@@ -151,17 +162,19 @@ impl<'a> Interpreter<'_, 'a> {
     }
 
     fn repeat(&mut self, repetition: &Repetition<'_, 'a>) -> Result<(), Stop> {
-        let lead = repetition.lead;
-        for &follower in repetition.followers {
-            self.order(lead, follower)?;
-        }
+        self.fork(repetition)?;
         for instruction in &repetition.instructions {
             self.perform(instruction)?;
         }
-        for &follower in repetition.followers {
-            self.order(follower, lead)?;
-        }
-        Ok(())
+        Ok(self.join(repetition)?)
+    }
+
+    fn fork(&mut self, repetition: &Repetition<'_, 'a>) -> Result<(), DeviceError> {
+        repetition.followers.iter().try_for_each(|follower| self.order(repetition.lead, *follower))
+    }
+
+    fn join(&mut self, repetition: &Repetition<'_, 'a>) -> Result<(), DeviceError> {
+        repetition.followers.iter().try_for_each(|follower| self.order(*follower, repetition.lead))
     }
 
     /// Makes `later` wait for the work that `earlier` has so far.

@@ -122,6 +122,11 @@ impl Expr {
         self.node.descendants().any(|node| matches!(node, Node::Sum(..)))
     }
 
+    /// Whether it calls `random()` without a seed.
+    pub fn has_default_seed(&self) -> bool {
+        self.uses().iter().any(|(name, usage)| name.text == "random" && *usage == Use::Function(0))
+    }
+
     /// Each place where it compares a variable with text that is written out.
     pub fn text_comparisons(&self) -> Vec<TextComparison<'_>> {
         let mut found = Vec::new();

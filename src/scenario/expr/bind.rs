@@ -8,7 +8,7 @@ use super::formula::{
     BLOCK, Bound, EvalFrame, EvalStop, MAX_NESTED_SUMS, Numeric, OpResult, Point, Term,
 };
 use super::functions::{self, CallSite};
-use super::scope::Scope;
+use super::scope::{STEP_NUMBER, Scope};
 use crate::document::{Diagnostic, Span};
 use crate::scenario::{Scalar, Type, specialised};
 
@@ -22,6 +22,8 @@ pub struct Binder<'a> {
     counters: Vec<&'a str>,
     /// The nodes bound so far, as a measure of work.
     nodes: u64,
+    /// The expression's place in a list of values.
+    pub item: usize,
 }
 
 impl From<Constant> for Bound {
@@ -36,7 +38,7 @@ impl From<Constant> for Bound {
 
 impl<'a> Binder<'a> {
     pub fn new(scope: &'a Scope<'a>, expr: &'a Expr, element: Option<Scalar>) -> Self {
-        Self { scope, element, span: &expr.span, counters: Vec::new(), nodes: 0 }
+        Self { scope, element, span: &expr.span, counters: Vec::new(), nodes: 0, item: 0 }
     }
 
     pub fn bind(&mut self, node: &'a Node) -> Result<Bound, EvalError> {
@@ -76,9 +78,15 @@ impl<'a> Binder<'a> {
     }
 
     /// The seed for a `random()` at this place. Each call in a case gets a different one, which
-    /// stays the same as long as the scenario's arguments do.
+    /// stays the same as long as the scenario's arguments and steps do.
     fn default_seed(&self) -> i128 {
-        1 << 62 | (self.scope.defined() as i128) << 32 | i128::from(self.nodes)
+        let (step, defined) = match self.scope.lookup(STEP_NUMBER) {
+            Ok(Constant::Int(number)) => (number, 0),
+            _ => (0, self.scope.defined() as i128),
+        };
+        // An odd factor keeps these apart, and spreads them over all the bits of the seed.
+        let occurrence = (step << 32 | self.item as i128) * 0x9e37_79b9_7f4a_7c15;
+        occurrence ^ (1 << 62 | defined << 32 | i128::from(self.nodes))
     }
 
     fn located<T>(&self, result: OpResult<T>) -> Result<T, EvalError> {

@@ -55,7 +55,14 @@ impl Scope<'_> {
     }
 
     pub fn bits(&self, expr: &Expr, scalar: Scalar) -> Result<u64, EvalError> {
-        self.bind(expr, Some(scalar))?
+        self.bits_of_item(expr, scalar, 0)
+    }
+
+    /// [`Self::bits`] for the value at this place in a list.
+    pub fn bits_of_item(&self, expr: &Expr, scalar: Scalar, item: usize) -> Result<u64, EvalError> {
+        let mut binder = Binder::new(self, expr, Some(scalar));
+        binder.item = item;
+        Formula { bound: binder.bind(&expr.node)?, span: expr.span.clone() }
             .bits(&mut self.frame(1), &[Point::default()], scalar)
             .map(|bits| bits[0])
     }

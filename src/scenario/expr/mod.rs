@@ -26,4 +26,4 @@ pub use error::EvalError;
 pub use formula::{EvalFrame, Formula, Point};
 pub(super) use functions::check_call;
 pub(super) use scope::{DEVICE_NAMES, KERNEL_NAMES};
-pub use scope::{KernelFacts, Scope};
+pub use scope::{KernelFacts, STEP_NUMBER, Scope};

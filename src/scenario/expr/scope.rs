@@ -16,6 +16,9 @@ pub const DEVICE_NAMES: &[&str] = &["id", "index", "backend", "name", "arch", "t
 pub const KERNEL_NAMES: &[&str] =
     &["registers", "scratch", "static_shared", "max_dynamic_shared", "max_threads"];
 
+/// The variable that counts the steps, so that `random()` differs between them. No file can name it.
+pub const STEP_NUMBER: &str = "step number";
+
 #[derive(Clone, Copy)]
 pub struct KernelFacts<'a> {
     pub attributes: &'a KernelAttributes,
@@ -67,8 +70,12 @@ impl<'a> Scope<'a> {
 
     /// The present values of the variables that these expressions use.
     pub fn bindings_of(&self, exprs: &[&Expr]) -> Vec<(String, Constant)> {
-        let names = exprs.iter().flat_map(|expr| expr.uses()).map(|(name, _)| &name.text);
-        names.filter_map(|name| Some((name.clone(), self.variables.get(name)?.clone()))).collect()
+        let names = exprs.iter().flat_map(|expr| expr.uses()).map(|(name, _)| name.text.as_str());
+        let names =
+            names.chain(exprs.iter().any(|expr| expr.has_default_seed()).then_some(STEP_NUMBER));
+        names
+            .filter_map(|name| Some((name.to_owned(), self.variables.get(name)?.clone())))
+            .collect()
     }
 
     pub fn clone_variables(&self) -> Vec<(String, Constant)> {

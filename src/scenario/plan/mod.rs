@@ -37,9 +37,9 @@ pub const ANSWER: &str = "answer";
 /// In a launch's `grid`, the most blocks of that size that the runtime claims to hold at once.
 pub const RESIDENT_BLOCKS: &str = "launch.resident_blocks";
 /// What expressions call the sizes of a launch.
-const GRID: [&str; 3] = ["grid.x", "grid.y", "grid.z"];
-const BLOCK: [&str; 3] = ["block.x", "block.y", "block.z"];
-const SHARED: [&str; 1] = ["launch.shared"];
+pub(super) const GRID: [&str; 3] = ["grid.x", "grid.y", "grid.z"];
+pub(super) const BLOCK: [&str; 3] = ["block.x", "block.y", "block.z"];
+pub(super) const SHARED: [&str; 1] = ["launch.shared"];
 
 type Result<T = ()> = std::result::Result<T, EvalError>;
 

@@ -12,7 +12,7 @@ use crate::device::command::{BufferId, Command, Stream};
 pub struct TimedPart {
     /// From the first timed instruction to the last. Those before and after are issued once.
     pub range: Range<usize>,
-    /// The instructions in the range that each repetition issues. Checks and captures are made once.
+    /// The instructions in the range that each repetition issues. Checks and captures are not timed.
     pub repeated: Vec<usize>,
     pub streams: Vec<Stream>,
     /// The buffers whose contents matter at the start of the part, and that it may change.

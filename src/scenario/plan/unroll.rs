@@ -11,7 +11,7 @@ use super::{
 use crate::Value;
 use crate::device::command::{Access, Call, Command, EventId, GraphId, KernelId, Question, Stream};
 use crate::document::{Diagnostic, Span};
-use crate::scenario::expr::{Constant, EvalError};
+use crate::scenario::expr::{Constant, EvalError, STEP_NUMBER};
 use crate::scenario::recipe::{Action, Step};
 
 /// The most steps that a case may have, counting each round of a loop.
@@ -78,6 +78,7 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
         self.check_names_of_streams_and_events()?;
         self.add_variables()?;
         self.steps(&self.plan.recipe.steps)?;
+        self.plan.scope.forget(STEP_NUMBER);
         self.check_awaited_events()?;
         self.check_final_reads()
     }
@@ -94,7 +95,10 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
         // Most long loops make the same call every time, and evaluating it once is enough.
         let is_uniform = step.counters.len() == depth + 1
             && matches!(step.action, Action::Launch(_) | Action::Replay(_))
-            && !step.expressions().iter().any(|expr| expr.mentions(counter));
+            && !step
+                .expressions()
+                .iter()
+                .any(|expr| expr.mentions(counter) || expr.has_default_seed());
         let first = self.plan.instructions.len();
         for round in 0..rounds as i64 {
             if let Some(same) = self.plan.instructions.get(first).filter(|_| is_uniform) {
@@ -137,6 +141,7 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
             Action::Capture { graph, steps } => return self.capture(step, graph, steps),
             _ => self.plan.unrolled_steps += 1,
         }
+        self.plan.scope.define(STEP_NUMBER, Constant::Int(self.plan.unrolled_steps as i128));
         let planned = self.single(step).map_err(|error| self.in_this_round(error));
         // A trial goes on past a step that it cannot evaluate, unless later steps depend on it.
         let has_lasting_effect = matches!(

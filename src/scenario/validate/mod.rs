@@ -48,6 +48,7 @@ pub fn validate(scenario: &Arc<Scenario>) -> Result {
             break;
         }
     }
+    axes::check_macro_names(scenario)?;
     axes::check_used(scenario)
 }
 

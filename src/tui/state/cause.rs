@@ -10,6 +10,7 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cause {
     pub status: Status,
+    pub is_bug: bool,
     digest: u64,
 }
 
@@ -28,7 +29,7 @@ impl Cause {
         if outcome.status == Status::Fail && outcome.hint.is_none() {
             result.scenario.hash(&mut hasher);
         }
-        Self { status: outcome.status, digest: hasher.finish() }
+        Self { status: outcome.status, is_bug: outcome.bug, digest: hasher.finish() }
     }
 }
 

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use strum::VariantArray;
 
+use super::cause::Cause;
 use crate::execute::Status;
 use crate::scenario::{Axis, Scenario};
 use crate::search::Filter;
@@ -20,8 +21,12 @@ impl Default for StatusFilter {
 impl StatusFilter {
     pub const ALL: Self = Self(u16::MAX);
 
+    /// Known bugs are a kind of quirk, with a bit of their own.
+    const BUGS: Self = Self(1 << 15);
+
     pub fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
-        Self(statuses.into_iter().fold(0, |bits, status| bits | bit(Some(status))))
+        let bits = |status| bit(status) | if status == Status::Quirk { Self::BUGS.0 } else { 0 };
+        Self(statuses.into_iter().fold(0, |all, status| all | bits(status)))
     }
 
     pub fn failures() -> Self {
@@ -32,13 +37,19 @@ impl StatusFilter {
         Self(self.0 & other.0)
     }
 
-    pub fn admits(self, status: Option<Status>) -> bool {
-        self.0 & bit(status) != 0
+    pub fn admits(self, cause: Option<Cause>) -> bool {
+        let bit = cause.map_or(1, |it| if it.is_bug { Self::BUGS.0 } else { bit(it.status) });
+        self.0 & bit != 0
+    }
+
+    /// Whether any case with this status can be listed.
+    pub fn may_admit(self, status: Status) -> bool {
+        self.and(Self::of([status])).0 != 0
     }
 }
 
-fn bit(status: Option<Status>) -> u16 {
-    status.map_or(1, |status| 2 << status as u16)
+fn bit(status: Status) -> u16 {
+    2 << status as u16
 }
 
 /// Separates the words that name statuses from those to look for in ids.
@@ -46,21 +57,23 @@ fn bit(status: Option<Status>) -> u16 {
 /// `qui` and `quirks` name a status too, unless an id has them. So the list does not empty while
 /// the word is being typed.
 pub fn split_statuses(typed: &str, is_in_an_id: impl Fn(&str) -> bool) -> (StatusFilter, Filter) {
+    let names = Status::VARIANTS.iter().map(|it| (it.to_string(), StatusFilter::of([*it])));
+    let names = names.chain([("bug".into(), StatusFilter::BUGS)]).collect_vec();
     let mut statuses = Vec::new();
     let mut others = Vec::new();
     for word in typed.split_whitespace() {
-        let is_named = |status: &&Status| {
-            let name = status.to_string();
+        let is_named = |(name, _): &&(String, StatusFilter)| {
             let is_longer =
-                word.strip_prefix(&name).is_some_and(|end| end.chars().all(char::is_alphabetic));
+                word.strip_prefix(name).is_some_and(|end| end.chars().all(char::is_alphabetic));
             name == word || ((name.starts_with(word) || is_longer) && !is_in_an_id(word))
         };
-        match Status::VARIANTS.iter().find(is_named) {
-            Some(status) => statuses.push(*status),
+        match names.iter().find(is_named) {
+            Some((_, filter)) => statuses.push(filter.0),
             None => others.push(word),
         }
     }
-    let statuses = if statuses.is_empty() { StatusFilter::ALL } else { StatusFilter::of(statuses) };
+    let statuses =
+        statuses.into_iter().reduce(|a, b| a | b).map_or(StatusFilter::ALL, StatusFilter);
     (statuses, Filter::new(&others.join(" ")))
 }
 
@@ -124,6 +137,7 @@ mod tests {
         };
         let of = |statuses: &[Status]| StatusFilter::of(statuses.iter().copied());
         assert_eq!(split("qui int skip"), (of(&[Status::Quirk, Status::Skip]), "int".into()));
+        assert_eq!(split("bugs"), (StatusFilter::BUGS, String::new()));
         assert_eq!(split("failed"), (of(&[Status::Fail]), String::new()));
         assert_eq!(split("pas error=2"), (StatusFilter::ALL, "pas error=2".into()));
     }

@@ -8,6 +8,7 @@ use super::kernel_list::KernelList;
 use super::scroll::{Motion, Scroll};
 use super::source_view::SourceView;
 use super::tab::Pane;
+use crate::compile::kernel_name;
 use crate::compile::{BuildError, Source, Target};
 use crate::inspect::{self, Change, Inspection, Subject};
 use crate::scenario::Case;
@@ -198,6 +199,17 @@ impl Inspector {
         for pane in [Pane::Instructions, Pane::Source] {
             let code = self.code_pane(pane);
             code.cursor = code.cursor.min(inspected.len(pane).saturating_sub(1));
+        }
+        // With no instructions to follow, as on the host, the source opens at the kernel.
+        if inspected.len(Pane::Instructions) == 0
+            && self.source.cursor == 0
+            && let Ok(kernel) = &inspected.kernel
+        {
+            let name = kernel_name::plain(&kernel.name).rsplit("::").next().unwrap_or_default();
+            let declaration = Filter::new(&format!("__global__ {name}"));
+            if let Some(row) = inspected.matches(Pane::Source, &declaration).first() {
+                self.source.reveal(*row);
+            }
         }
         self.is_waiting = false;
         self.shown = Some(inspected);

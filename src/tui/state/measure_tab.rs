@@ -38,7 +38,8 @@ impl App {
     /// A scenario's results on the devices in use, and then those of other runs.
     pub(in crate::tui) fn times_of(&self, scenario: &str) -> Vec<Series<'_>> {
         let Measurements { here, opened, pinned, .. } = &self.measurements;
-        let in_use = self.own_devices().into_iter().map(|place| &self.fleet.members[place].info.id);
+        let in_use =
+            self.own_devices().into_iter().map(|place| &self.device_list.members[place].info.id);
         let in_use = in_use.filter_map(|device| here.get(device));
         let mut all = in_use.filter_map(|times| times.series(scenario, false)).collect_vec();
         for others in [opened, pinned] {

@@ -29,6 +29,8 @@ pub(super) struct DeviceTimes {
     device: Arc<DeviceInfo>,
     /// By scenario, and then in the order of its cases.
     results: IndexMap<String, BTreeMap<usize, Arc<CaseResult>>>,
+    /// By scenario, how many cases were to be timed here.
+    case_counts: HashMap<String, usize>,
 }
 
 impl DeviceTimes {
@@ -47,7 +49,12 @@ impl DeviceTimes {
                     .insert(place, Arc::clone(result));
             }
             results.retain(|_, scenario| is_timed(scenario));
-            Self { label: label(device), device: Arc::new(device.clone()), results }
+            Self {
+                label: label(device),
+                device: Arc::new(device.clone()),
+                results,
+                case_counts: HashMap::new(),
+            }
         };
         report.devices.iter().map(of_device).filter(|times| !times.results.is_empty()).collect()
     }
@@ -83,14 +90,16 @@ pub struct Measurements {
 
 impl Measurements {
     /// Forgets the device's times for this scenario, since new ones are on their way.
-    pub fn begin(&mut self, device: &Arc<DeviceInfo>, scenario: &Arc<Scenario>) {
+    pub fn begin(&mut self, device: &Arc<DeviceInfo>, scenario: &Arc<Scenario>, cases: usize) {
         let empty = || DeviceTimes {
             label: device.id.to_string(),
             device: Arc::clone(device),
             results: IndexMap::new(),
+            case_counts: HashMap::new(),
         };
         let times = self.here.entry(device.id).or_insert_with(empty);
         times.results.insert(scenario.name.clone(), BTreeMap::new());
+        times.case_counts.insert(scenario.name.clone(), cases);
         self.timed_versions.insert(scenario.name.clone(), Arc::clone(scenario));
     }
 
@@ -101,9 +110,21 @@ impl Measurements {
         }
     }
 
-    pub fn results_on(&self, device: DeviceId) -> impl Iterator<Item = &Arc<CaseResult>> {
-        let scenarios = self.here.get(&device).into_iter().flat_map(|it| it.results.values());
-        scenarios.flat_map(BTreeMap::values)
+    /// The devices' results for the scenarios that are `wanted`, and whether every case that was to
+    /// be timed has one.
+    pub fn results_on(
+        &self,
+        devices: &[DeviceId],
+        wanted: impl Fn(&str) -> bool,
+    ) -> (Vec<Arc<CaseResult>>, bool) {
+        let (mut all, mut is_whole) = (Vec::new(), true);
+        for times in devices.iter().filter_map(|device| self.here.get(device)) {
+            for (scenario, results) in times.results.iter().filter(|(name, _)| wanted(name)) {
+                all.extend(results.values().cloned());
+                is_whole &= times.case_counts.get(scenario) == Some(&results.len());
+            }
+        }
+        (all, is_whole)
     }
 
     /// Whether the scenario's files have been saved since it was timed.
@@ -131,6 +152,10 @@ impl Measurements {
         };
         self.pinned = self.here.values().map(pin).collect();
         self.has_pin()
+    }
+
+    pub fn has_times(&self) -> bool {
+        !self.here.is_empty() || !self.opened.is_empty() || self.has_pin()
     }
 
     pub fn has_pin(&self) -> bool {

@@ -1,11 +1,11 @@
 //! Everything that the explorer knows.
 
-pub mod archive;
 mod cause;
 mod cause_list;
+mod device_list;
 mod filter;
-mod fleet;
 mod grid;
+mod history_tab;
 mod inspector;
 mod kernel_list;
 mod measure_tab;
@@ -27,12 +27,12 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 pub use crate::search::Filter;
-pub use archive::{Archive, Captions, Reading};
 pub use cause::describe as describe_cause;
 pub use cause_list::{CauseGroup, CauseList, SheetCell};
+pub use device_list::{DeviceList, ListedDevice};
 pub use filter::StatusFilter;
-pub use fleet::{Fleet, Member};
 pub use grid::{CellId, Dimension, Grid, GridRow, GridStyle};
+pub use history_tab::{Captions, HistoryTab, ReportChoice};
 pub use inspector::{InspectRequest, Inspected, Inspector};
 pub use kernel_list::KernelList;
 pub use measurements::{MeasureEntry, Measurements};
@@ -105,13 +105,13 @@ pub struct App {
     pub(super) notice: Option<Line>,
     /// The line of a finding that the editor was last opened at.
     pub(super) last_site: Option<(std::path::PathBuf, u32)>,
-    pub(super) fleet: Fleet,
+    pub(super) device_list: DeviceList,
     pub(super) scenarios: ScenarioList,
     /// Present while the scenario under the cursor stands for a source alone.
     pub(super) picker: Option<Picker>,
     pub(super) runs: Runs,
     pub(super) inspector: Inspector,
-    pub(super) archive: Archive,
+    pub(super) history: HistoryTab,
     pub(super) measurements: Measurements,
     /// Where the last frame put things, with the topmost last.
     pub(super) hits: RefCell<Vec<(Rect, MouseTarget)>>,
@@ -134,12 +134,12 @@ impl App {
             mode: Mode::Browsing,
             notice: None,
             last_site: None,
-            fleet: Fleet::new(start.devices),
+            device_list: DeviceList::new(start.devices),
             scenarios: ScenarioList::new(start.selected, start.problems),
             picker: None,
             runs: Runs::new(start.options),
             inspector: Inspector::new(&start.targets, &start.kernel_search),
-            archive: Archive::new(start.reports),
+            history: HistoryTab::new(start.reports),
             measurements: Measurements::default(),
             hits: RefCell::default(),
         }
@@ -197,10 +197,10 @@ impl App {
 
     /// The devices in use that are on this machine. Those of an opened report cannot run anything.
     pub(super) fn own_devices(&self) -> Vec<usize> {
-        self.fleet
+        self.device_list
             .in_use()
             .into_iter()
-            .filter(|place| self.fleet.members[*place].is_here())
+            .filter(|place| self.device_list.members[*place].is_here())
             .collect()
     }
 
@@ -208,11 +208,11 @@ impl App {
     /// The runtime is named only if it differs from the present one.
     pub(super) fn changed_from(&self, sheet: &Sheet, cell_id: CellId) -> Option<LastStatus> {
         let cell = sheet.cell(cell_id);
-        let device = &self.fleet.members.get(cell_id.device).filter(|it| it.is_here())?.info;
+        let device = &self.device_list.members.get(cell_id.device).filter(|it| it.is_here())?.info;
         let result = cell.result.as_ref()?;
         let mut last = match cell.earlier {
             Some(status) => LastStatus { status, runtime: None },
-            None => self.archive.last_statuses.get(device, &result.id)?.clone(),
+            None => self.history.last_statuses.get(device, &result.id)?.clone(),
         };
         last.runtime
             .take_if(|then| device.runtime.as_ref().is_some_and(|now| now.version == **then));
@@ -226,9 +226,9 @@ impl App {
     /// Whether a spinner is turning.
     pub fn is_animated(&self) -> bool {
         self.is_running()
-            || self.fleet.is_searching()
+            || self.device_list.is_searching()
             || self.inspector.is_waiting
             || self.inspector.is_linking
-            || self.archive.is_waiting
+            || self.history.is_waiting
     }
 }

@@ -9,6 +9,7 @@ use super::grid::{CellId, Grid, GridStyle};
 use super::scroll::Scroll;
 use super::sheet::Sheet;
 use crate::document::FileError;
+use crate::engine::CaseResult;
 use crate::execute::Status;
 use crate::report::Tally;
 use crate::scenario::{Case, Origin, Scenario, Selected};
@@ -115,6 +116,20 @@ impl ScenarioList {
         }
     }
 
+    /// Moves the cursor to the cell that holds this very result.
+    pub fn go_to_result(&mut self, result: &Arc<CaseResult>) {
+        let found = self.sheets.iter().enumerate().find_map(|(index, sheet)| {
+            let holds_it = |it: &CellId| {
+                sheet.cell(*it).result.as_ref().is_some_and(|own| Arc::ptr_eq(own, result))
+            };
+            Some((index, sheet.cell_ids(&self.devices, StatusFilter::ALL).find(holds_it)?))
+        });
+        if let Some(cell) = found {
+            self.select_cell(cell);
+            self.arrange_grid();
+        }
+    }
+
     /// Moves the cursor to a cell of any listed scenario, whose grid must then be arranged.
     fn select_cell(&mut self, (sheet, cell_id): SheetCell) {
         if let Some(entry) = self.entries.iter().position(|it| *it == ListEntry::Sheet(sheet)) {
@@ -203,7 +218,10 @@ impl ScenarioList {
         }
         let statuses = self.statuses();
         let is_listed = |index: &usize| match statuses {
-            StatusFilter::ALL => self.sheets[*index].listed_count > 0,
+            // A recorded scenario cannot be run, so it is of no use without its report's devices.
+            StatusFilter::ALL if self.sheets[*index].scenario.origin != Origin::Recorded => {
+                self.sheets[*index].listed_count > 0
+            }
             _ => self.has_any(*index, statuses),
         };
         let sheets = (0..self.sheets.len()).filter(is_listed).map(ListEntry::Sheet);
@@ -217,7 +235,7 @@ impl ScenarioList {
 
     fn has_any(&self, sheet: usize, statuses: StatusFilter) -> bool {
         let sheet = &self.sheets[sheet];
-        sheet.tally(&self.devices).counts().any(|(status, _)| statuses.admits(Some(status)))
+        sheet.tally(&self.devices).counts().any(|(status, _)| statuses.may_admit(status))
             && sheet.cell_ids(&self.devices, statuses).next().is_some()
     }
 
@@ -295,19 +313,34 @@ impl ScenarioList {
         index
     }
 
-    /// The sheet of a built-in scenario. If there is none yet, one is made that lists no case.
-    pub fn built_in(&mut self, scenario: &Arc<Scenario>) -> &mut Sheet {
-        let is_own = |sheet: &Sheet| {
-            sheet.scenario.origin == Origin::BuiltIn && sheet.scenario.name == scenario.name
+    /// The sheet of a built-in or a recorded scenario. If there is none yet, one is made that lists
+    /// no case.
+    pub fn sheet_for(&mut self, scenario: &Arc<Scenario>) -> &mut Sheet {
+        let index = self.index_for(scenario);
+        &mut self.sheets[index]
+    }
+
+    /// Moves the cursor to a built-in scenario, which is added if need be. Returns its sheet.
+    pub fn show_built_in(&mut self, scenario: &Arc<Scenario>) -> usize {
+        let index = self.index_for(scenario);
+        self.sheets[index].choose_all();
+        self.list_everything();
+        self.show(index);
+        index
+    }
+
+    fn index_for(&mut self, scenario: &Arc<Scenario>) -> usize {
+        let is_own = |Sheet { scenario: own, .. }: &Sheet| {
+            (own.origin, &own.name) == (scenario.origin, &scenario.name)
+                && (own.origin == Origin::BuiltIn || own.axes == scenario.axes)
         };
-        let index = self.sheets.iter().position(is_own).unwrap_or_else(|| {
+        self.sheets.iter().position(is_own).unwrap_or_else(|| {
             self.sheets.push(Sheet::new(Selected {
                 scenario: Arc::clone(scenario),
                 chosen: vec![false; scenario.case_count()],
             }));
             self.sheets.len() - 1
-        });
-        &mut self.sheets[index]
+        })
     }
 
     pub fn reject(&mut self, problem: FileError) {

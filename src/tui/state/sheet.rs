@@ -30,6 +30,8 @@ pub struct Cell {
     pub marked: bool,
     /// Whether the files have been saved since the result.
     pub is_outdated: bool,
+    /// Whether its last run was cancelled before it had a result.
+    pub was_cancelled: bool,
 }
 
 impl Cell {
@@ -86,6 +88,7 @@ impl Sheet {
             activity: Activity::Idle,
             marked: false,
             is_outdated: false,
+            was_cancelled: false,
         };
         self.columns
             .get(cell_id.device)
@@ -101,7 +104,9 @@ impl Sheet {
         let Column { cells, causes, tally, busy } = &mut self.columns[cell_id.device];
         cells.resize_with(self.chosen.len(), Cell::default);
         let cell = &mut cells[cell_id.case];
-        cell.status().into_iter().for_each(|status| tally.remove(status));
+        if let Some(status) = cell.status() {
+            tally.remove(status);
+        }
         *busy -= usize::from(cell.activity != Activity::Idle);
         self.marks -= usize::from(cell.marked);
         let before = cell.result.clone();
@@ -110,7 +115,9 @@ impl Sheet {
             causes.resize(self.chosen.len(), None);
             causes[cell_id.case] = cell.result.as_deref().map(Cause::of);
         }
-        cell.status().into_iter().for_each(|status| tally.add(status));
+        if let Some(status) = cell.status() {
+            tally.add(status);
+        }
         *busy += usize::from(cell.activity != Activity::Idle);
         self.marks += usize::from(cell.marked);
     }
@@ -119,6 +126,11 @@ impl Sheet {
     pub fn record(&mut self, cell_id: CellId, result: &Arc<CaseResult>) {
         self.chosen[cell_id.case] = true;
         self.change(cell_id, |cell| cell.result = Some(Arc::clone(result)));
+    }
+
+    /// Lists every case, whatever the command line selected.
+    pub fn choose_all(&mut self) {
+        self.chosen = Selected::all(Arc::clone(&self.scenario)).chosen;
     }
 
     /// Drops the cases that there turn out to be too few GPUs for, unless they have a result.
@@ -136,16 +148,17 @@ impl Sheet {
 
     pub fn clear_marks(&mut self) {
         if std::mem::take(&mut self.marks) > 0 {
-            self.columns
-                .iter_mut()
-                .flat_map(|column| &mut column.cells)
-                .for_each(|cell| cell.marked = false);
+            for cell in self.columns.iter_mut().flat_map(|column| &mut column.cells) {
+                cell.marked = false;
+            }
         }
     }
 
     pub fn clear_activity(&mut self) {
         for column in self.columns.iter_mut().filter(|column| column.busy > 0) {
-            column.cells.iter_mut().for_each(|cell| cell.activity = Activity::Idle);
+            for cell in &mut column.cells {
+                cell.was_cancelled |= std::mem::take(&mut cell.activity) != Activity::Idle;
+            }
             column.busy = 0;
         }
     }
@@ -158,7 +171,7 @@ impl Sheet {
             .sum()
     }
 
-    /// After a bad save, a result of the scenario as it was would pass for one of the file as it is.
+    /// False after a save that cannot be read, since results would describe the old file.
     pub fn can_run(&self) -> bool {
         self.problem.is_none() && self.scenario.origin != Origin::Recorded
     }
@@ -179,8 +192,7 @@ impl Sheet {
 
     pub fn shows(&self, cell_id: CellId, statuses: StatusFilter) -> bool {
         self.listed[cell_id.case]
-            && (statuses == StatusFilter::ALL
-                || statuses.admits(self.cause(cell_id).map(|it| it.status)))
+            && (statuses == StatusFilter::ALL || statuses.admits(self.cause(cell_id)))
     }
 
     /// The cases that the command line and the filter let through.

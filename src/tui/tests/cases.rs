@@ -35,7 +35,7 @@ impl Replay {
     fn cursor(&mut self) -> String {
         self.screen(200, 50);
         let scenarios = &self.app.scenarios;
-        let device = &self.app.fleet.members[scenarios.sheet().unwrap().grid.cursor.device];
+        let device = &self.app.device_list.members[scenarios.sheet().unwrap().grid.cursor.device];
         format!("{} {}", scenarios.case().unwrap().id(), device.name())
     }
 }
@@ -151,4 +151,12 @@ fn every_kernel_of_a_case_is_described_after_its_checks() {
         "two_kernels",
         [replay.screen(80, 20), replay.screen(130, 16)].join("\n")
     );
+}
+
+#[test]
+fn enter_on_a_known_quirk_runs_its_scenario_on_the_same_devices() {
+    let mut replay = Replay::of(&["ldg"]).press("\t/loses hardware\n\n");
+    let screen = replay.screen(130, 30);
+    assert!(screen.contains("╭ unsafe-atomic-add") && screen.contains("2 devices"), "{screen}");
+    assert!(screen.contains("quirk"), "{screen}");
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Replay;
 use crate::report::Report;
 
@@ -9,7 +11,7 @@ const H100: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/screenshots/h100
 
 fn opened(report: &Report) -> Replay {
     let mut replay = Replay::new();
-    replay.app.open_report(report);
+    replay.app.open_report(report, None);
     replay
 }
 
@@ -40,4 +42,19 @@ fn no_figure_at_any_size_panics() {
             replay = replay.press("j");
         }
     }
+}
+
+#[test]
+fn a_wide_ranking_keeps_one_line_for_each_variant() {
+    let mut report: Report = Report::read(H100.as_ref()).unwrap();
+    let results = report.results.as_mut().unwrap();
+    results.truncate(3);
+    for (result, value) in results.iter_mut().map(Arc::make_mut).zip(1001_u64..) {
+        let axes = ["tile_width", "tile_height", "per_thread", "unroll_count"];
+        result.variant = axes.map(|axis| (axis.to_owned(), value.into())).into();
+        result.outcome.work = Some(String::new());
+    }
+    let screen = opened(&report).screen(80, 24);
+    let rows = screen.lines().filter(|line| line.contains("1002"));
+    assert!(rows.exactly_one().is_ok_and(|row| row.contains('×')), "{screen}");
 }

@@ -1,10 +1,12 @@
 //! What each key's command does.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use crate::engine::RunOptions;
 use crate::present::styled::{Line, Tone};
-use crate::scenario::Origin;
+use crate::scenario::{Catalogue, Origin, Scenario};
 use crate::tui::keys::Command;
 use crate::tui::message::Effect;
 use crate::tui::state::{
@@ -69,7 +71,7 @@ impl App {
             }
             Command::SetValue => self.ask(Prompt::Value, String::new()),
             Command::NextDevice if self.tab == Tab::Kernel => self.next_subject(),
-            Command::NextDevice => self.fleet.cycle(),
+            Command::NextDevice => self.device_list.cycle(),
             Command::AddTarget => self.ask(Prompt::Target, String::new()),
             Command::NextKernel if self.built_file().is_some() || self.picker.is_some() => {
                 self.neighbour(true)
@@ -100,15 +102,21 @@ impl App {
         if self.tab == Tab::History {
             return self.open_kept_run();
         }
+        if self.pane() == Pane::Properties
+            && let Some((row, _)) = self.device_list.rows.get(self.device_list.row)
+            && let Some(scenario) = Catalogue::built_in().get(&row.name).filter(|_| row.is_quirk())
+        {
+            return self.show_quirk(scenario);
+        }
         if self.tab == Tab::Devices {
             let chosen = self
-                .fleet
+                .device_list
                 .members
-                .get(self.fleet.cursor)
+                .get(self.device_list.cursor)
                 .filter(|member| member.is_here())
                 .map(|member| member.info.id);
             if chosen.is_some() {
-                self.fleet.use_only(|id| Some(id) == chosen);
+                self.device_list.use_only(|id| Some(id) == chosen);
             }
             self.tab = Tab::Scenarios;
             return self.start_waiting();
@@ -127,10 +135,18 @@ impl App {
         self.run(RunScope::Sheet(sheet), self.runs.options, Trigger::Asked)
     }
 
+    /// Runs the scenario that shows a known quirk.
+    fn show_quirk(&mut self, scenario: &Arc<Scenario>) -> Vec<Effect> {
+        let sheet = self.scenarios.show_built_in(scenario);
+        self.tab = Tab::Scenarios;
+        self.focus(Pane::Grid);
+        self.run(RunScope::Sheet(sheet), self.runs.options, Trigger::Asked)
+    }
+
     fn toggle_device(&mut self) {
-        if let Some(member) = self.fleet.members.get_mut(self.fleet.cursor) {
+        if let Some(member) = self.device_list.members.get_mut(self.device_list.cursor) {
             member.in_use = !member.in_use;
-            self.fleet.is_ready = true;
+            self.device_list.is_ready = true;
         }
     }
 
@@ -169,8 +185,11 @@ impl App {
     }
 
     fn next_subject(&mut self) {
-        let devices =
-            self.fleet.listed().into_iter().map(|place| self.fleet.members[place].subject());
+        let devices = self
+            .device_list
+            .listed()
+            .into_iter()
+            .map(|place| self.device_list.members[place].subject());
         let (subjects, current) =
             (self.inspector.targets.iter().cloned().chain(devices).collect_vec(), self.subject());
         let next = subjects
@@ -183,16 +202,16 @@ impl App {
 
     pub(super) fn pin(&mut self) {
         if self.tab == Tab::Devices {
-            self.fleet.pinned = self.fleet.pinned.xor(Some(self.fleet.cursor));
-            self.fleet.refresh();
+            self.device_list.pinned = self.device_list.pinned.xor(Some(self.device_list.cursor));
+            self.device_list.refresh();
             // The next move must reach another device, even from among the properties.
             self.focus[Tab::Devices as usize] = Pane::Devices;
-            self.notice = self.fleet.pinned.map(|_| {
+            self.notice = self.device_list.pinned.map(|_| {
                 Line::of(Tone::Accent, "pinned; move to another device to see how it differs")
             });
         } else if self.tab == Tab::History {
-            self.archive.pinned = self.archive.pinned.take().xor(self.archive.path().cloned());
-            self.notice = self.archive.pinned.as_ref().map(|_| {
+            self.history.pinned = self.history.pinned.take().xor(self.history.path().cloned());
+            self.notice = self.history.pinned.as_ref().map(|_| {
                 Line::of(Tone::Accent, "pinned; move to another run to see what it changed")
             });
         } else {
@@ -215,7 +234,7 @@ impl App {
         let device = self
             .scenarios
             .sheet()
-            .and_then(|sheet| self.fleet.members.get(sheet.grid.cursor.device));
+            .and_then(|sheet| self.device_list.members.get(sheet.grid.cursor.device));
         let Some(command) = self
             .scenarios
             .case()

@@ -78,7 +78,7 @@ impl App {
 
     pub(in crate::tui) fn filter_text(&self) -> &str {
         match self.tab {
-            Tab::Devices => self.fleet.filter.text(),
+            Tab::Devices => self.device_list.filter.text(),
             Tab::Scenarios => &self.scenarios.filter_text,
             Tab::Kernel if self.pane() == Pane::Kernels => self.inspector.kernel_filter.text(),
             Tab::Kernel => self.inspector.search.text(),
@@ -89,8 +89,8 @@ impl App {
     pub(super) fn set_filter(&mut self, text: &str) {
         match self.tab {
             Tab::Devices => {
-                self.fleet.filter = Filter::new(text);
-                self.fleet.refresh();
+                self.device_list.filter = Filter::new(text);
+                self.device_list.refresh();
             }
             Tab::Scenarios => self.scenarios.set_filter(text),
             Tab::History | Tab::Measure => {}

@@ -36,7 +36,7 @@ impl App {
     }
 
     pub(super) fn measure(&mut self, entry: MeasureEntry) -> Vec<Effect> {
-        if !self.fleet.is_ready {
+        if !self.device_list.is_ready {
             self.measurements.waiting = Some(entry);
             return Vec::new();
         }
@@ -55,11 +55,9 @@ impl App {
         };
         let mut work = Vec::new();
         for place in places {
-            let device = Arc::clone(&self.fleet.members[place].info);
-            for scenario in
-                cases.iter().map(|case| &case.scenario).dedup_by(|a, b| Arc::ptr_eq(a, b))
-            {
-                self.measurements.begin(&device, scenario);
+            let device = Arc::clone(&self.device_list.members[place].info);
+            for of_scenario in cases.chunk_by(|a, b| Arc::ptr_eq(&a.scenario, &b.scenario)) {
+                self.measurements.begin(&device, &of_scenario[0].scenario, of_scenario.len());
             }
             work.push((device, cases.clone()));
         }
@@ -97,7 +95,7 @@ impl App {
     pub(super) fn pin_times(&mut self) {
         if self.measurements.has_pin() {
             self.measurements.unpin();
-            self.archive.pinned = None;
+            self.history.pinned = None;
         } else if self.measurements.pin_present() {
             self.show_notice("pinned; these times stay beside the next ones");
         } else {
@@ -107,11 +105,11 @@ impl App {
 
     /// Asks for the run that is pinned in the history, if that has changed.
     pub(super) fn pinned_run_task(&mut self) -> Option<Task> {
-        if self.measurements.pinned_run == self.archive.pinned {
+        if self.measurements.pinned_run == self.history.pinned {
             return None;
         }
-        self.measurements.pinned_run.clone_from(&self.archive.pinned);
+        self.measurements.pinned_run.clone_from(&self.history.pinned);
         self.measurements.unpin();
-        self.archive.pinned.clone().map(Task::ReadPinnedRun)
+        self.history.pinned.clone().map(Task::ReadPinnedRun)
     }
 }

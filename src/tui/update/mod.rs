@@ -15,7 +15,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::message::{Effect, Message, Task};
-use super::state::{App, Member, Picker, Tab};
+use super::state::{App, ListedDevice, Picker, Tab};
 use crate::inspect::Subject;
 use crate::present::styled::{Line, Tone};
 use crate::vendor::Backend;
@@ -37,24 +37,24 @@ impl App {
                 return self.input(&event);
             }
             Message::Found(found, explanation) => {
-                if let Some(missing) = self.fleet.add(&found, explanation) {
+                if let Some(missing) = self.device_list.add(&found, explanation) {
                     self.show_error(format!("there is no device {missing}"));
                 }
-                if !self.fleet.is_searching() {
-                    self.scenarios.fit_to(self.fleet.gpus().count());
+                if !self.device_list.is_searching() {
+                    self.scenarios.fit_to(self.device_list.gpus().count());
                 }
                 return self.start_waiting();
             }
-            Message::Health(backend, health) => self.fleet.set_health(backend, health),
+            Message::Health(backend, health) => self.device_list.set_health(backend, health),
             Message::Engine(event) => return self.engine_event(event),
             Message::Measured(event) => return self.measured(event),
             Message::PinnedRunRead(path, report) => {
-                if self.archive.pinned == Some(path) {
+                if self.history.pinned == Some(path) {
                     self.measurements.pin_report(&report);
                 }
             }
             Message::RunEnded(ended) => drop(self.stop(|id, _| id == ended)),
-            Message::RunKept => self.archive.is_current = false,
+            Message::RunSaved => self.history.is_current = false,
             Message::Inspected(inspected) => {
                 self.inspector.show(inspected, self.focus[Tab::Kernel as usize]);
             }
@@ -69,17 +69,17 @@ impl App {
             Message::Loaded(loaded) => return self.loaded(loaded),
             Message::Drafted(scenario) => return self.drafted(scenario),
             Message::Copied(scenario) => return self.copied(scenario),
-            Message::LastStatuses(statuses) => self.archive.last_statuses = statuses,
-            Message::RunsListed(runs) => self.archive.set_runs(runs),
+            Message::LastStatuses(statuses) => self.history.last_statuses = statuses,
+            Message::RunsListed(runs) => self.history.set_runs(runs),
             Message::Captioned(captions) => {
-                self.archive.captions.extend(captions);
-                self.archive.awaits_captions = false;
+                self.history.captions.extend(captions);
+                self.history.awaits_captions = false;
             }
             Message::Read(reading, lines) => {
-                (self.archive.shown, self.archive.is_waiting) = (Some((reading, lines)), false);
-                self.archive.detail.jump(0);
+                (self.history.shown, self.history.is_waiting) = (Some((reading, lines)), false);
+                self.history.detail.jump(0);
             }
-            Message::ReportOpened(report) => self.open_report(&report),
+            Message::ReportOpened(opened) => self.open_report(&opened.report, opened.odd_result),
             Message::Markdown(text) => {
                 self.show_notice("copied as Markdown. If the terminal ignores that, s saves it under a name that ends in .md");
                 return vec![Effect::Copy(text)];
@@ -95,10 +95,10 @@ impl App {
     pub fn prepare_frame(&mut self) -> Vec<Effect> {
         self.arrange();
         let mut tasks = Vec::new();
-        let backends = self.fleet.gpus().map(|member| member.info.backend);
+        let backends = self.device_list.gpus().map(|member| member.info.backend);
         let polled = backends.filter(|_| self.tab == Tab::Devices).unique().collect_vec();
-        if polled != self.fleet.polled {
-            self.fleet.polled.clone_from(&polled);
+        if polled != self.device_list.polled {
+            self.device_list.polled.clone_from(&polled);
             tasks.push(Task::WatchHealth(polled));
         }
         // Only one kernel is inspected at a time, and it is always the one wanted last.
@@ -142,7 +142,7 @@ impl App {
     }
 
     fn arrange(&mut self) {
-        let devices = self.fleet.in_use();
+        let devices = self.device_list.in_use();
         if devices != self.scenarios.devices {
             self.scenarios.devices = devices;
             self.scenarios.is_arranged = false;
@@ -157,7 +157,10 @@ impl App {
     /// What the kernel tab compiles for.
     pub(super) fn subject(&self) -> Option<Subject> {
         let under_cursor = || {
-            self.fleet.members.get(self.scenarios.sheet()?.grid.cursor.device).map(Member::subject)
+            self.device_list
+                .members
+                .get(self.scenarios.sheet()?.grid.cursor.device)
+                .map(ListedDevice::subject)
         };
         self.inspector.subject.clone().or_else(under_cursor)
     }

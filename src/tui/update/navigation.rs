@@ -17,9 +17,9 @@ impl App {
     pub(super) fn back(&mut self) {
         match self.tab {
             _ if !self.filter_text().is_empty() => self.set_filter(""),
-            Tab::Devices if self.fleet.pinned.is_some() => self.pin(),
+            Tab::Devices if self.device_list.pinned.is_some() => self.pin(),
             Tab::Kernel if self.inspector.pin.is_some() => self.pin(),
-            Tab::History if self.archive.pinned.is_some() => self.pin(),
+            Tab::History if self.history.pinned.is_some() => self.pin(),
             Tab::Measure if self.measurements.has_pin() => self.pin_times(),
             Tab::Kernel => self.tab = Tab::Scenarios,
             Tab::Scenarios if self.has_marks() => {
@@ -35,14 +35,20 @@ impl App {
     }
 
     pub(super) fn move_cursor(&mut self, pane: Pane, motion: Motion) {
-        let (fleet, scenarios) = (&self.fleet, &mut self.scenarios);
+        let (device_list, scenarios) = (&self.device_list, &mut self.scenarios);
         let index = match pane {
-            Pane::Devices => fleet.list.moved(
-                fleet.listed().iter().position(|place| *place == fleet.cursor).unwrap_or(0),
+            Pane::Devices => device_list.list.moved(
+                device_list
+                    .listed()
+                    .iter()
+                    .position(|place| *place == device_list.cursor)
+                    .unwrap_or(0),
                 motion,
-                fleet.members.len(),
+                device_list.members.len(),
             ),
-            Pane::Properties => fleet.table.moved(fleet.row, motion, fleet.rows.len()),
+            Pane::Properties => {
+                device_list.table.moved(device_list.row, motion, device_list.rows.len())
+            }
             Pane::Scenarios => {
                 scenarios.list.moved(scenarios.cursor, motion, scenarios.entries.len())
             }
@@ -58,14 +64,14 @@ impl App {
                 causes.scroll.moved(causes.cursor, motion, causes.groups.len())
             }),
             Pane::Runs => {
-                self.archive.list.moved(self.archive.cursor, motion, self.archive.runs.len())
+                self.history.list.moved(self.history.cursor, motion, self.history.runs.len())
             }
             Pane::Timed => {
                 let (measurements, count) = (&self.measurements, self.measure_entries().len());
                 measurements.list.moved(measurements.cursor, motion, count)
             }
             Pane::Chart => return self.measurements.chart.pan(motion),
-            Pane::Report => return self.archive.detail.pan(motion),
+            Pane::Report => return self.history.detail.pan(motion),
             Pane::Result => return scenarios.detail.pan(motion),
             Pane::Kernels => {
                 let list = self.inspector.list.as_ref();
@@ -81,14 +87,15 @@ impl App {
     pub(super) fn select(&mut self, pane: Pane, index: usize) {
         match pane {
             Pane::Devices => {
-                self.fleet.cursor = self.fleet.listed().get(index).copied().unwrap_or(0);
-                self.fleet.refresh();
+                self.device_list.cursor =
+                    self.device_list.listed().get(index).copied().unwrap_or(0);
+                self.device_list.refresh();
             }
-            Pane::Properties => self.fleet.row = index,
+            Pane::Properties => self.device_list.row = index,
             Pane::Scenarios => self.scenarios.select(index),
             Pane::Causes => self.scenarios.select_example(index, 0),
             Pane::Instructions | Pane::Source => self.inspector.select(pane, index),
-            Pane::Runs => self.archive.cursor = index,
+            Pane::Runs => self.history.cursor = index,
             Pane::Timed => {
                 self.measurements.cursor = index;
                 self.measurements.chart.jump(0);

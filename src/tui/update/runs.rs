@@ -35,7 +35,7 @@ impl App {
                 self.tab = Tab::Scenarios;
             }
         }
-        if !self.fleet.is_ready {
+        if !self.device_list.is_ready {
             self.runs.waiting.push((scope, options, trigger));
             return Vec::new();
         }
@@ -57,14 +57,14 @@ impl App {
             });
             return Vec::new();
         }
-        let mut cases = vec![Vec::new(); self.fleet.members.len()];
+        let mut cases = vec![Vec::new(); self.device_list.members.len()];
         for (sheet, cell_id) in &cell_ids {
             let sheet = &mut self.scenarios.sheets[*sheet];
             sheet.change(*cell_id, |cell| cell.activity = Activity::Queued);
             cases[cell_id.device].push(sheet.scenario.case(cell_id.case));
         }
         let work = self
-            .fleet
+            .device_list
             .members
             .iter()
             .map(|member| Arc::clone(&member.info))
@@ -131,15 +131,17 @@ impl App {
     }
 
     pub(super) fn start_waiting(&mut self) -> Vec<Effect> {
-        if let Some(entry) = self.measurements.waiting.take() {
-            return self.measure(entry);
+        if !self.device_list.is_ready {
+            return Vec::new();
         }
-        let waiting =
-            if self.fleet.is_ready { std::mem::take(&mut self.runs.waiting) } else { Vec::new() };
-        waiting
-            .into_iter()
-            .flat_map(|(scope, options, trigger)| self.run(scope, options, trigger))
-            .collect()
+        let mut effects = Vec::new();
+        for (scope, options, trigger) in std::mem::take(&mut self.runs.waiting) {
+            effects.extend(self.run(scope, options, trigger));
+        }
+        if let Some(entry) = self.measurements.waiting.take() {
+            effects.extend(self.measure(entry));
+        }
+        effects
     }
 
     pub(super) fn stop(&mut self, is_over: impl Fn(RunId, Trigger) -> bool) -> Vec<Effect> {
@@ -194,13 +196,14 @@ impl App {
             cell.result = Some(result);
             cell.activity = Activity::Idle;
             cell.is_outdated = false;
+            cell.was_cancelled = false;
         });
     }
 
     fn change_cell(&mut self, case: &Case, device: DeviceId, change: impl FnOnce(&mut Cell)) {
         let found =
             self.scenarios.sheets.iter_mut().find_map(|sheet| Some((sheet.index_of(case)?, sheet)));
-        if let Some(((case, sheet), place)) = found.zip(self.fleet.place(device)) {
+        if let Some(((case, sheet), place)) = found.zip(self.device_list.place(device)) {
             sheet.change(CellId { case, device: place }, change);
         }
     }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::engine::CaseResult;
 use crate::report::{Problem, Report};
 use crate::scenario::Origin;
@@ -14,32 +16,38 @@ impl App {
     /// The run under the cursor in the history, or else this machine's results that are listed.
     fn report_source(&self) -> Result<ReportSource, &'static str> {
         if self.tab == Tab::History {
-            let row = self.archive.runs.get(self.archive.cursor).ok_or("there is no run")?;
+            let row = self.history.runs.get(self.history.cursor).ok_or("there is no run")?;
             return Ok(ReportSource::Kept(row.clone()));
         }
         let devices = self.own_devices();
         let scenarios = &self.scenarios;
         let sheets = scenarios.sheets.iter().filter(|it| it.scenario.origin != Origin::Recorded);
-        let listed = sheets.flat_map(|sheet| {
-            let cell_ids = sheet.cell_ids(&devices, scenarios.statuses());
-            cell_ids.filter_map(|cell_id| current_result(sheet.cell(cell_id)))
-        });
-        let results: Vec<Arc<_>> = if self.tab == Tab::Measure {
-            let ids = devices.iter().map(|place| self.fleet.members[*place].info.id);
-            ids.flat_map(|device| self.measurements.results_on(device)).cloned().collect()
+        let (results, is_whole) = if self.tab == Tab::Measure {
+            let ids =
+                devices.iter().map(|place| self.device_list.members[*place].info.id).collect_vec();
+            let is_current = |name: &str| {
+                self.measured_scenario(name).is_none_or(|it| !self.measurements.is_outdated(it))
+            };
+            self.measurements.results_on(&ids, is_current)
         } else {
-            listed.collect()
+            let cells = sheets.flat_map(|sheet| {
+                sheet.cell_ids(&devices, scenarios.statuses()).map(|cell_id| sheet.cell(cell_id))
+            });
+            let cells = cells.collect_vec();
+            let is_whole = cells.iter().all(|cell| !cell.was_cancelled);
+            (cells.into_iter().filter_map(current_result).collect(), is_whole)
         };
         if results.is_empty() {
             return Err("nothing listed has run yet");
         }
         let bad_saves = scenarios.sheets.iter().filter_map(|sheet| sheet.problem.as_ref());
         let bad_files = scenarios.broken.iter().chain(bad_saves);
-        let devices = devices.iter().map(|it| (*self.fleet.members[*it].info).clone()).collect();
+        let devices =
+            devices.iter().map(|it| (*self.device_list.members[*it].info).clone()).collect();
         Ok(ReportSource::Listed(Box::new(Report {
             problems: bad_files.map(|error| Problem::bad_file(error, &[])).collect(),
             results: Some(results),
-            complete: !self.is_running(),
+            complete: is_whole && !self.is_running(),
             ..Report::new(devices)
         })))
     }
@@ -49,9 +57,12 @@ impl App {
         const NOT_RUN: &str = "run the case first: r runs it";
         let (sheet, case) =
             self.scenarios.sheet().zip(self.scenarios.case()).ok_or("no case is listed")?;
-        let device = self.fleet.members.get(sheet.grid.cursor.device).ok_or(NOT_RUN)?;
+        let device = self.device_list.members.get(sheet.grid.cursor.device).ok_or(NOT_RUN)?;
         if !device.is_here() {
             return Err("this result is from a report; a reproducer needs one from this machine");
+        }
+        if case.scenario.recipe.expects_nothing() {
+            return Err("a reproducer checks values, so give a buffer an `expect` first");
         }
         let result = current_result(sheet.cell(sheet.grid.cursor)).ok_or(NOT_RUN)?;
         Ok(Box::new(Reproducible { device: Arc::clone(&device.info), case, result }))
@@ -89,7 +100,7 @@ impl App {
     }
 }
 
-/// A result from before the last save would pass for one of the files as they are now.
+/// Leaves out a result from before the last save.
 fn current_result(cell: &Cell) -> Option<Arc<CaseResult>> {
     cell.result.clone().filter(|_| !cell.is_outdated)
 }

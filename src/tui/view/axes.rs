@@ -28,7 +28,7 @@ impl AxisLabels<'_> {
         match dimension {
             Dimension::Axis(axis) => self.sheet.scenario.axes[axis].values[position].to_string(),
             Dimension::Device => {
-                self.app.fleet.members[self.app.scenarios.devices[position]].label()
+                self.app.device_list.members[self.app.scenarios.devices[position]].label()
             }
         }
     }

@@ -75,7 +75,7 @@ fn in_common(app: &App, CauseGroup { cells, .. }: &CauseGroup) -> Line {
     };
 
     if let Some(devices) = few(cells.iter().map(|(_, it)| it.device), scenarios.devices.len()) {
-        add("only on", devices.iter().map(|it| app.fleet.members[*it].label()).collect());
+        add("only on", devices.iter().map(|it| app.device_list.members[*it].label()).collect());
     }
     if let [sheet] = sheets[..] {
         let scenario = &scenarios.sheets[sheet].scenario;

@@ -38,23 +38,28 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
 }
 
 fn in_use(app: &App, room: usize) -> Line {
-    let fleet = &app.fleet;
+    let device_list = &app.device_list;
     let devices: Vec<_> =
-        app.own_devices().into_iter().map(|place| &fleet.members[place].info).collect();
-    let warning = if fleet.why_no_gpu().is_empty() {
+        app.own_devices().into_iter().map(|place| &device_list.members[place].info).collect();
+    let warning = if device_list.why_no_gpu().is_empty() {
         Line::default()
     } else {
-        Line::of(Tone::NOTABLE, "no GPU found  ")
+        Line::of(Tone::NOTABLE, if room >= 30 { "no GPU found  " } else { "no GPU " })
     };
     let room = room.saturating_sub(warning.width());
     warning.join(match devices[..] {
-        [] if fleet.is_searching() => Line::of(Tone::Dim, format!("{} finding devices", spinner())),
+        [] if device_list.is_searching() => {
+            Line::of(Tone::Dim, format!("{} finding devices", spinner()))
+        }
         [] => Line::of(Tone::NOTABLE, "no device in use"),
         [device] => {
             let headline = Some(device.headline())
                 .filter(|headline| format!("{} {headline}", device.id).chars().count() <= room)
                 .unwrap_or_else(|| device.arch.clone());
-            Line::of(Tone::Accent, device.id).and(Tone::Plain, format!(" {headline}"))
+            let id = Line::of(Tone::Accent, device.id);
+            Some(id.clone().and(Tone::Plain, format!(" {headline}")))
+                .filter(|it| it.width() <= room)
+                .unwrap_or(id)
         }
         _ => {
             let count = Line::of(Tone::Accent, text::count(devices.len(), "device"));
@@ -125,7 +130,7 @@ fn prompt(app: &App, kind: Prompt) -> (&'static str, String) {
 /// How much the filter lets through.
 pub fn found(app: &App) -> String {
     match app.tab {
-        Tab::Devices => format!("{} found", app.fleet.rows.len()),
+        Tab::Devices => format!("{} found", app.device_list.rows.len()),
         Tab::Scenarios => text::count(app.scenarios.listed_count(), "case"),
         Tab::History | Tab::Measure => String::new(),
         Tab::Kernel if app.pane() == Pane::Kernels => {

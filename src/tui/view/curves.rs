@@ -59,12 +59,13 @@ impl<'a> Curves<'a> {
             line.and(tone, format!("━ {label} {last}").replace(' ', "\u{a0}"))
                 .and(Tone::Plain, "  ")
         });
+        let [heights, values] = self.fit_height();
+        let legend = legend.and(Tone::Dim, if heights == values { "" } else { "log\u{a0}scale" });
         let legend = [legend].into_iter().filter(|line| line.width() > 0).collect_vec();
         let height = Constraint::Length(canvas.height_of(&legend, area.width).min(area.height / 4));
         let [above, plot] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
         canvas.text(above, &legend, &Scroll::default());
 
-        let [heights, values] = self.fit_height();
         let value_labels = values.map(|value| self.unit.show(value));
         let margin = value_labels.iter().map(|label| label.chars().count()).max().unwrap_or(0) + 1;
         let sizes = self.lines.values().flatten().map(|(size, _)| *size);

@@ -8,7 +8,7 @@ use crate::present::device::Row;
 use crate::present::health;
 use crate::present::styled::{Line, Tone, table};
 use crate::text;
-use crate::tui::state::{Fleet, MouseTarget, Pane, Scroll};
+use crate::tui::state::{DeviceList, MouseTarget, Pane, Scroll};
 
 const MAX_NAME_WIDTH: usize = 38;
 /// From this width on, each property has its explanation beside it.
@@ -17,22 +17,23 @@ const ROOMY: u16 = 100;
 const WIDE: u16 = 130;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
-    let fleet = &canvas.app.fleet;
-    let why = fleet.why_no_gpu();
+    let device_list = &canvas.app.device_list;
+    let why = device_list.why_no_gpu();
     let why_height = if why.is_empty() {
         0
     } else {
         (canvas.height_of(&why, area.width - 4) + 2).min(area.height / 2)
     };
     let list_height =
-        ((fleet.members.len() + usize::from(fleet.is_searching())) as u16 + 2).min(area.height / 3);
+        ((device_list.members.len() + usize::from(device_list.is_searching())) as u16 + 2)
+            .min(area.height / 3);
     let [list, reasons, properties] = Layout::vertical([
         Constraint::Length(list_height),
         Constraint::Length(why_height),
         Constraint::Fill(1),
     ])
     .areas(area);
-    draw_list(canvas, list, fleet);
+    draw_list(canvas, list, device_list);
     if !why.is_empty() {
         let inner = canvas.pane(
             reasons,
@@ -42,22 +43,22 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
         );
         canvas.text(inner, &why, &Scroll::default());
     }
-    draw_properties(canvas, properties, fleet);
+    draw_properties(canvas, properties, device_list);
 }
 
-fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
+fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, device_list: &DeviceList) {
     let inner = canvas.pane(
         area,
         Some(Pane::Devices),
         Line::of(Tone::Strong, "Devices"),
         Line::of(Tone::Dim, "● in use"),
     );
-    let listed = fleet.listed();
+    let listed = device_list.listed();
     let row = |place: &usize| {
-        let (member, info) = (&fleet.members[*place], &fleet.members[*place].info);
+        let (member, info) = (&device_list.members[*place], &device_list.members[*place].info);
         let mark =
             if member.in_use { Line::of(Tone::Accent, "●") } else { Line::of(Tone::Dim, "○") };
-        let pin = if fleet.pinned == Some(*place) { " pinned" } else { "" };
+        let pin = if device_list.pinned == Some(*place) { " pinned" } else { "" };
         let runtime = info
             .runtime
             .as_ref()
@@ -85,13 +86,14 @@ fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
     };
     let mut lines = table(listed.iter().map(row).collect());
     lines.extend(
-        fleet
+        device_list
             .is_searching()
             .then(|| Line::of(Tone::Dim, format!("{} looking for GPUs", spinner()))),
     );
-    let cursor = listed.iter().position(|place| *place == fleet.cursor).unwrap_or(0);
-    canvas
-        .list(inner, Pane::Devices, &fleet.list, cursor, lines.len(), |index| lines[index].clone());
+    let cursor = listed.iter().position(|place| *place == device_list.cursor).unwrap_or(0);
+    canvas.list(inner, Pane::Devices, &device_list.list, cursor, lines.len(), |index| {
+        lines[index].clone()
+    });
 }
 
 fn memory(free: Option<u64>, total: Option<u64>, with_bar: bool) -> Line {
@@ -110,22 +112,34 @@ fn memory(free: Option<u64>, total: Option<u64>, with_bar: bool) -> Line {
     }
 }
 
-fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
-    let id = fleet.members.get(fleet.cursor).map(|member| member.name()).unwrap_or_default();
-    let title = match fleet.baseline() {
+fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, device_list: &DeviceList) {
+    let id =
+        device_list.members.get(device_list.cursor).map(|member| member.name()).unwrap_or_default();
+    let title = match device_list.baseline() {
         Some(other) => format!("What differs: {id}, then {}", other.name()),
         None => format!("Properties of {id}"),
     };
+    // In a small window, these are too far down the list to be seen.
+    let member =
+        device_list.members.get(device_list.cursor).filter(|_| device_list.baseline().is_none());
+    let summary = member.and_then(|member| {
+        let (backend, version) =
+            (member.info.backend.title(), &member.info.runtime.as_ref()?.version);
+        Some(format!(
+            "  {backend} {version}, {}",
+            text::count(member.quirks().len(), "known quirk")
+        ))
+    });
     let inner = canvas.pane(
         area,
         Some(Pane::Properties),
-        Line::of(Tone::Strong, title),
+        Line::of(Tone::Strong, title).and(Tone::Dim, summary.unwrap_or_default()),
         chrome::filter_note(canvas.app),
     );
-    let Some((current, _)) = fleet.rows.get(fleet.row) else {
+    let Some((current, _)) = device_list.rows.get(device_list.row) else {
         return canvas.empty(
             inner,
-            if fleet.filter.is_empty() {
+            if device_list.filter.is_empty() {
                 "Nothing to show yet."
             } else {
                 "No property matches the filter. Esc clears it."
@@ -142,26 +156,27 @@ fn draw_properties(canvas: &mut Canvas<'_, '_>, area: Rect, fleet: &Fleet) {
         Layout::vertical([Constraint::Fill(1), Constraint::Length(about_height)]).areas(inner);
 
     // A heading, which is no item, stands before each group.
-    let starts_group =
-        |index: usize| index == 0 || fleet.rows[index - 1].0.group != fleet.rows[index].0.group;
-    let lines: Vec<_> = (0..fleet.rows.len())
+    let starts_group = |index: usize| {
+        index == 0 || device_list.rows[index - 1].0.group != device_list.rows[index].0.group
+    };
+    let lines: Vec<_> = (0..device_list.rows.len())
         .flat_map(|index| {
             starts_group(index).then_some((index, true)).into_iter().chain([(index, false)])
         })
         .collect();
-    let cursor = lines.iter().position(|line| *line == (fleet.row, false)).unwrap_or(0);
-    let window = fleet.table.follow(cursor, lines.len(), list.height.into());
+    let cursor = lines.iter().position(|line| *line == (device_list.row, false)).unwrap_or(0);
+    let window = device_list.table.follow(cursor, lines.len(), list.height.into());
     canvas.scrollbar(list, &window, lines.len());
     for (area, &(index, is_heading)) in list.rows().zip(&lines[window]) {
-        let (row, other) = &fleet.rows[index];
+        let (row, other) = &device_list.rows[index];
         if is_heading {
             canvas.line(area, Line::of(Tone::Accent, row.group));
             continue;
         }
-        let group = fleet.rows.iter().map(|(it, _)| it).filter(|it| it.group == row.group);
+        let group = device_list.rows.iter().map(|(it, _)| it).filter(|it| it.group == row.group);
         canvas.line(area, property_line(row, other.as_deref(), group, area.width));
         canvas.hit(area, MouseTarget::Item(Pane::Properties, index));
-        if index == fleet.row {
+        if index == device_list.row {
             canvas.cursor(area, Pane::Properties, Tone::Accent);
         }
     }

@@ -65,6 +65,8 @@ fn draw_empty(canvas: &mut Canvas<'_, '_>, area: Rect) -> u16 {
     let scenarios = &canvas.app.scenarios;
     let why = if scenarios.problem().is_some() {
         "This file cannot be read. Press e to edit it."
+    } else if scenarios.sheets.is_empty() {
+        "No report is open. Press 4, and Enter on one."
     } else if scenarios.failures_only {
         "Nothing listed has failed. Press f to list everything."
     } else {
@@ -150,7 +152,7 @@ impl<'a> GridView<'a> {
         let Some(count) = counts.max_by_key(rows_shown) else { return };
         let heading = heading_of(count);
         let split = |height| panels::split(&sections, heading, height);
-        // Lower panels leave more room for the result, so they are as low as adds no panel out of view.
+        // To leave room for the result, use the smallest height that pushes no more panels out of view.
         let lowest = if tallest + heading <= room { tallest + heading } else { heading + 1 };
         let allowed = split(room).len().max(count);
         let heights = (lowest..room).collect_vec();

@@ -54,7 +54,7 @@ fn symbols(tab: Tab) -> Vec<Vec<Line>> {
         ],
         _ => vec![
             status(Status::Pass, "every check held"),
-            status(Status::Quirk, "not the portable result, but a documented one"),
+            status(Status::Quirk, "unusual, but documented or a known bug"),
             status(Status::Skip, "cannot run on this device"),
             status(Status::Fail, "a check did not hold"),
             status(Status::Error, "did not compile, or a call failed"),

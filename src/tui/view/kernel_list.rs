@@ -62,7 +62,7 @@ fn draw_kernels(canvas: &mut Canvas<'_, '_>, area: Rect, list: &KernelList) {
 
 fn target_lines(app: &App, contents: &Contents) -> Vec<Line> {
     let mut lines = Vec::new();
-    for gpu in app.fleet.gpus().map(|member| &member.info).unique_by(|gpu| gpu.target()) {
+    for gpu in app.device_list.gpus().map(|member| &member.info).unique_by(|gpu| gpu.target()) {
         let (label, target) = (format!("{} {}", gpu.id, gpu.arch), gpu.target());
         lines.extend(contents::coverage(&label, &target, &contents.coverage(&target)));
     }

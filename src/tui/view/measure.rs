@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::canvas::{Canvas, spread};
 use super::curves::Curves;
-use crate::present::result::verdict;
+use crate::present::result::{hint, verdict};
 use crate::present::speed::{self, Series};
 use crate::present::styled::{Line, Tone};
 use crate::scenario::Catalogue;
@@ -40,8 +40,9 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
 fn draw_list(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
     let (entries, measurements) = (app.measure_entries(), &app.measurements);
-    let inner =
-        canvas.pane(area, Some(Pane::Timed), Line::of(Tone::Strong, "Measure"), Line::default());
+    let has_figures = area.width == LIST_WIDTH && measurements.has_times();
+    let note = Line::of(Tone::Dim, if has_figures { "the best case of each" } else { "" });
+    let inner = canvas.pane(area, Some(Pane::Timed), Line::of(Tone::Strong, "Measure"), note);
     let item = |index: usize| match &entries[index] {
         MeasureEntry::Device => Line::of(Tone::Strong, "the device"),
         MeasureEntry::Scenario(name) => {
@@ -163,10 +164,11 @@ fn details(all: &[Series<'_>], width: u16) -> Vec<Line> {
     }
     let results = all.iter().filter(|series| !series.is_overlay).flat_map(|series| &series.results);
     let failures = results.filter(|result| result.outcome.status.is_failure());
-    let reasons = failures.unique_by(|result| &result.outcome.reason).take(3).map(|result| {
-        verdict(&result.outcome)
+    let reasons = failures.unique_by(|result| &result.outcome.reason).take(3).flat_map(|result| {
+        let reason = verdict(&result.outcome)
             .and(Tone::Plain, format!(" {}  ", result.id))
-            .and(Tone::Dim, &result.outcome.reason)
+            .and(Tone::Dim, &result.outcome.reason);
+        [reason].into_iter().chain(hint(&result.outcome))
     });
     reasons.chain(speed::scenario(all, width.into(), MOST_ROWS)).collect()
 }

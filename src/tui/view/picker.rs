@@ -16,7 +16,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect, picker: &Picker) {
     let title =
         Line::of(Tone::Strong, "Kernels").and(Tone::Dim, format!("  {}", picker.scenario.name));
     let keys =
-        key_hints([("Enter", "writes its scenario and runs it"), ("3", "shows its instructions")]);
+        key_hints([("Enter", "names its scenario, and runs it"), ("3", "shows its instructions")]);
     let inner = canvas.pane(list, Some(Pane::Grid), title, keys);
     canvas.list(inner, Pane::Grid, &picker.scroll, picker.cursor, kernels.len(), |index| {
         let kernel = &kernels[index];

@@ -8,7 +8,7 @@ use crate::execute::{Outcome, Status};
 use crate::present::styled::{Line, Tone, paragraph};
 use crate::present::{resources, result, steps};
 use crate::report::LastStatus;
-use crate::tui::state::{Activity, Cell, Member, Pane, Scroll};
+use crate::tui::state::{Activity, Cell, ListedDevice, Pane, Scroll};
 
 const KERNEL_WIDTH: u16 = 48;
 /// From this width on, the kernel has a pane of its own.
@@ -52,15 +52,15 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let id = cell.result.as_ref().map_or_else(|| case.id(), |it| it.id.clone()).replace('/', " ");
     let variant = id.split_once(' ').filter(|_| scenarios.causes.is_none());
     let name = Line::of(Tone::Strong, variant.map_or(&*id, |(_, variant)| variant));
-    let device = app.fleet.members.get(sheet.grid.cursor.device);
-    let note = Line::of(Tone::Dim, device.map(Member::label).unwrap_or_default());
+    let device = app.device_list.members.get(sheet.grid.cursor.device);
+    let note = Line::of(Tone::Dim, device.map(ListedDevice::label).unwrap_or_default());
     let is_name_cut = name.width() + 4 > main.width.into();
     let title = if is_name_cut { Line::of(Tone::Strong, "Case") } else { name.clone() };
     let inner = canvas.pane(main, Some(Pane::Result), title, note);
     canvas.corner(
         main,
         Corner::BottomLeft,
-        keys(outcome.filter(|_| device.is_some_and(Member::is_here))),
+        keys(outcome.filter(|_| device.is_some_and(ListedDevice::is_here))),
     );
 
     let mut lines = Vec::from_iter(is_name_cut.then_some(name));

@@ -14,8 +14,6 @@ const WIDE: u16 = 110;
 const SHORT_LIST: usize = 3;
 /// The rows that a result should have. On a tall screen, the grid may have all the others.
 const RESULT_HEIGHT: u16 = 15;
-/// A map is for seeing everything, so it leaves a result only these.
-const RESULT_HEIGHT_UNDER_MAP: u16 = 7;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let app = canvas.app;
@@ -42,7 +40,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, area: Rect) {
     }
 
     let is_map = scenarios.style == GridStyle::Map && scenarios.causes.is_none();
-    let kept = if is_map { RESULT_HEIGHT_UNDER_MAP } else { RESULT_HEIGHT };
+    // A map is for seeing everything, so it leaves a result only its first lines.
+    let kept = if is_map { (rest.height / 5).clamp(4, 7) } else { RESULT_HEIGHT };
     let most = match app.pane() {
         Pane::Result => rest.height / 4,
         _ => (rest.height * 11 / 20).max(rest.height.saturating_sub(kept)),

@@ -5,7 +5,7 @@ use super::history::{History, Moment, Order};
 use super::report::Target;
 use super::shadow::Class;
 use super::stamps::{AccessKind, Record, Stamp};
-use super::{Checker, State, Verdict};
+use super::{Checker, Permission, State};
 
 /// How many accesses pass between two looks at the clock.
 const TIME_CHECK: u64 = 1 << 16;
@@ -39,9 +39,9 @@ impl Checker {
         bytes: usize,
         kind: AccessKind,
         caller: usize,
-    ) -> Result<(usize, usize), Verdict> {
+    ) -> Result<(usize, usize), Permission> {
         let (area, reason) = match self.areas.locate(address, bytes, kind.writes()) {
-            Landing::Elsewhere => return Err(Verdict::Allow),
+            Landing::Elsewhere => return Err(Permission::Allow),
             Landing::Inside { area, offset } => match self.areas.all[area].allocated_by {
                 Some(step) if !self.history.streams.precedes(step) => {
                     (Some(area), Reason::NotYetAllocated)
@@ -61,14 +61,14 @@ impl Checker {
         bytes: usize,
         kind: AccessKind,
         caller: usize,
-    ) -> Verdict {
+    ) -> Permission {
         self.settle_writes();
         match self.find(address, bytes, kind, caller) {
             Ok(_) if !address.is_multiple_of(bytes.min(8)) => {
                 self.bad_pointer(address, bytes, kind.name(), false, caller)
             }
-            Ok(_) => Verdict::Allow,
-            Err(verdict) => verdict,
+            Ok(_) => Permission::Allow,
+            Err(permission) => permission,
         }
     }
 
@@ -79,7 +79,7 @@ impl Checker {
         bytes: usize,
         kind: AccessKind,
         caller: usize,
-    ) -> Result<(usize, usize, Record), Verdict> {
+    ) -> Result<(usize, usize, Record), Permission> {
         let site = self.sites.get(caller, kind, self.history.moment_start);
         if let Some(site) = site
             && let Some(offset) = self.areas.all[site.area as usize].offset_of(address, bytes)
@@ -130,8 +130,8 @@ impl Checker {
         true
     }
 
-    /// How many plain accesses the next one stands for, when a thread's turn is measured. Only those
-    /// that take the long way are counted, to keep the short cut short.
+    /// A cheap count of a thread's plain accesses: [`TIME_CHECK`] for one access in that many, and
+    /// 0 for the others. That one never takes the short cut, so the short cut needs no counter.
     pub fn sample_accesses(&self) -> u32 {
         if self.is_time_check_next() { TIME_CHECK as u32 } else { 0 }
     }
@@ -148,13 +148,13 @@ impl Checker {
         bytes: usize,
         kind: AccessKind,
         caller: usize,
-    ) -> Verdict {
+    ) -> Permission {
         if self.is_time_check_next() {
             self.check_time();
         }
         self.coverage.accesses += 1;
         if self.state == State::Abandoned {
-            return Verdict::Forbid;
+            return Permission::Forbid;
         }
         // A large struct's write is reported twice before it is made: by the compiler, and by `memcpy`.
         if !self.pending.is_empty()
@@ -165,7 +165,7 @@ impl Checker {
         }
         let (area, offset, stamp) = match self.find(address, bytes, kind, caller) {
             Ok(found) => found,
-            Err(verdict) => return verdict,
+            Err(permission) => return permission,
         };
         if kind.writes() && self.journal.is_complete && !self.areas.all[area].is_shared() {
             // SAFETY: the bytes are in an area, and the journal is given up if a kernel frees one.
@@ -173,7 +173,7 @@ impl Checker {
         }
         if self.state == State::InTrial {
             // What the journal lacks could not be undone.
-            return if self.journal.is_complete { Verdict::Allow } else { Verdict::Forbid };
+            return if self.journal.is_complete { Permission::Allow } else { Permission::Forbid };
         }
         let record = stamp.with_thread(self.history.thread);
         let target = Target { area, address, bytes };
@@ -192,7 +192,7 @@ impl Checker {
         offset: usize,
         kind: AccessKind,
         record: Record,
-    ) -> Verdict {
+    ) -> Permission {
         if kind.is_strong() {
             self.synchronize(target, offset, kind);
         }
@@ -214,7 +214,7 @@ impl Checker {
         }
         let word = target.address / 4;
         if kind == AccessKind::AtomicCompare {
-            self.note_first_looks(target);
+            self.note_reads_before_compare(target);
         }
         if kind.is_update() && (self.releases.has(word) || self.history.block.has_released(word)) {
             self.supersede(target, offset);
@@ -222,12 +222,12 @@ impl Checker {
     }
 
     /// Notes the running thread's reads of `target` that it has followed only with other reads.
-    fn note_first_looks(&mut self, target: Target) {
+    fn note_reads_before_compare(&mut self, target: Target) {
         let History { stamps, block, thread, .. } = &self.history;
         for read in self.recent_reads.ending_at(target.address + target.bytes) {
             let stamp = stamps.get(read);
             if stamp.block == block.number && stamps.thread(read) == *thread {
-                self.sightings.first_looks.insert(stamp.code);
+                self.sightings.reads_before_compare.insert(stamp.code);
             }
         }
     }
@@ -250,7 +250,7 @@ impl Checker {
         offset: usize,
         kind: AccessKind,
         record: Record,
-    ) -> Verdict {
+    ) -> Permission {
         let area = &mut self.areas.all[target.area];
         // Only an access to a virtual buffer can go on past its backing, into another.
         let granules = area.shadow.granules(offset, target.bytes.min(area.bytes - offset));
@@ -270,7 +270,7 @@ impl Checker {
         }
         let is_unset = is_unset && self.holds_poison(target) && !self.is_padding(target, record);
         self.remember(target.address, target.bytes, kind, record);
-        if is_unset { self.report_unset(record, target) } else { Verdict::Allow }
+        if is_unset { self.report_unset(record, target) } else { Permission::Allow }
     }
 
     #[inline(always)]

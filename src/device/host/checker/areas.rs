@@ -85,7 +85,7 @@ impl Area {
         let size = self.element_bytes.unwrap_or(bytes).max(1);
         if self.element_bytes.is_none() && offset == 0 && size == self.bytes {
             self.name.clone()
-        } else if self.element_bytes.is_none() && offset % size.cast_signed() != 0
+        } else if self.element_bytes.is_none() && (size == 1 || offset % size.cast_signed() != 0)
             || self.name.contains(' ')
         {
             format!("byte {offset} of {}", self.name)

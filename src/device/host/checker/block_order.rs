@@ -28,7 +28,7 @@ fn key(block: u32, who: Who) -> u64 {
     u64::from(block) << 12 | within as u64
 }
 
-/// Each of these covers the next.
+/// `seen` includes `released_in_block`, which includes `released`.
 #[derive(Clone, Default)]
 struct Clocks {
     /// What comes before the thread's next access.

@@ -15,12 +15,16 @@ pub struct Key {
     /// For each side, its code in the library and the line of its step.
     pub places: [(u32, u32); 2],
     pub area: Option<usize>,
+    pub has_atomic: bool,
+    /// Whether the thread had read unset memory before, which may have led it astray.
+    pub follows_unset_read: bool,
 }
 
 pub struct Sighting {
     pub key: Key,
     pub finding: Finding,
     pub is_in_shared: bool,
+    pub is_allowed: bool,
 }
 
 #[derive(Default)]
@@ -29,7 +33,7 @@ pub struct Sightings {
     by_key: FxHashMap<Key, usize>,
     /// The plain reads that lead up to an atomic which looks at the same value again, as the
     /// first read of a compare-and-swap loop does. A stale value does them no harm.
-    pub first_looks: FxHashSet<u32>,
+    pub reads_before_compare: FxHashSet<u32>,
     allowed: Option<Allowed>,
 }
 
@@ -38,22 +42,32 @@ impl Sightings {
         Self { allowed: Some(allowed), ..Self::default() }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
+    pub fn allows(&self, kind: FindingKind, buffer: Option<&str>) -> bool {
+        self.allowed.as_ref().is_some_and(|allowed| allowed(kind, buffer))
     }
 
     /// Counts a sighting, and says whether it is yet to be [added](Self::add).
-    pub fn is_new(&mut self, key: &Key) -> bool {
-        match self.by_key.get(key) {
-            Some(&index) => {
-                self.all[index].finding.count += 1;
-                false
-            }
-            None => {
-                self.all.len() < MAX_SIGHTINGS
-                    || self.all.iter().all(|known| known.finding.kind != key.kind)
-            }
+    pub fn is_new(&mut self, key: &Key, buffer: Option<&str>) -> bool {
+        if let Some(&index) = self.by_key.get(key) {
+            self.all[index].finding.count += 1;
+            return false;
         }
+        // Past the limit there is still room for the first of each kind that can fail the case.
+        let is_reported = |known: &Sighting| known.key.kind == key.kind && self.is_reported(known);
+        self.all.len() < MAX_SIGHTINGS
+            || !self.allows(key.kind, buffer)
+                && !self.is_harmless(key)
+                && !self.all.iter().any(is_reported)
+    }
+
+    fn is_harmless(&self, key: &Key) -> bool {
+        key.kind == FindingKind::Race
+            && key.has_atomic
+            && key.places.iter().any(|(code, _)| self.reads_before_compare.contains(code))
+    }
+
+    fn is_reported(&self, sighting: &Sighting) -> bool {
+        !sighting.is_allowed && !self.is_harmless(&sighting.key)
     }
 
     pub fn add(&mut self, sighting: Sighting) {
@@ -63,16 +77,16 @@ impl Sightings {
 
     /// The findings that are not allowed, with causes before their likely effects.
     pub fn findings(&self) -> Vec<Finding> {
-        let is_harmful = |Sighting { key, finding, .. }: &&Sighting| {
-            let has_first_look = key.places.iter().any(|(code, _)| self.first_looks.contains(code));
-            let has_atomic = finding.sites.iter().any(|site| site.access == "atomic");
-            !(key.kind == FindingKind::Race && has_first_look && has_atomic)
+        let causes = self.all.iter().filter(|sighting| !self.is_harmless(&sighting.key));
+        let is_own_bug = |sighting: &&Sighting| {
+            self.is_reported(sighting) && !causes.clone().any(|cause| cause.explains(sighting))
         };
-        let harmful = self.all.iter().filter(is_harmful);
-        let is_own_bug =
-            |sighting: &Sighting| !harmful.clone().any(|cause| cause.explains(sighting));
+        let mut own_bugs = self.all.iter().filter(is_own_bug).collect_vec();
+        if own_bugs.iter().any(|sighting| !sighting.key.follows_unset_read) {
+            own_bugs.retain(|sighting| !sighting.key.follows_unset_read);
+        }
         let mut bugs: Vec<Vec<&Sighting>> = Vec::new();
-        for sighting in harmful.clone().filter(|sighting| is_own_bug(sighting)) {
+        for sighting in own_bugs {
             let same =
                 bugs.extract_if(.., |bug| bug.iter().any(|known| known.is_same_bug(sighting)));
             let bug = same.flatten().chain([sighting]).collect();
@@ -85,7 +99,6 @@ impl Sightings {
         let first_line = |finding: &Finding| finding.sites.first().map(|site| site.line);
         bugs.into_iter()
             .filter_map(merge)
-            .filter(|finding| !self.allowed.as_ref().is_some_and(|allowed| allowed(finding)))
             .sorted_by_key(|finding| (finding.kind, first_line(finding)))
             .collect()
     }
@@ -120,7 +133,7 @@ impl Sighting {
                 self.finding.buffer == effect.finding.buffer && self.shares_a_line(effect)
             }
             (FindingKind::Barrier, FindingKind::Race | FindingKind::Uninitialized) => {
-                effect.is_in_shared
+                effect.is_in_shared && !self.is_allowed
             }
             _ => false,
         }

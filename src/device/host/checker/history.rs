@@ -17,9 +17,9 @@ pub struct History {
     pub first_block: u32,
     /// Every access with a lower record comes before all that runs now.
     pub settled: Record,
-    /// Whether any earlier step is not among those.
+    /// Whether an earlier step may still be running.
     pub has_unsettled_steps: bool,
-    /// The same, for the running launch's own accesses and its last grid-wide barrier.
+    /// Records below this came before the running launch's last grid-wide barrier.
     pub before_grid_barrier: Record,
     /// The records that the running block made before its last barrier, since it last got the processor.
     pub before_barrier: Range<Record>,
@@ -126,6 +126,7 @@ impl History {
             return 0;
         }
         if order == Order::Sequential {
+            // Older records count as farther, so the number is inverted.
             return !(record.0 as usize);
         }
         let stamp = self.stamps.get(record);
@@ -210,7 +211,7 @@ impl History {
             Class::ALL.map(|class| shadow.retain(class, granule, |other| !self.precedes(other)));
         if !self.precedes(last) {
             // If it wrote the same value, it still races with a later write of another.
-            self.keep(shadow, Class::Twin, granule, last);
+            self.keep(shadow, Class::UnorderedWrite, granule, last);
             return Some(Conflict { with: last, depends_on_value: true });
         }
         let writes = |other: &Record| self.stamps.get(*other).kind.writes();
@@ -239,15 +240,15 @@ impl History {
             |class| shadow.pair(class, granule).into_iter().find(|other| !self.precedes(*other));
         // For a read, following a twin is as good as following the last write.
         let follows_twin = || {
-            let twins = shadow.pair(Class::Twin, granule);
-            twins
+            let unordered_writes = shadow.pair(Class::UnorderedWrite, granule);
+            unordered_writes
                 .into_iter()
                 .any(|twin| twin != Record::NONE && twin >= self.settled && self.precedes(twin))
         };
         let with = if !self.precedes(last) && (kind.writes() || !follows_twin()) {
             Some(last)
         } else if class == Class::StrongWrite {
-            unordered(Class::Read).or_else(|| unordered(Class::Twin))
+            unordered(Class::Read).or_else(|| unordered(Class::UnorderedWrite))
         } else if class == Class::Read {
             unordered(Class::StrongWrite)
         } else {

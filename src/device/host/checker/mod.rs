@@ -55,7 +55,7 @@ const TRIALS: u32 = 8;
 
 /// Whether an access may be made.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Permission {
     Allow,
     Forbid,
 }
@@ -90,7 +90,7 @@ pub struct Checker {
     /// How many stamps were in use after the last collection.
     live_stamps: usize,
     /// Whether a thread has been stopped, so that what it would have written is missing.
-    has_killed: bool,
+    has_stopped_a_thread: bool,
     /// The threads that have read poison, by block and index.
     poisoned: FxHashSet<(u32, usize)>,
     /// The blocks whose threads have waited at different barriers.
@@ -161,8 +161,8 @@ impl Checker {
         self.state == State::InTrial
     }
 
-    pub fn has_killed(&self) -> bool {
-        self.has_killed
+    pub fn has_stopped_a_thread(&self) -> bool {
+        self.has_stopped_a_thread
     }
 
     pub fn streams(&mut self) -> &mut Streams {
@@ -179,8 +179,9 @@ impl Checker {
             self.pending.clear();
             // Unwatched, a kernel that is known to stray would make those accesses. One with any
             // other finding may hang or crash, which would lose the finding.
-            let goes_on =
-                self.must_finish && !self.has_killed && self.sightings.findings().is_empty();
+            let goes_on = self.must_finish
+                && !self.has_stopped_a_thread
+                && self.sightings.findings().is_empty();
             self.state = if goes_on { State::Off } else { State::Abandoned };
         }
     }
@@ -301,21 +302,21 @@ impl Checker {
 
     /// An assertion has failed. Ending the process is right only if that loses no finding, and
     /// the run is for its values. Otherwise the thread is stopped.
-    pub fn assertion_failed(&mut self) -> Verdict {
-        if self.must_finish && self.sightings.is_empty() && !self.is_in_trial() {
-            Verdict::Allow
+    pub fn assertion_failed(&mut self) -> Permission {
+        if self.must_finish && self.sightings.findings().is_empty() && !self.is_in_trial() {
+            Permission::Allow
         } else {
             self.stop_thread()
         }
     }
 
-    fn stop_thread(&mut self) -> Verdict {
+    fn stop_thread(&mut self) -> Permission {
         if self.is_in_trial() {
             self.journal.is_complete = false;
         } else {
-            self.has_killed = true;
+            self.has_stopped_a_thread = true;
         }
-        Verdict::Forbid
+        Permission::Forbid
     }
 
     /// A kernel has called `malloc`.
@@ -325,11 +326,16 @@ impl Checker {
     }
 
     /// The memory is kept, so that a later use of it is known for what it is.
-    pub fn released(&mut self, address: usize) {
+    pub fn released(&mut self, address: usize, caller: usize) -> Permission {
         self.journal.restart(false);
-        if let Some(area) = self.areas.starting_at(address) {
-            self.areas.all[area].is_freed = true;
-            self.sites = Sites::default();
+        let is_allocation = |area: &usize| self.areas.all[*area].space == Space::Heap;
+        match self.areas.starting_at(address).filter(is_allocation) {
+            Some(area) if !self.areas.all[area].is_freed => {
+                self.areas.all[area].is_freed = true;
+                self.sites = Sites::default();
+                Permission::Allow
+            }
+            area => self.report_bad_free(area, caller),
         }
     }
 
@@ -339,7 +345,7 @@ impl Checker {
         *trials += 1;
         (self.state == State::Checking
             && self.journal.is_complete
-            && !self.has_killed
+            && !self.has_stopped_a_thread
             && *trials <= TRIALS)
             .then(|| {
                 self.state = State::InTrial;

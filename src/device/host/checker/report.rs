@@ -2,9 +2,9 @@
 
 use super::areas::{Area, Reason, Space};
 use super::findings::{Key, Sighting};
-use super::stamps::Record;
+use super::stamps::{AccessKind, Record};
 use super::streams::Action;
-use super::{Checker, State, Verdict};
+use super::{Checker, Permission, State};
 use crate::device::host::launch::block_at;
 use crate::device::host::wave::Wait;
 use crate::device::{Finding, FindingKind, Site};
@@ -21,6 +21,7 @@ pub struct Actor {
     /// Where in the library it was.
     code: u32,
     access: &'static str,
+    is_atomic: bool,
 }
 
 /// Some bytes in or near an area.
@@ -43,7 +44,13 @@ pub struct Subscript<'a> {
 
 impl Checker {
     pub(super) fn actor(&self, thread: usize, caller: usize, access: &'static str) -> Actor {
-        Actor { block: self.history.block.number, thread, code: self.code(caller), access }
+        Actor {
+            block: self.history.block.number,
+            thread,
+            code: self.code(caller),
+            access,
+            is_atomic: false,
+        }
     }
 
     fn actor_of(&self, record: Record) -> Actor {
@@ -54,6 +61,7 @@ impl Checker {
             thread: stamps.thread(record),
             code: stamp.code,
             access: stamp.kind.name(),
+            is_atomic: stamp.kind.is_atomic(),
         }
     }
 
@@ -99,8 +107,12 @@ impl Checker {
             kind,
             places: [actors.first(), actors.last()].map(|actor| actor.map_or((0, 0), place)),
             area,
+            has_atomic: actors.iter().any(|actor| actor.is_atomic),
+            follows_unset_read: kind.stops_thread()
+                && actors.iter().all(|actor| self.poisoned.contains(&(actor.block, actor.thread))),
         };
-        if self.sightings.is_new(&key) {
+        let buffer = area.map(|area| self.areas.all[area].name.as_str());
+        if self.sightings.is_new(&key, buffer) {
             let (message, fix) = describe(self);
             let area = area.map(|area| &self.areas.all[area]);
             let sites = actors.iter().map(|actor| self.site(*actor)).collect();
@@ -115,6 +127,7 @@ impl Checker {
             self.sightings.add(Sighting {
                 key,
                 finding,
+                is_allowed: self.sightings.allows(kind, buffer),
                 is_in_shared: area.is_some_and(Area::is_shared),
             });
         }
@@ -142,8 +155,8 @@ impl Checker {
     pub(super) fn report_race(&mut self, earlier: Record, later: Record, target: Target) {
         let actors = [earlier, later].map(|record| self.actor_of(record));
         let [first, second] = actors;
-        let kind =
-            if second.access == "free" { FindingKind::OutOfBounds } else { FindingKind::Race };
+        let is_free = self.history.stamps.get(later).kind == AccessKind::Free;
+        let kind = if is_free { FindingKind::OutOfBounds } else { FindingKind::Race };
         self.report(kind, &actors, Some(target.area), |checker| {
             let (element, _) = checker.element(target);
             let clash = format!("{} and {} of {element}", first.access, second.access);
@@ -165,10 +178,10 @@ impl Checker {
     }
 
     #[cold]
-    pub(super) fn report_unset(&mut self, record: Record, target: Target) -> Verdict {
+    pub(super) fn report_unset(&mut self, record: Record, target: Target) -> Permission {
         // What a stopped thread left unwritten is no bug of its own, and the poison must not spread.
-        if self.has_killed {
-            return Verdict::Forbid;
+        if self.has_stopped_a_thread {
+            return Permission::Forbid;
         }
         let actor = self.actor_of(record);
         self.report(FindingKind::Uninitialized, &[actor], Some(target.area), |checker| {
@@ -181,20 +194,18 @@ impl Checker {
             (format!("{} of {element}, which nothing has written", actor.access), fix)
         });
         self.poisoned.insert((actor.block, actor.thread));
-        Verdict::Allow
+        Permission::Allow
     }
 
-    /// Reports an access that must not be made, unless poison that has been reported led to it.
+    /// Reports an access that must not be made, and stops its thread.
     fn forbid(
         &mut self,
         kind: FindingKind,
         actor: Actor,
         area: Option<usize>,
         describe: impl FnOnce(&Self) -> (String, &'static str),
-    ) -> Verdict {
-        if !self.poisoned.contains(&(actor.block, actor.thread)) {
-            self.report(kind, &[actor], area, describe);
-        }
+    ) -> Permission {
+        self.report(kind, &[actor], area, describe);
         self.stop_thread()
     }
 
@@ -206,7 +217,7 @@ impl Checker {
         bytes: usize,
         area: Option<usize>,
         reason: Reason,
-    ) -> Verdict {
+    ) -> Permission {
         self.forbid(FindingKind::OutOfBounds, actor, area, |checker| {
             let access = actor.access;
             let Some((element, area)) =
@@ -264,14 +275,14 @@ impl Checker {
         })
     }
 
-    pub fn bad_index(&mut self, subscript: &Subscript<'_>, caller: usize) -> Verdict {
+    pub fn bad_index(&mut self, subscript: &Subscript<'_>, caller: usize) -> Permission {
         let &Subscript { file, line, column, array_type, index } = subscript;
         let library = self.library.clone();
         let array =
             library.as_ref().and_then(|library| library.sources.subscript(file, line, column));
         // Forming an address is harmless. If it is used, that access is checked.
         if array.is_some_and(|(_, is_address)| is_address) {
-            return Verdict::Allow;
+            return Permission::Allow;
         }
         let name = array.map(|(name, _)| name);
         let area = self
@@ -281,7 +292,7 @@ impl Checker {
             .position(|area| area.space != Space::Buffer && Some(&area.name[..]) == name);
         // The same goes for the address of a row of shared memory.
         if array_type.contains("][") && area.is_some_and(|area| self.areas.all[area].is_shared()) {
-            return Verdict::Allow;
+            return Permission::Allow;
         }
         let actor = self.actor(self.history.thread, caller, "access");
         self.forbid(FindingKind::OutOfBounds, actor, area, |_| {
@@ -304,7 +315,7 @@ impl Checker {
         access: &'static str,
         is_local: bool,
         caller: usize,
-    ) -> Verdict {
+    ) -> Permission {
         let actor = self.actor(self.history.thread, caller, access);
         let area = self.areas.nearest(address).filter(|_| !is_local);
         if address.is_multiple_of(alignment) {
@@ -322,6 +333,21 @@ impl Checker {
             );
             let fix = "Round the offset to a multiple of the type's alignment, or access the parts one by one.";
             (format!("{access} that needs an alignment of {alignment} bytes, at {place}"), fix)
+        })
+    }
+
+    /// `area` is the allocation that starts at the address, if there is one.
+    pub(super) fn report_bad_free(&mut self, area: Option<usize>, caller: usize) -> Permission {
+        let actor = self.actor(self.history.thread, caller, "free");
+        self.forbid(FindingKind::OutOfBounds, actor, area, |checker| {
+            if area.is_some_and(|area| checker.areas.all[area].is_freed) {
+                ("free of memory that was freed already".into(), "Free it once.")
+            } else {
+                (
+                    "free of an address that malloc did not return".into(),
+                    "Free the pointer that malloc returned, unchanged.",
+                )
+            }
         })
     }
 

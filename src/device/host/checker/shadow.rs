@@ -14,11 +14,12 @@ pub enum Class {
     StrongRead,
     StrongWrite,
     /// A plain write that the last one does not follow. That is no race if both wrote one value.
-    Twin,
+    UnorderedWrite,
 }
 
 impl Class {
-    pub const ALL: [Self; 4] = [Self::Read, Self::StrongRead, Self::StrongWrite, Self::Twin];
+    pub const ALL: [Self; 4] =
+        [Self::Read, Self::StrongRead, Self::StrongWrite, Self::UnorderedWrite];
 
     #[inline(always)]
     pub fn of(kind: AccessKind) -> Self {
@@ -26,7 +27,7 @@ impl Class {
             (false, false) => Self::Read,
             (true, false) => Self::StrongRead,
             (true, true) => Self::StrongWrite,
-            (false, true) => Self::Twin,
+            (false, true) => Self::UnorderedWrite,
         }
     }
 

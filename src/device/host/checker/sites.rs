@@ -5,18 +5,18 @@ use super::stamps::{AccessKind, Record};
 const SLOTS: usize = 1024;
 
 #[derive(Clone, Copy, Default)]
-pub struct Site {
+pub struct CachedSite {
     /// The instruction and the kind of access.
     key: usize,
     pub stamp: Record,
     pub area: u32,
 }
 
-pub struct Sites([Site; SLOTS]);
+pub struct Sites([CachedSite; SLOTS]);
 
 impl Default for Sites {
     fn default() -> Self {
-        Self([Site::default(); SLOTS])
+        Self([CachedSite::default(); SLOTS])
     }
 }
 
@@ -28,7 +28,7 @@ fn slot_and_key(caller: usize, kind: AccessKind) -> (usize, usize) {
 impl Sites {
     /// A stamp from before `oldest` is of no use.
     #[inline(always)]
-    pub fn get(&self, caller: usize, kind: AccessKind, oldest: Record) -> Option<Site> {
+    pub fn get(&self, caller: usize, kind: AccessKind, oldest: Record) -> Option<CachedSite> {
         let (slot, key) = slot_and_key(caller, kind);
         let site = &self.0[slot];
         if site.key != key {
@@ -40,6 +40,6 @@ impl Sites {
     #[inline]
     pub fn insert(&mut self, caller: usize, kind: AccessKind, stamp: Record, area: usize) {
         let (slot, key) = slot_and_key(caller, kind);
-        self.0[slot] = Site { key, stamp, area: area as u32 };
+        self.0[slot] = CachedSite { key, stamp, area: area as u32 };
     }
 }

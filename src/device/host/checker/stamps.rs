@@ -33,15 +33,12 @@ impl AccessKind {
     /// Whether it is atomic or volatile. Two such accesses do not race.
     #[inline(always)]
     pub fn is_strong(self) -> bool {
-        matches!(
-            self,
-            Self::VolatileRead
-                | Self::VolatileWrite
-                | Self::AtomicRead
-                | Self::AtomicWrite
-                | Self::AtomicUpdate
-                | Self::AtomicCompare
-        )
+        self.is_atomic() || matches!(self, Self::VolatileRead | Self::VolatileWrite)
+    }
+
+    #[inline(always)]
+    pub fn is_atomic(self) -> bool {
+        self.is_update() || matches!(self, Self::AtomicRead | Self::AtomicWrite)
     }
 
     #[inline(always)]

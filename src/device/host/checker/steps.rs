@@ -7,7 +7,7 @@ use super::block_order::BlockOrder;
 use super::report::Target;
 use super::stamps::AccessKind;
 use super::streams::{Action, Queue};
-use super::{Checker, State, Verdict};
+use super::{Checker, Permission, State};
 use crate::device::command::BufferId;
 use crate::device::host::memory::{Buffer, MAP_GRANULARITY};
 
@@ -74,15 +74,15 @@ impl Checker {
     }
 
     /// Checks and notes that the running step reads or writes these bytes.
-    pub fn touch(&mut self, addresses: Range<usize>, writes: bool) -> Verdict {
+    pub fn touch(&mut self, addresses: Range<usize>, writes: bool) -> Permission {
         let kind = if writes { AccessKind::Write } else { AccessKind::Read };
         self.pieces(addresses, kind, |_, _, _| {})
     }
 
     /// The same for a copy. What nothing has written may be copied, and stays unwritten.
-    pub fn copy(&mut self, from: usize, to: usize, bytes: usize) -> Verdict {
+    pub fn copy(&mut self, from: usize, to: usize, bytes: usize) -> Permission {
         let mut runs: Vec<(Range<usize>, bool)> = Vec::new();
-        let verdict =
+        let permission =
             self.pieces(from..from + bytes, AccessKind::Read, |checker, target, offset| {
                 let area = &checker.areas.all[target.area];
                 let may_be_unset = !area.starts_set || area.has_unset_copies;
@@ -109,9 +109,9 @@ impl Checker {
                 |_, _, _| {},
             )
         };
-        let is_allowed =
-            verdict == Verdict::Allow && runs.into_iter().all(|run| write(run) == Verdict::Allow);
-        if is_allowed { Verdict::Allow } else { Verdict::Forbid }
+        let is_allowed = permission == Permission::Allow
+            && runs.into_iter().all(|run| write(run) == Permission::Allow);
+        if is_allowed { Permission::Allow } else { Permission::Forbid }
     }
 
     /// Notes an access in pieces that each lie in one granule of virtual memory, and shows each to `visit`.
@@ -120,14 +120,14 @@ impl Checker {
         addresses: Range<usize>,
         kind: AccessKind,
         mut visit: impl FnMut(&Self, Target, usize),
-    ) -> Verdict {
+    ) -> Permission {
         let mut address = addresses.start;
         let mut stamp = None;
         while address < addresses.end && self.state == State::Checking {
             let bytes = (addresses.end - address).min(MAP_GRANULARITY - address % MAP_GRANULARITY);
             // A runtime refuses a call on memory that is not mapped, which a scenario may expect.
             if self.areas.locate(address, bytes, kind.writes()).is_stray_by(Reason::Unmapped) {
-                return Verdict::Allow;
+                return Permission::Allow;
             }
             match self.locate(address, bytes, kind, 0) {
                 Ok((area, offset)) => {
@@ -137,12 +137,12 @@ impl Checker {
                     self.note(target, offset, kind, record);
                     visit(self, target, offset);
                 }
-                Err(Verdict::Allow) => {}
-                Err(Verdict::Forbid) => return Verdict::Forbid,
+                Err(Permission::Allow) => {}
+                Err(Permission::Forbid) => return Permission::Forbid,
             }
             address += bytes;
             self.check_time();
         }
-        Verdict::Allow
+        Permission::Allow
     }
 }

@@ -44,9 +44,9 @@ pub struct Step {
 
 /// For each queue, the first block of the last step that is known to be done.
 #[derive(Clone, Default)]
-struct Known(Vec<u32>);
+struct StepClock(Vec<u32>);
 
-impl Known {
+impl StepClock {
     fn get(&self, queue: usize) -> u32 {
         self.0.get(queue).copied().unwrap_or(0)
     }
@@ -66,7 +66,7 @@ impl Known {
 #[derive(Default)]
 struct QueueState {
     /// What its next step follows.
-    known: Known,
+    known: StepClock,
     steps: Vec<usize>,
     /// Whether it takes turns with the null stream.
     is_blocking: bool,
@@ -75,10 +75,10 @@ struct QueueState {
 #[derive(Default)]
 pub struct Streams {
     queues: IndexMap<Queue, QueueState>,
-    events: HashMap<(Option<GraphId>, EventId), Known>,
+    events: HashMap<(Option<GraphId>, EventId), StepClock>,
     pub steps: Vec<Step>,
     /// What the running step follows.
-    before: Known,
+    before: StepClock,
 }
 
 impl Streams {
@@ -87,7 +87,7 @@ impl Streams {
     }
 
     /// What a call on this queue follows: all that the CPU has waited for, and the null stream's turns.
-    fn enter(&mut self, queue: Queue) -> &mut Known {
+    fn enter(&mut self, queue: Queue) -> &mut StepClock {
         const NULL: Queue = Queue::Stream(Stream::Null);
         let is_blocking = self.queues.entry(queue).or_default().is_blocking;
         self.follow(queue, |other, state| {
@@ -102,8 +102,8 @@ impl Streams {
         &mut self,
         queue: Queue,
         is_chosen: impl Fn(Queue, &QueueState) -> bool,
-    ) -> &mut Known {
-        let mut known = Known::default();
+    ) -> &mut StepClock {
+        let mut known = StepClock::default();
         for (_, state) in self.queues.iter().filter(|(other, state)| is_chosen(**other, state)) {
             known.join(&state.known);
         }

@@ -1,7 +1,6 @@
 //! Telling bugs from harmless idioms, among the accesses that look like a race or an unset read.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Checker;
 use super::areas::Space;
@@ -10,7 +9,6 @@ use super::report::Target;
 use super::shadow::MAX_GRANULE;
 use super::stamps::{AccessKind, Record};
 use crate::device::POISON;
-use crate::device::host::library::Library;
 
 /// A write that races unless it leaves the value as it was. That is known only once it has been made.
 pub struct PendingWrite {
@@ -73,17 +71,22 @@ impl Checker {
     /// after the field before it, with another instruction from the same place in the source.
     #[cold]
     pub(super) fn is_padding(&self, target: Target, record: Record) -> bool {
+        let Some(library) = self.library.as_ref().filter(|library| library.is_from_clang) else {
+            return false;
+        };
         let (previous_end, previous) = self.recent_reads.last().unwrap_or_default();
         let [own, other] = [record, previous].map(|record| self.history.stamps.get(record));
-        let is_same_place = |library: &Arc<Library>| {
-            let sources = &library.sources;
-            sources.path(sources.base + own.code as usize)
-                == sources.path(sources.base + other.code as usize)
+        let place = |code| library.sources.path(library.sources.base + code as usize);
+        let follows_a_field = || {
+            previous_end == target.address
+                && own.code != other.code
+                && place(own.code) == place(other.code)
         };
-        let follows_a_field = previous_end == target.address && own.code != other.code;
+        // Padding ends where a type that is larger than it may start.
+        let alignment = (target.bytes + 1).next_power_of_two();
         target.bytes < 8
-            && (own.kind == AccessKind::BulkRead
-                || follows_a_field && self.library.as_ref().is_some_and(is_same_place))
+            && (target.address + target.bytes).is_multiple_of(alignment)
+            && (own.kind == AccessKind::BulkRead || follows_a_field())
     }
 
     /// The element of a wide access that has this address.

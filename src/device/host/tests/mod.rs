@@ -37,7 +37,7 @@ impl Rig {
 
     fn with(program: &Arc<Program>, wave_size: u64, checking: CheckerOptions) -> Self {
         let mut host = Host::new(super::info().with_wave_size(wave_size));
-        host.start_checking(checking, Box::new(|_| false));
+        host.start_checking(checking, Box::new(|_, _| false));
         host.load(program).unwrap();
         let mut rig = Self { host, bytes: Vec::new(), line: 0 };
         for number in [1, 2] {

@@ -243,7 +243,7 @@ fn after_a_finding_nothing_runs_unwatched_unless_it_is_allowed() {
     let hurried = CheckerOptions { budget: Duration::ZERO, must_finish: true };
     for (is_allowed, blocks_run, findings) in [(false, 2, 1), (true, 100, 0)] {
         let mut rig = Rig::with(&program, 32, hurried);
-        rig.host.start_checking(hurried, Box::new(move |_| is_allowed));
+        rig.host.start_checking(hurried, Box::new(move |_, _| is_allowed));
         rig.host.load(&program).unwrap();
         let counts = rig.buffer("counts", &[0; 2]);
         rig.must(launch(0, 100, 1, &[counts]), None);

@@ -100,6 +100,30 @@ KERNEL(after_free, 1, 1) {
   out[0] = values[0];  // out-of-bounds
 }
 
+KERNEL(freed_twice, 1, 1) {
+  void* volatile values = malloc(16);
+  free(values);
+  free(values);  // out-of-bounds
+}
+
+KERNEL(frees_the_middle, 1, 1) {
+  char* volatile values = (char*)malloc(16);
+  free(nullptr);
+  free(values + 4);  // out-of-bounds
+}
+
+KERNEL(unset_bits_of_a_float, 1, 4) {
+  float value;
+  memcpy(&value, unset + T, 4);  // uninitialized
+  out[T] = value > 0;
+}
+
+#define PAIR_SUM(p, i) (p[i] + p[i + 1])
+KERNEL(unset_in_a_macro, 1, 1) {
+  unset[in[0]] = 1;
+  out[0] = PAIR_SUM(unset, T);  // uninitialized with GCC
+}
+
 KERNEL(waits_for_a_stopped_thread, 1, 2) {
   if (T == 0) out[in[4095] + 1] = 1, atomicExch(out, 1);  // out-of-bounds
   else while (!atomicAdd(out, 0)) {}

@@ -15,42 +15,55 @@ use crate::report::Report;
 use crate::vendor::Backend;
 use crate::vendor::health::Health;
 
-pub struct Member {
+pub struct ListedDevice {
     pub info: Arc<DeviceInfo>,
     pub in_use: bool,
     /// The latest reading. `info` keeps the one from when the device was found.
     pub health: Option<Box<Health>>,
     /// These take milliseconds to work out, and the rows are made again for each reading.
     quirks: OnceCell<Vec<Row>>,
-    /// The host of the report that it is from, if it is not one of this machine's.
-    recorded_on: Option<String>,
+    /// Present if it is from a report, and not one of this machine's.
+    recorded_in: Option<RecordedRun>,
 }
 
-impl Member {
-    fn new(info: &DeviceInfo, recorded_on: Option<String>) -> Self {
+/// Tells one report from another.
+#[derive(Clone, PartialEq)]
+struct RecordedRun {
+    host: String,
+    created: jiff::Timestamp,
+}
+
+impl ListedDevice {
+    fn new(info: &DeviceInfo, recorded_in: Option<RecordedRun>) -> Self {
         Self {
             info: Arc::new(info.clone()),
-            in_use: recorded_on.is_some(),
+            in_use: false,
             health: info.health.clone(),
             quirks: OnceCell::new(),
-            recorded_on,
+            recorded_in,
         }
     }
 
-    /// The device with its latest reading.
-    fn current(&self) -> DeviceInfo {
-        DeviceInfo { health: self.health.clone(), ..DeviceInfo::clone(&self.info) }
+    pub fn quirks(&self) -> &[Row] {
+        self.quirks.get_or_init(|| device::known_quirks(&self.info))
+    }
+
+    /// All that there is to say of the device, with its latest reading.
+    fn rows(&self) -> Vec<Row> {
+        let info = DeviceInfo { health: self.health.clone(), ..DeviceInfo::clone(&self.info) };
+        device::rows(&info, self.quirks())
     }
 
     pub fn is_here(&self) -> bool {
-        self.recorded_on.is_none()
+        self.recorded_in.is_none()
     }
 
     /// `hip:0`, or `hip:0@node7`.
     pub fn name(&self) -> String {
-        self.recorded_on
-            .as_ref()
-            .map_or_else(|| self.info.id.to_string(), |host| format!("{}@{host}", self.info.id))
+        self.recorded_in.as_ref().map_or_else(
+            || self.info.id.to_string(),
+            |run| format!("{}@{}", self.info.id, run.host),
+        )
     }
 
     /// A report's device can only be compiled for.
@@ -68,9 +81,9 @@ impl Member {
 }
 
 #[derive(Default)]
-pub struct Fleet {
+pub struct DeviceList {
     /// In the order found, since results are kept by a device's place here.
-    pub members: Vec<Member>,
+    pub members: Vec<ListedDevice>,
     searching: Vec<Backend>,
     /// The devices that the command line named.
     wanted: Vec<DeviceId>,
@@ -96,7 +109,7 @@ fn is_default(id: DeviceId, has_gpu: bool) -> bool {
     if has_gpu { id.backend != Backend::Host } else { id == DeviceId::HOST }
 }
 
-impl Fleet {
+impl DeviceList {
     pub fn new(wanted: Vec<DeviceId>) -> Self {
         Self { searching: Backend::VARIANTS.into(), wanted, ..Self::default() }
     }
@@ -110,7 +123,7 @@ impl Fleet {
         self.searching.retain(|backend| *backend != found.backend);
         self.explanations.push((found.backend, explanation));
         self.explanations.sort_by_key(|(backend, _)| *backend);
-        self.members.extend(found.devices.iter().map(|info| Member::new(info, None)));
+        self.members.extend(found.devices.iter().map(|info| ListedDevice::new(info, None)));
         let awaited = |backend: &Backend| {
             self.wanted.is_empty() || self.wanted.iter().any(|id| id.backend == *backend)
         };
@@ -130,11 +143,21 @@ impl Fleet {
 
     /// Puts a report's devices in use in place of any other report's, and returns their places.
     pub fn add_recorded(&mut self, report: &Report) -> Vec<(DeviceId, usize)> {
-        self.members.iter_mut().for_each(|member| member.in_use &= member.is_here());
-        let first = self.members.len();
-        let recorded = |info| Member::new(info, Some(report.host.clone()));
-        self.members.extend(report.devices.iter().map(recorded));
-        report.devices.iter().map(|device| device.id).zip(first..).collect()
+        for member in &mut self.members {
+            member.in_use &= member.is_here();
+        }
+        let run = Some(RecordedRun { host: report.host.clone(), created: report.created });
+        let place = |info: &DeviceInfo| {
+            let is_same =
+                |member: &ListedDevice| member.recorded_in == run && *member.info == *info;
+            let place = self.members.iter().position(is_same).unwrap_or_else(|| {
+                self.members.push(ListedDevice::new(info, run.clone()));
+                self.members.len() - 1
+            });
+            self.members[place].in_use = true;
+            (info.id, place)
+        };
+        report.devices.iter().map(place).collect()
     }
 
     /// Takes a new reading for each of a backend's devices.
@@ -147,7 +170,7 @@ impl Fleet {
         self.refresh();
     }
 
-    pub fn gpus(&self) -> impl Iterator<Item = &Member> {
+    pub fn gpus(&self) -> impl Iterator<Item = &ListedDevice> {
         self.members
             .iter()
             .filter(|member| member.is_here() && member.info.backend != Backend::Host)
@@ -180,10 +203,9 @@ impl Fleet {
     }
 
     pub fn use_only(&mut self, wanted: impl Fn(DeviceId) -> bool) {
-        self.members
-            .iter_mut()
-            .filter(|member| member.is_here())
-            .for_each(|member| member.in_use = wanted(member.info.id));
+        for member in self.members.iter_mut().filter(|member| member.is_here()) {
+            member.in_use = wanted(member.info.id);
+        }
         self.is_ready = true;
     }
 
@@ -200,7 +222,7 @@ impl Fleet {
     }
 
     /// The device that the one under the cursor is compared with.
-    pub fn baseline(&self) -> Option<&Member> {
+    pub fn baseline(&self) -> Option<&ListedDevice> {
         self.members.get(self.pinned.filter(|pinned| *pinned != self.cursor)?)
     }
 
@@ -209,14 +231,11 @@ impl Fleet {
         let Some(member) = self.members.get(self.cursor) else { return };
         let current = self.rows.get(self.row).map(|(row, _)| row.clone());
         let rows = match self.baseline() {
-            Some(other) => device::differences(&member.current(), &other.current())
+            Some(other) => device::differences(&member.rows(), &other.rows())
                 .into_iter()
                 .map(|(row, value)| (row, Some(value)))
                 .collect_vec(),
-            None => {
-                let quirks = member.quirks.get_or_init(|| device::known_quirks(&member.info));
-                device::rows(&member.current(), quirks).into_iter().map(|row| (row, None)).collect()
-            }
+            None => member.rows().into_iter().map(|row| (row, None)).collect(),
         };
         self.rows = rows
             .into_iter()
