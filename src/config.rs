@@ -63,7 +63,7 @@ pub struct Colors {
 }
 
 impl Config {
-    /// Reads `file`, or else the user's own configuration if there is one.
+    /// Reads `file` over the defaults.
     pub fn load(file: Option<&Path>) -> Result<Self, FileError> {
         let Some(path) = file else { return Ok(Self::default()) };
         let document = Document::read(path)?;

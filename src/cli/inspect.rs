@@ -164,10 +164,8 @@ fn side_by_side(kernels: &mut [Inspection], subjects: usize) -> Vec<Vec<&Inspect
     if let ([a, b], 1) = (&mut *kernels, subjects)
         && a.case != b.case
     {
-        let only = |own: &str, other: &str| {
-            own.split('/').filter(|part| !other.split('/').contains(part)).join("/")
-        };
-        (a.label, b.label) = (only(&a.case, &b.case), only(&b.case, &a.case));
+        let label = |own: &Inspection, other| own.distinct_parts(other).join("/");
+        (a.label, b.label) = (label(a, b), label(b, a));
         return vec![kernels.iter().collect()];
     }
     let mut groups = IndexMap::<_, Vec<_>>::new();

@@ -43,7 +43,7 @@ use crate::vendor::Backend;
 use crate::vendor::health::Health;
 
 pub use compilers::Build;
-pub use event::{CaseResult, Event, STILL_CHECKING, Stage};
+pub use event::{CaseResult, Event, Stage};
 pub use options::{CheckMode, RunOptions};
 pub use serve::serve_if_helper;
 pub use settings::Settings;

@@ -120,6 +120,11 @@ async fn describe(
 }
 
 impl Inspection {
+    /// The parts of the case's id that the other's lacks.
+    pub fn distinct_parts(&self, other: &Self) -> impl Iterator<Item = &str> {
+        self.case.split('/').filter(|part| other.case.split('/').all(|other| other != *part))
+    }
+
     pub fn new(subject: &Subject, case: &Case, kernel: &Kernel, probe: Option<Probe>) -> Self {
         let (threads, dynamic_shared) = launch_of(case, &subject.info, kernel);
         let resident = probe.as_ref().map_or(&[][..], |probe| &probe.resident_blocks);

@@ -219,10 +219,9 @@ pub fn change(change: Change, old: &[String], new: &[String], width: usize) -> L
 
 /// The target, and the parts of the case's id that tell it from the `other` in a comparison.
 pub fn heading(kernel: &Inspection, other: Option<&Inspection>) -> Line {
-    let own = kernel.case.split('/');
     let parts = match other {
-        Some(other) => own.filter(|part| !other.case.split('/').contains(part)).join(" "),
-        None => own.skip(1).join(" "),
+        Some(other) => kernel.distinct_parts(other).join(" "),
+        None => kernel.case.split('/').skip(1).join(" "),
     };
     Line::of(Tone::Accent, &kernel.label).and(Tone::Dim, format!("  {parts}"))
 }

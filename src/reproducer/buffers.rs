@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::cpp::{list, literal, number, scalar_type};
+use super::cpp::{Snippet, list, literal, number, scalar_type};
 use super::writer::{Result, VaryingNames, Writer};
 use crate::device::MemoryKind;
 use crate::device::command::{BufferId, Stream};
@@ -127,7 +127,10 @@ impl Writer<'_, '_, '_> {
                 let call = self.allocation(id, None);
                 let mut lines = std::mem::take(&mut self.lines);
                 lines.on_gpu(planned.gpu, |lines| {
-                    lines.push(call.map_or_else(|plain| plain, |call| format!("CHECK({call});")));
+                    lines.push(match call {
+                        Snippet::Call(call) => format!("CHECK({call});"),
+                        Snippet::Plain(statement) => statement,
+                    });
                     lines.push(self.preparation(id, None));
                 });
                 self.lines = lines;
@@ -137,11 +140,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The call that allocates, or else a statement that needs no runtime.
-    pub fn allocation(
-        &self,
-        id: BufferId,
-        stream: Option<Stream>,
-    ) -> std::result::Result<String, String> {
+    pub fn allocation(&self, id: BufferId, stream: Option<Stream>) -> Snippet {
         let pointer = self.name_of(id);
         let memory = self.plan.buffers[id.0].memory;
         let count = self.scalars_of(id);
@@ -150,7 +149,7 @@ impl Writer<'_, '_, '_> {
             .map_or(count.to_string(), |guard| format!("({count} + 2 * {guard}.size())"));
         let options = match memory {
             MemoryKind::Pageable => {
-                return Err(format!(
+                return Snippet::Plain(format!(
                     "{pointer} = new {}[{count}];",
                     scalar_type(self.buffer(id).kind.scalar)
                 ));
@@ -167,7 +166,7 @@ impl Writer<'_, '_, '_> {
         };
         // The runtimes give no memory for no bytes, and a null pointer could not be copied to.
         let count = if count == "0" { "1" } else { &count };
-        Ok(format!(
+        Snippet::Call(format!(
             "{}((void**)&{pointer}, {count} * sizeof *{pointer}{options})",
             memory.hip_calls().0
         ))
@@ -203,11 +202,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The call that frees, or else statements that need no checking.
-    pub fn deallocation(
-        &self,
-        id: BufferId,
-        stream: Option<Stream>,
-    ) -> std::result::Result<String, String> {
+    pub fn deallocation(&self, id: BufferId, stream: Option<Stream>) -> Snippet {
         let pointer = self.name_of(id);
         let memory = self.plan.buffers[id.0].memory;
         let start = self
@@ -215,13 +210,15 @@ impl Writer<'_, '_, '_> {
             .map_or(pointer.clone(), |guard| format!("{pointer} - {guard}.size()"));
         let options = match memory {
             MemoryKind::Pageable => {
-                return Err(format!("CHECK(hipDeviceSynchronize());\ndelete[] ({start});"));
+                return Snippet::Plain(format!(
+                    "CHECK(hipDeviceSynchronize());\ndelete[] ({start});"
+                ));
             }
             MemoryKind::Pool => format!(", {}", self.stream(stream)),
             MemoryKind::Virtual => format!(", {} * sizeof *{pointer}", self.scalars_of(id)),
             _ => String::new(),
         };
-        Ok(format!("{}({start}{options})", memory.hip_calls().1))
+        Snippet::Call(format!("{}({start}{options})", memory.hip_calls().1))
     }
 
     /// The scalars of `[[arg]]`, and the types of its structs and vectors.

@@ -7,6 +7,13 @@ use itertools::Itertools;
 use crate::scenario::{Scalar, Type};
 use crate::text;
 
+/// A piece of C++ that may or may not call the runtime.
+pub enum Snippet {
+    /// A call, whose status must be checked.
+    Call(String),
+    Plain(String),
+}
+
 /// Statements, indented by the blocks around them.
 #[derive(Default)]
 pub struct Lines {

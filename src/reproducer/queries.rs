@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::cpp::literal;
+use super::cpp::{Snippet, literal};
 use super::writer::{Result, Writer};
 use crate::device::ErrorCode;
 use crate::device::command::{AttributeQuery, QueryApi, Question, Work};
@@ -52,10 +52,10 @@ impl Writer<'_, '_, '_> {
         self.lines.open("");
         let (kind, call) = self.asking(query, question)?;
         match call {
-            Ok(call) => self
+            Snippet::Call(call) => self
                 .lines
                 .push(format!("{kind} answer;\n{}", self.checked_call(instruction, &call)?)),
-            Err(value) => self.lines.push(format!("{kind} answer = {value};")),
+            Snippet::Plain(value) => self.lines.push(format!("{kind} answer = {value};")),
         }
         // A scenario expects "fine" or "coarse", but the program's answer is a `bool`.
         let equals = |expr: Option<&Expr>, value: Option<Constant>| match (value, expr) {
@@ -96,14 +96,13 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The type of the answer, and the call that sets `answer` or else its value.
-    fn asking(
-        &mut self,
-        query: &Query,
-        question: &Question,
-    ) -> Result<(&'static str, std::result::Result<String, String>)> {
+    fn asking(&mut self, query: &Query, question: &Question) -> Result<(&'static str, Snippet)> {
         let (kind, call) = match (query, question) {
             (Query::Address(pointer), _) => {
-                return Ok(("Int", Err(format!("(size_t)({})", self.pointer(pointer)?))));
+                return Ok((
+                    "Int",
+                    Snippet::Plain(format!("(size_t)({})", self.pointer(pointer)?)),
+                ));
             }
             (Query::Grain(buffer), _) => {
                 ("bool", format!("is_fine_grained(&answer, {})", self.pointer(buffer)?))
@@ -139,7 +138,7 @@ impl Writer<'_, '_, '_> {
             (_, Question::KernelAttribute(query)) => ("int", self.attribute_query(*query)),
             _ => unreachable!("no step asks {question:?}"),
         };
-        Ok((kind, Ok(call)))
+        Ok((kind, Snippet::Call(call)))
     }
 
     fn attribute_query(

@@ -8,7 +8,7 @@ use std::ptr;
 use itertools::Itertools;
 
 use super::buffers::{by_data, by_formula};
-use super::cpp::{comment, identifier, scalar_type};
+use super::cpp::{Snippet, comment, identifier, scalar_type};
 use super::writer::{Result, Writer};
 use crate::device::command::{Call, Command, Place};
 use crate::document::Diagnostic;
@@ -104,9 +104,7 @@ impl<'a> Writer<'_, 'a, '_> {
             ) => self.write_step(target, values, len.as_ref(), *to, *first_len),
             (Action::Allocate(buffer), Operation::Allocate(id)) => {
                 self.require_same_in_every_round(&[buffer])?;
-                let call = self
-                    .allocation(*id, stream)
-                    .map_or_else(Ok, |call| self.checked_call(&instruction, &call))?;
+                let call = self.statement(&instruction, self.allocation(*id, stream))?;
                 let preparation =
                     instruction.expect_error.is_none().then(|| self.preparation(*id, stream));
                 self.lines.on_gpu(self.plan.buffers[id.0].gpu, |lines| {
@@ -120,9 +118,7 @@ impl<'a> Writer<'_, 'a, '_> {
                     self.wait_for_all();
                     self.require_guards(*id);
                 }
-                let call = self
-                    .deallocation(*id, stream)
-                    .map_or_else(Ok, |call| self.checked_call(&instruction, &call))?;
+                let call = self.statement(&instruction, self.deallocation(*id, stream))?;
                 self.lines.push(call);
                 Ok(())
             }
@@ -154,6 +150,13 @@ impl<'a> Writer<'_, 'a, '_> {
                 .push(format!("CHECK(hipGraphInstantiateWithFlags(&{graph}_exec, {graph}, 0));"));
         }
         Ok(())
+    }
+
+    fn statement(&self, instruction: &Instruction<'_>, snippet: Snippet) -> Result<String> {
+        match snippet {
+            Snippet::Call(call) => self.checked_call(instruction, &call),
+            Snippet::Plain(statement) => Ok(statement),
+        }
     }
 
     fn write_step(

@@ -218,7 +218,7 @@ fn directives_to_drop<'a>(
         let is_pragma = source.text[place.clone()].contains("pragma");
         depth > 0 || !is_pragma && has_host_code[file(place)] && !has_device_code[file(place)]
     };
-    program.remarks.iter().filter(is_idle).map(|(_, place)| place.clone())
+    program.pragmas_and_errors.iter().filter(is_idle).map(|(_, place)| place.clone())
 }
 
 /// The part of `text` that is one `file`. What stays keeps its line and its column.

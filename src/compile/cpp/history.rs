@@ -40,7 +40,7 @@ enum Write {
     Construct(Range<usize>),
     Update(&'static str, Option<Range<usize>>),
     /// Other code can change it, through its address or a reference.
-    Lend,
+    Escape,
 }
 
 impl<'a> History<'a> {
@@ -54,7 +54,7 @@ impl<'a> History<'a> {
             let (operator, operand) = match &write {
                 Write::Assign(range) | Write::Construct(range) => (None, Some(range.clone())),
                 Write::Update(operator, operand) => (Some(*operator), operand.clone()),
-                Write::Lend => return None,
+                Write::Escape => return None,
             };
             // In `n = n + 1`, the second `n` is not defined by the first.
             if operand.as_ref().is_some_and(|range| range.end > index) {
@@ -115,7 +115,7 @@ impl Write {
             Self::Construct(range) => {
                 arguments(frame.tokens, range.start).into_iter().next().map_or(Origin::Unset, value)
             }
-            Self::Update(..) | Self::Lend => Origin::Unset,
+            Self::Update(..) | Self::Escape => Origin::Unset,
         }
     }
 
@@ -127,7 +127,7 @@ impl Write {
 
 /// Whether the name at `at` is given another value there.
 pub fn is_assigned(frame: &Frame<'_>, at: usize) -> bool {
-    write_at(frame, at, None).is_some_and(|write| !matches!(write, Write::Lend))
+    write_at(frame, at, None).is_some_and(|write| !matches!(write, Write::Escape))
 }
 
 /// The earlier uses in the body of the variable at `index`, the nearest first, without those of a
@@ -162,8 +162,8 @@ fn write_at(frame: &Frame<'_>, at: usize, member: Option<&str>) -> Option<Write>
         statement.any(|it| *it == "cin")
     };
     match (&tokens[..at], next) {
-        ([.., "(" | "," | ")", "&"], _) => Some(Write::Lend),
-        ([.., ">>"], _) if is_read_from_input() => Some(Write::Lend),
+        ([.., "(" | "," | ")", "&"], _) => Some(Write::Escape),
+        ([.., ">>"], _) if is_read_from_input() => Some(Write::Escape),
         ([.., ";" | "{" | "}" | ")", "*"], _) | (_, "[" | "." | "->") => None,
         (_, "=") => Some(Write::Assign(frame.expression_at(after + 1))),
         ([.., before], "(" | "{") if is_word(before) || *before == "," || *before == ">" => {
@@ -172,7 +172,7 @@ fn write_at(frame: &Frame<'_>, at: usize, member: Option<&str>) -> Option<Write>
         (_, step @ ("++" | "--")) | (&[.., step @ ("++" | "--")], _) => {
             Some(Write::Update(operator(&step[..1])?, None))
         }
-        ([.., "(" | ","], "," | ")") => is_passed_by_reference(frame, at).then_some(Write::Lend),
+        ([.., "(" | ","], "," | ")") => is_passed_by_reference(frame, at).then_some(Write::Escape),
         _ => {
             let operator = operator(next.strip_suffix('=')?)?;
             Some(Write::Update(operator, Some(frame.expression_at(after + 1))))

@@ -72,7 +72,7 @@ pub struct Preprocessed<'a> {
     /// The includes that name none of the user's files, and their places.
     pub includes: Vec<(&'a str, Range<usize>)>,
     /// The place of each `#pragma` and `#error`, and the index of the token after it.
-    pub remarks: Vec<(usize, Range<usize>)>,
+    pub pragmas_and_errors: Vec<(usize, Range<usize>)>,
     /// For each macro, the names in all of its definitions.
     pub macro_uses: HashMap<&'a str, Vec<&'a str>>,
 }
@@ -252,7 +252,7 @@ impl<'a> Preprocessor<'a> {
             ["undef", name] => drop(self.macros.defined.remove(name)),
             ["pragma", "once"] => self.once_only.extend(self.open.last()),
             ["pragma" | "error" | "warning", ..] => {
-                self.output.remarks.push((self.output.tokens.len(), place));
+                self.output.pragmas_and_errors.push((self.output.tokens.len(), place));
             }
             ["include", ..] => {
                 header.next();

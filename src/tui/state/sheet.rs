@@ -32,6 +32,8 @@ pub struct Cell {
     pub is_outdated: bool,
     /// Whether its last run was cancelled before it had a result.
     pub was_cancelled: bool,
+    /// Whether the result is only the GPU's answer so far.
+    pub awaits_checker: bool,
 }
 
 impl Cell {
@@ -89,6 +91,7 @@ impl Sheet {
             marked: false,
             is_outdated: false,
             was_cancelled: false,
+            awaits_checker: false,
         };
         self.columns
             .get(cell_id.device)

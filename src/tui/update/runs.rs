@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::device::DeviceId;
-use crate::engine::{CaseResult, Event, RunOptions, STILL_CHECKING};
+use crate::engine::{CaseResult, Event, RunOptions};
 use crate::execute::Status;
 use crate::scenario::{Assignment, Case};
 use crate::tui::message::{Effect, Task};
@@ -170,11 +170,11 @@ impl App {
             Event::Reached(case, device, stage) => {
                 self.change_cell(&case, device, |cell| cell.activity = Activity::Running(stage))
             }
-            Event::Answered(case, result) => self.show_result(&case, result),
+            Event::Answered(case, result) => self.show_result(&case, result, true),
             Event::Finished(case, result) => {
                 let status = result.outcome.status;
                 self.runs.tally.add(status);
-                self.show_result(&case, result);
+                self.show_result(&case, result, false);
                 if matches!(status, Status::Crash | Status::Timeout) {
                     self.runs.is_paused = true;
                     return self.stop(|_, trigger| trigger != Trigger::Asked);
@@ -184,13 +184,11 @@ impl App {
         Vec::new()
     }
 
-    fn show_result(&mut self, case: &Case, result: Arc<CaseResult>) {
+    fn show_result(&mut self, case: &Case, result: Arc<CaseResult>, awaits_checker: bool) {
         self.scenarios.is_arranged &= !self.scenarios.depends_on_results();
         self.change_cell(case, result.device, |cell| {
             // A GPU's early answer is no result to compare the next with.
-            let is_early =
-                |shown: &CaseResult| shown.outcome.not_checked.as_deref() == Some(STILL_CHECKING);
-            if !cell.result.as_deref().is_some_and(is_early) {
+            if !std::mem::replace(&mut cell.awaits_checker, awaits_checker) {
                 cell.earlier = cell.status();
             }
             cell.result = Some(result);

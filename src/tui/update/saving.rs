@@ -34,7 +34,7 @@ impl App {
                 sheet.cell_ids(&devices, scenarios.statuses()).map(|cell_id| sheet.cell(cell_id))
             });
             let cells = cells.collect_vec();
-            let is_whole = cells.iter().all(|cell| !cell.was_cancelled);
+            let is_whole = cells.iter().all(|cell| !cell.was_cancelled && !cell.awaits_checker);
             (cells.into_iter().filter_map(current_result).collect(), is_whole)
         };
         if results.is_empty() {
