@@ -44,7 +44,7 @@ pub fn cases(bench: &Bench) {
         ("narrowing to failures", ["f", "f"], ["Nothing listed", "a=0 b=0"]),
         ("the map", ["v", "v"], ["v table", "v map"]),
         ("the causes", ["w", "w"], ["0 causes", "v map"]),
-        ("filtering by status", ["/pass", "\x15\r"], ["/pass", "a run all"]),
+        ("typing /pass, 5 keys", ["/pass", "\x15\r"], ["/pass", "a run all"]),
         ("filtering", ["/7", "\x7f\r"], ["/7", "/100000"]),
     ] {
         let press = |turn: usize| {
@@ -173,18 +173,14 @@ pub fn listing(bench: &Bench) {
         );
     }
     let mut terminal = bench.open("long.toml");
-    terminal.sees("Not run").press("3").sees(" lines");
+    terminal.sees("Not run").press("3").sees("numbered by source line");
     for (what, keys, marker) in [
-        ("to the end", "G", &*format!("{lines}  ")),
-        ("a search", "/load", " of "),
+        ("to the end", "G", &*format!("{lines} of {lines} lines")),
+        ("a search", "g/load", "/load   1 of "),
         ("a comparison", "\x15\rp]", "differ"),
     ] {
-        let took = answer(&mut terminal, Duration::from_millis(50), |it| {
-            it.press(keys).until(marker, |screen| {
-                screen.contents().contains(marker)
-                    && (keys != "/load" || screen.contents().contains('▌'))
-            })
-        });
+        let took =
+            answer(&mut terminal, Duration::from_millis(50), |it| it.press(keys).sees(marker));
         bench.show(&format!("{lines} instructions, {what}"), took, "in the explorer");
     }
 }

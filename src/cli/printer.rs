@@ -128,7 +128,7 @@ impl Printer {
                 .filter(|_| outcome.status != Status::Skip)
                 .map(|line| line.indented(4));
             return self.show(
-                [title.and(Tone::Dim, format!("{gap}{}", outcome.reason))]
+                [title.and(Tone::Dim, format!("{gap}{}", result::reason(outcome)))]
                     .into_iter()
                     .chain(result::expectation(result).map(|line| line.indented(4)))
                     .chain(result::largest_errors(outcome).map(|line| line.indented(4)))
@@ -146,7 +146,7 @@ impl Printer {
         let is_reason_in_details =
             !self.verbose && details.len() > 1 && result::is_reason_a_finding(outcome);
         let reason = (!outcome.reason.is_empty() && !is_reason_in_details)
-            .then(|| Line::of(Tone::Status(outcome.status), &outcome.reason));
+            .then(|| Line::of(Tone::Status(outcome.status), result::reason(outcome)));
         let kernel = if self.verbose { resources::of_case(outcome, 40) } else { Vec::new() };
         let rerun = result
             .rerun

@@ -33,6 +33,12 @@ pub fn verdict(outcome: &Outcome) -> Line {
     Line::of(Tone::Status(status), format!("{} {}", status.symbol(), verdict_name(outcome)))
 }
 
+/// The reason, for use right after the [`verdict`], whose words it does not repeat.
+pub fn reason(outcome: &Outcome) -> &str {
+    let rest = outcome.reason.strip_prefix("known bug").filter(|_| outcome.bug);
+    rest.map_or(&outcome.reason, |rest| rest.trim_start_matches([':', ',', ' ']))
+}
+
 /// `18 pass, 2 fail`.
 pub fn tally(tally: &Tally) -> Line {
     let parts = tally

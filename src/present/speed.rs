@@ -210,7 +210,7 @@ fn remarks(ranked: &[Ranked<'_>]) -> Vec<Line> {
     if others.iter().any(|it| it.result.outcome.not_checked.is_some()) {
         lines.push(Line::of(
             Tone::Dim,
-            "The slower ones give the right values. `hipscope check` looks for races in them too.",
+            "The slower ones were not checked for races; `hipscope check` does that.",
         ));
     }
     lines
@@ -228,8 +228,8 @@ enum Detail {
     Full,
     /// Without the rates.
     TimesOnly,
-    /// Also with the axes' names cut short.
-    Narrow,
+    /// Also with the axes' names cut to this width.
+    Narrow(usize),
 }
 
 /// As much of the table as fits on one line for each variant, with bars if there is room left.
@@ -241,12 +241,13 @@ fn ranking(
     width: usize,
 ) -> Vec<Line> {
     let lay_out = |detail| ranking_table(axes, ranked, untimed, overlays, detail);
+    // The heading ends in a gap of two columns, which need not fit.
     let fits = |lines: &Vec<Line>| lines[0].width() <= width + 2;
-    let mut lines = [Detail::Full, Detail::TimesOnly]
+    let mut lines = [Detail::Full, Detail::TimesOnly, Detail::Narrow(10), Detail::Narrow(7)]
         .into_iter()
         .map(lay_out)
         .find(fits)
-        .unwrap_or_else(|| lay_out(Detail::Narrow));
+        .unwrap_or_else(|| lay_out(Detail::Narrow(4)));
     let room = width.saturating_sub(lines[0].width()).min(WIDEST_BAR);
     if room >= "speed".len() && !ranked.is_empty() {
         let bars = ranked.iter().map(|it| bar(ranked[0].metric.slowdown(it.metric), room));
@@ -267,7 +268,6 @@ fn ranking_table(
     overlays: &[Overlay<'_>],
     detail: Detail,
 ) -> Vec<Line> {
-    const NARROW_NAME: usize = 5;
     let row = |rank: Line, result: &CaseResult, tone| {
         let value = |axis: &&String| {
             let value = result.variant.get(*axis).map(|value| axis_value(axis, value));
@@ -276,7 +276,7 @@ fn ranking_table(
         [rank].into_iter().chain(axes.iter().map(value)).collect_vec()
     };
     let title = |title: &str| Line::of(Tone::Dim, title);
-    let longest_name = if detail == Detail::Narrow { NARROW_NAME } else { usize::MAX };
+    let longest_name = if let Detail::Narrow(width) = detail { width } else { usize::MAX };
     let most_metrics = if detail == Detail::Full { usize::MAX } else { 1 };
     let mut heading = vec![title("rank")];
     heading.extend(axes.iter().map(|axis| title(axis).clipped(longest_name)));

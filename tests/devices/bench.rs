@@ -8,6 +8,7 @@ use crate::{On, tests};
 
 tests! {
     Nothing only_right_variants_are_timed_and_ranked,
+    Nothing the_readmes_example_is_ranked,
     Nothing a_racy_variant_cannot_win,
     Nothing changed_inputs_are_restored_between_repetitions,
     Nothing streams_graphs_and_chosen_steps_are_timed,
@@ -56,6 +57,13 @@ fn only_right_variants_are_timed_and_ranked(on: &On) {
     }
     let text = on.home.run(&format!("bench twice.toml --with n=4096 --device {}", on.id()));
     text.exits(1).says("n=4096  2 variants").says("1.00×").says("fail, no time");
+}
+
+fn the_readmes_example_is_ranked(on: &On) {
+    write_sweep(on);
+    on.home.examples(include_str!("../../README.md"));
+    let results = on.bench("twice.toml --set n=4096").exits(0).results();
+    assert!(results.len() == 6 && results.iter().all(|result| result["work"] == "n=4096"));
 }
 
 /// Every lane of the first wave is right with or without the barrier, but only by luck.

@@ -137,7 +137,7 @@ fn verdict(cell: &Cell, summary: &str, earlier: Option<LastStatus>) -> Vec<Line>
         .is_some_and(|step| outcome.steps[step].reason.starts_with(&outcome.reason));
     let reason =
         (!outcome.reason.is_empty() && !is_under_step && !result::is_reason_a_finding(outcome))
-            .then(|| Line::plain(&outcome.reason));
+            .then(|| Line::plain(result::reason(outcome)));
     let change = earlier.map(|LastStatus { status, runtime }| {
         let release =
             runtime.map(|version| format!(", on another release of the runtime ({version})"));
