@@ -20,6 +20,7 @@ mod reproducer;
 mod scenario;
 mod search;
 mod signals;
+mod sync;
 pub mod text;
 mod tui;
 mod value;

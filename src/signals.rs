@@ -8,6 +8,7 @@ use std::{io, thread};
 use futures::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// SIGHUP is last, since it may be left out.
 pub const ENDING: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 
 /// How long signals are still ignored once nobody listens. A scheduler may send one twice, and the
@@ -38,7 +39,8 @@ impl Signals {
             signal_hook::flag::register_conditional_default(number, Arc::clone(&are_fatal))?;
             signal(SignalKind::from_raw(number))
         };
-        let streams = ENDING.into_iter().map(listen).collect::<io::Result<_>>()?;
+        let wanted = ENDING.into_iter().filter(|it| *it != libc::SIGHUP || !is_under_nohup());
+        let streams = wanted.map(listen).collect::<io::Result<_>>()?;
         Ok(Self { streams, are_fatal })
     }
 
@@ -50,5 +52,16 @@ impl Signals {
     /// The number of the next one to arrive.
     pub async fn next(&mut self) -> i32 {
         ENDING[select_all(self.streams.iter_mut().map(|signal| Box::pin(signal.recv()))).await.1]
+    }
+}
+
+/// Whether the process was started with SIGHUP ignored, to outlive its terminal.
+#[allow(unsafe_code)]
+fn is_under_nohup() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -86,6 +86,11 @@ pub fn unknown<S: AsRef<str>>(
     format!("unknown {kind} `{word}`{advice}")
 }
 
+/// The identifiers and numbers in some code.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

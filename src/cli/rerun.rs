@@ -37,7 +37,7 @@ pub async fn schedule(
     for (device, cases) in last_run.never_ran(invocation, args, &selected).await? {
         let device = Arc::new(device);
         for case in cases {
-            latest.of(&device).insert(case.id(), Some(Failure { case, has_findings: false }));
+            latest.of(&device).insert(case.id(), Some(Failure { case, found_within: None }));
         }
     }
     let ids: HashSet<_> = selected.iter().flat_map(Selected::cases).map(|case| case.id()).collect();
@@ -218,7 +218,8 @@ type FailedCases = IndexMap<String, Option<Failure>>;
 
 struct Failure {
     case: Case,
-    has_findings: bool,
+    /// If the checker found it, how many blocks the checker had seen.
+    found_within: Option<u64>,
 }
 
 /// The latest result of each case on each device, by the device's identity.
@@ -231,15 +232,17 @@ impl LatestResults {
         &mut self.0.entry(device.identity()).or_insert_with(new).1
     }
 
-    /// A skip does not clear a failure, and a run without the checker does not clear a finding.
+    /// A skip does not clear a failure, nor does a pass that was checked less far than the finding.
     fn note(&mut self, device: &Arc<DeviceInfo>, case: Case, outcome: &Outcome, failed: bool) {
         let failure = self.of(device).entry(case.id()).or_default();
-        let is_unchecked =
-            outcome.coverage.is_none() && failure.as_ref().is_some_and(|it| it.has_findings);
+        let unchecked = failure.as_ref().and_then(|it| it.found_within).filter(|blocks| {
+            !outcome.coverage.is_some_and(|it| it.complete || it.blocks >= *blocks)
+        });
         if failed {
-            let has_findings = is_unchecked || !outcome.findings.is_empty();
-            *failure = Some(Failure { case, has_findings });
-        } else if outcome.status != Status::Skip && !is_unchecked {
+            let found = outcome.coverage.filter(|_| !outcome.findings.is_empty());
+            *failure =
+                Some(Failure { case, found_within: unchecked.or(found.map(|it| it.blocks)) });
+        } else if outcome.status != Status::Skip && unchecked.is_none() {
             *failure = None;
         }
     }
@@ -287,7 +290,7 @@ fn case_of(result: &CaseResult, scenario: &Arc<Scenario>) -> Result<Case, String
     scenario.find(&result.variant).map_or_else(with_added_values, Ok)
 }
 
-/// If the scenario has gained axes since the result, it could be for any of their values.
+/// One case for each value of the axes that the scenario has gained since the result.
 fn along_new_axes(first: Case, result: &CaseResult) -> impl Iterator<Item = Case> {
     let (scenario, variant) = (Arc::clone(&first.scenario), first.variant());
     let is_new =

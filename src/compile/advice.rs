@@ -1,9 +1,7 @@
 //! Advice on the compile errors that come from what hipscope supplies or asks for.
 
-use std::sync::LazyLock;
-
-use super::options::definition;
 use regex::Regex;
+use std::sync::LazyLock;
 
 /// Appends advice to the errors about missing headers and overloaded kernels.
 pub fn explain(log: String) -> String {
@@ -34,23 +32,4 @@ pub fn explain(log: String) -> String {
         .map(|(pattern, advice)| (Regex::new(&pattern).expect("it is valid"), advice))
     });
     ADVICE.iter().fold(log, |log, (pattern, advice)| pattern.replace(&log, *advice).into_owned())
-}
-
-/// An error if the log shows that the source defines one of the options' macros again. The source's
-/// value would win, and every case would be the same.
-pub fn overridden_macro(log: &str, options: &[String]) -> Option<String> {
-    static REDEFINED: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?m)^(.*?): warning.*(?:['"](\w+)['"] (?:macro )?redefined|redefinition of macro "(\w+)")"#;
-        Regex::new(pattern).expect("it is valid")
-    });
-    REDEFINED.captures_iter(log).find_map(|found| {
-        let (place, name) = (&found[1], found.get(2).or(found.get(3))?.as_str());
-        let is_given = options.iter().filter_map(|it| definition(it)).any(|(own, _)| own == name);
-        (is_given && place.split([':', '(']).next() != Some("defines")).then(|| {
-            format!(
-                "{place}: error: this overrides the value that the scenario gives `{name}`; \
-                 put it between `#ifndef {name}` and `#endif`"
-            )
-        })
-    })
 }

@@ -43,7 +43,7 @@ pub use digest::{Digest, digest_of};
 pub use error::BuildError;
 pub use line_table::option as line_table_option;
 pub use mangled::name as demangle;
-pub use options::translate as translate_options;
+pub use options::{is_for_headers, translate as translate_options};
 pub use parameter::{Class, Number, Parameter};
 pub use prebuilt::{Binary, BuiltKernel, TargetShare};
 pub use program::{Kernel, Metadata, Program, SourceLine};

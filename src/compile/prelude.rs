@@ -1,5 +1,6 @@
 //! The headers that hipscope supplies only to kernels that use them, as they take time to compile.
 
+use crate::text;
 use crate::vendor::Backend;
 
 /// The text of some files in `kernels/prelude`, with their names for diagnostics.
@@ -66,9 +67,7 @@ const EXTRAS: &[Extra] = &[
 /// What `source`, and the names of the `kernels` that are taken from it, need beyond the basics.
 pub fn extras(backend: Backend, source: &str, kernels: &[String]) -> String {
     // In a source, `half` is often a variable. Among a kernel's template arguments it is the type.
-    let mut words = kernels
-        .iter()
-        .flat_map(|name| name.split(|c: char| !c.is_alphanumeric() && c != '_').skip(1));
+    let mut words = kernels.iter().flat_map(|name| text::words(name).skip(1));
     let has_half = words.any(|word| word == "half");
     let mentions = |word| {
         source.contains(word)

@@ -114,16 +114,12 @@ impl Toolchain {
                 return file.program(target, &unit.kernels, self.comgr());
             }
         };
-        let program = self.compile_source(target, unit, &source).map_err(|error| match error {
+        self.compile_source(target, unit, &source).map_err(|error| match error {
             BuildError::Rejected { log } => {
                 BuildError::Rejected { log: source.left_out.explain(log) }
             }
             other => other,
-        })?;
-        match advice::overridden_macro(&program.log, &unit.options) {
-            Some(log) => Err(BuildError::Rejected { log }),
-            None => Ok(program),
-        }
+        })
     }
 
     fn compile_source(
@@ -372,17 +368,6 @@ mod tests {
                 Some(source_lines[index]?.line)
             };
             assert_eq!(["st.global", ".global.add"].map(line_of), [Some(2), Some(3)], "{listing}");
-        }
-    }
-
-    #[test]
-    #[ignore = "needs the vendors' headers"]
-    fn nvrtc_shows_that_a_source_overrides_a_macro() {
-        let text = "#define N 4\n__global__ void k(int* out) { *out = N; }\n";
-        let unit = Unit { options: vec!["-DN=2".into()], ..unit(text.into()) };
-        for toolchain in both_nvrtc_releases() {
-            let error = toolchain.build(&Target::named("sm_90"), &unit).unwrap_err();
-            assert!(error.to_string().contains("#ifndef N"), "{error}");
         }
     }
 

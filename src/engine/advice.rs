@@ -26,7 +26,7 @@ fn rounding(outcome: &Outcome) -> Option<u64> {
 
 /// Detects a grid that is too small: a buffer with exactly one right element for each thread, and
 /// the rest unwritten. Returns that buffer's length.
-fn unreached(outcome: &Outcome, threads: u64) -> Option<usize> {
+fn len_beyond_grid(outcome: &Outcome, threads: u64) -> Option<usize> {
     let mut wrong = outcome.checks.iter().filter_map(|check| check.mismatches.as_ref());
     let is_short = |it: &&Mismatches| {
         (it.len - it.count) as u64 == threads && it.first.iter().all(|first| first.unwritten)
@@ -49,7 +49,7 @@ pub fn on_outcome(case: &Case, device: &DeviceInfo, outcome: &Outcome) -> Option
     on_launch(case, outcome).or_else(|| on_values(case, device, outcome))
 }
 
-/// The first launch, if it can be blamed for the failure. The outcome has the sizes of no other.
+/// The first launch, if it can be blamed for the failure. The outcome records only that launch's sizes.
 fn suspect_launch(case: &Case, outcome: &Outcome) -> Option<Launch> {
     let steps = case.scenario.recipe.all_steps();
     let is_meant_to_work =
@@ -83,7 +83,8 @@ fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
             shared.limit
         )
     } else {
-        let len = unreached(outcome, all_threads).filter(|_| case.scenario.origin.is_on_disk())?;
+        let len =
+            len_beyond_grid(outcome, all_threads).filter(|_| case.scenario.origin.is_on_disk())?;
         format!(
             "the launch has {} for {len} elements; a grid of `(n + block.x - 1) / block.x` rounds up",
             text::count(all_threads as usize, "thread")
@@ -94,7 +95,7 @@ fn on_launch(case: &Case, outcome: &Outcome) -> Option<String> {
 /// The stream that had work just before a `check` step failed, if no `sync` came between them.
 fn unawaited_stream<'a>(case: &Case, outcome: &'a Outcome) -> Option<&'a str> {
     let (earlier, rest) = outcome.steps.split_at(outcome.decisive_step()?);
-    let is_hasty = |step: &&Step| {
+    let is_check_without_stream = |step: &&Step| {
         step.line == rest[0].line
             && step.stream.is_none()
             && matches!(step.action, Action::Check { .. })
@@ -103,7 +104,7 @@ fn unawaited_stream<'a>(case: &Case, outcome: &'a Outcome) -> Option<&'a str> {
         .recipe
         .all_steps()
         .into_iter()
-        .find(is_hasty)
+        .find(is_check_without_stream)
         .filter(|_| rest[0].call == "check")?;
     let is_sync = |step: &StepResult| step.stream.is_none() && !step.waits_for.is_empty();
     let since_sync = earlier.iter().rev().take_while(|step| !is_sync(step));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::{join, join_all};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::check::HostCheck;
@@ -27,19 +27,15 @@ impl DeviceRun<'_> {
     /// Compiles everything first, because a busy CPU slows the calls that are timed.
     pub(super) async fn bench(&self, cases: Vec<Case>) {
         let mut runnable = Vec::new();
-        let mut groups = IndexMap::<_, Vec<Case>>::new();
+        let mut groups = IndexSet::new();
         for case in cases {
             match self.required_units(&case) {
-                Ok(units) => {
-                    let entry = groups.entry(units);
-                    runnable.push((entry.index(), case));
-                    entry.or_default();
-                }
+                Ok(units) => runnable.push((groups.insert_full(units).0, case)),
                 Err(outcome) => self.finish(case, *outcome),
             }
             tokio::task::coop::consume_budget().await;
         }
-        let built = async { join_all(self.build(&groups).await).await };
+        let built = async { join_all(self.build(&groups.iter().collect_vec()).await).await };
         let (opened, programs) = join(self.warm_up(), built).await;
         let mut state = DeviceState::new(opened);
 
@@ -133,9 +129,13 @@ impl DeviceRun<'_> {
     }
 
     /// Runs the checker on these cases and finishes them. Returns whether each still passes.
-    async fn check(&self, timed: Vec<Timed>, unless_known: Option<&'static str>) -> Vec<bool> {
+    async fn check(
+        &self,
+        timed: Vec<Timed>,
+        cached_only_reason: Option<&'static str>,
+    ) -> Vec<bool> {
         let cases = timed.iter().map(|(case, _)| case.clone()).collect();
-        let (_checks, host_checks) = self.start_checks(cases, unless_known);
+        let (_checks, host_checks) = self.start_checks(cases, cached_only_reason);
         let mut passes = Vec::new();
         for ((case, outcome), host_check) in timed.into_iter().zip(host_checks) {
             let host_check = host_check.await.unwrap_or_else(|_| HostCheck::cut_short());
@@ -147,7 +147,8 @@ impl DeviceRun<'_> {
     }
 }
 
-/// The fastest with those that tie with it, and then the rest. One that has no time is no slower.
+/// The fastest with those that tie with it, and then the rest. An untimed case counts as a
+/// winner, so that it is checked.
 fn split_off_winners(rivals: Vec<Timed>) -> (Vec<Timed>, Vec<Timed>) {
     let metrics = rivals.iter().filter_map(|(_, outcome)| outcome.headline());
     let fastest = Metric::fastest(metrics).cloned();

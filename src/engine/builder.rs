@@ -17,9 +17,9 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::compilers::{Build, Compilers};
 use super::settings::Settings;
-use super::sync::lock;
 use crate::compile::{BuildError, Cache, Digest, Program, Target, Unit};
 use crate::device::Discovery;
+use crate::sync::lock;
 use crate::vendor::Backend;
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).expect("not zero");

@@ -22,12 +22,12 @@ use super::check_request::CheckRequest;
 use super::compilers::Build;
 use super::protocol::WorkerRequest;
 use super::settings::Settings;
-use super::sync::lock;
 use super::worker::Worker;
 use crate::compile::{BuildError, Digest, Program, Unit};
 use crate::device::{CheckerOptions, Coverage, DeviceInfo, Discovery, Finding, host};
 use crate::execute::{Job, Outcome, Programs, Status, add_findings};
 use crate::scenario::{Case, Scenario};
+use crate::sync::lock;
 use crate::vendor::Backend;
 
 /// The checker's usual time for one case. Only `hipscope check` on the host allows more.
@@ -82,7 +82,7 @@ pub struct PoolOptions<'a> {
     /// By scenario, how many cases the whole run has.
     pub case_counts: &'a HashMap<String, usize>,
     /// If present, nothing new is checked, and this is the reason given for a case with no earlier check.
-    pub unless_known: Option<&'static str>,
+    pub cached_only_reason: Option<&'static str>,
 }
 
 /// The host's workers that run the checker, and the results that they have given.
@@ -126,14 +126,14 @@ impl CheckerPool {
             timeout: options.timeout,
         };
         let requests = cases.into_iter().map(request).collect_vec().into_iter();
-        let task = Arc::clone(self).check_all(requests.zip(senders), options.unless_known);
+        let task = Arc::clone(self).check_all(requests.zip(senders), options.cached_only_reason);
         (AbortOnDropHandle::new(tokio::spawn(task)), receivers)
     }
 
     async fn check_all(
         self: Arc<Self>,
         requests: impl ExactSizeIterator<Item = (CheckRequest, oneshot::Sender<HostCheck>)>,
-        unless_known: Option<&'static str>,
+        cached_only_reason: Option<&'static str>,
     ) {
         if requests.len() == 0 {
             return;
@@ -158,7 +158,7 @@ impl CheckerPool {
         let mut unknown = Vec::new();
         for (key, unit, request, sender) in wanted {
             let known = lock(&self.known).get(&key).cloned();
-            match known.or_else(|| unless_known.map(HostCheck::not_checked)) {
+            match known.or_else(|| cached_only_reason.map(HostCheck::not_checked)) {
                 Some(host_check) => drop(sender.send(host_check)),
                 None => unknown.push((unit, (key, request, sender))),
             }

@@ -16,8 +16,8 @@ pub struct CheckRequest {
     pub case: Case,
     pub device: Arc<DeviceInfo>,
     pub timeout: Duration,
-    /// If so, the case gets only a short look, unless that shows that the usual time would
-    /// be enough to check all of it.
+    /// If so, the case is checked briefly at first, and again only if all of it would fit in the
+    /// usual time.
     pub is_one_of_many: bool,
 }
 

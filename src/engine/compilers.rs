@@ -9,9 +9,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::helper::{Helper, HelperError};
 use super::protocol::{CompilerRequest, Role};
 use super::settings::Settings;
-use super::sync::lock;
 use crate::compile::{BuildError, Program, Target, ToolchainInfo, Unit};
 use crate::device::Discovery;
+use crate::sync::lock;
 
 pub type Build = Result<Arc<Program>, BuildError>;
 

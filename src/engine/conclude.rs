@@ -38,7 +38,11 @@ impl DeviceRun<'_> {
         outcome: Outcome,
         host_check: Option<oneshot::Receiver<HostCheck>>,
     ) {
-        let has_run = !matches!(outcome.status, Status::Skip | Status::Error);
+        // A case is also a skip if it ran, but one of its checks could not be decided.
+        let has_run = match outcome.status {
+            Status::Skip => outcome.time.is_some(),
+            status => status != Status::Error,
+        };
         let mut outcome = if let Some(mut host_check) = host_check.filter(|_| has_run) {
             let host_check = match host_check.try_recv() {
                 Ok(host_check) => host_check,
@@ -91,7 +95,7 @@ impl DeviceRun<'_> {
     pub(super) fn start_checks(
         &self,
         cases: Vec<Case>,
-        unless_known: Option<&'static str>,
+        cached_only_reason: Option<&'static str>,
     ) -> (AbortOnDropHandle<()>, Vec<oneshot::Receiver<HostCheck>>) {
         self.engine.checkers.start(
             self.device,
@@ -99,7 +103,7 @@ impl DeviceRun<'_> {
             PoolOptions {
                 timeout: self.options.timeout,
                 case_counts: &self.case_counts,
-                unless_known,
+                cached_only_reason,
             },
         )
     }

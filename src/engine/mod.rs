@@ -20,7 +20,6 @@ mod reproduce;
 mod run;
 mod serve;
 mod settings;
-mod sync;
 mod turn;
 mod worker;
 
@@ -34,11 +33,11 @@ use tokio::sync::OnceCell;
 use self::builder::Builder;
 use self::check::CheckerPool;
 use self::protocol::WorkerRequest;
-use self::sync::lock;
 use self::worker::Worker;
 use crate::compile::{Program, Target, ToolchainInfo, Unit};
 use crate::device::{DeviceId, DeviceInfo, Discovery, host};
 use crate::execute::Probe;
+use crate::sync::lock;
 use crate::vendor::Backend;
 use crate::vendor::health::Health;
 

@@ -1,7 +1,5 @@
 //! Asking a device's worker for the reproducer of a case.
 
-use indexmap::IndexMap;
-
 use super::Engine;
 use super::options::RunOptions;
 use super::protocol::WorkerRequest;
@@ -31,12 +29,9 @@ impl Engine {
             options: RunOptions::once(self.settings.limits.timeout),
             emit: &drop,
         };
-        let groups = IndexMap::from([(
-            run.required_units(case).map_err(|outcome| outcome.reason)?,
-            Vec::new(),
-        )]);
+        let units = run.required_units(case).map_err(|outcome| outcome.reason)?;
         let programs =
-            run.build(&groups).await.remove(0).await.map_err(|error| error.to_string())?;
+            run.build(&[&units]).await.remove(0).await.map_err(|error| error.to_string())?;
         let as_hip = DeviceInfo { backend: Backend::Hip, ..device.clone() };
         let unit = match case
             .unit(&as_hip, Backend::Hip)

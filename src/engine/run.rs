@@ -79,7 +79,7 @@ impl DeviceRun<'_> {
                 tokio::task::coop::consume_budget().await;
             }
             // The device's own compiles are queued first, so that the host's do not delay its answers.
-            let builds = self.build(&groups).await;
+            let builds = self.build(&groups.keys().collect_vec()).await;
             let checked = groups.values().flatten().filter(|case| self.is_checked_beside(case));
             (builds, self.start_checks(checked.cloned().collect(), None))
         };
@@ -184,7 +184,7 @@ impl DeviceRun<'_> {
     /// Starts the compiles, and returns a future for each group's programs.
     pub(super) async fn build(
         &self,
-        groups: &IndexMap<RequiredUnits, Vec<Case>>,
+        groups: &[&RequiredUnits],
     ) -> Vec<impl Future<Output = Result<Programs, BuildError>> + use<>> {
         let start = async |device: &DeviceInfo, units: Vec<Unit>| {
             let backend = self.engine.discover(device.backend).await;
@@ -194,9 +194,13 @@ impl DeviceRun<'_> {
                 .await
                 .into_iter()
         };
-        let mut own =
-            start(self.device, groups.keys().filter_map(|units| units.0.clone()).collect()).await;
-        let references: Vec<_> = groups.keys().filter_map(|units| units.1.clone()).collect();
+        let mut own = start(
+            self.device,
+            groups.iter().copied().filter_map(|units| units.0.clone()).collect(),
+        )
+        .await;
+        let references: Vec<_> =
+            groups.iter().copied().filter_map(|units| units.1.clone()).collect();
         let mut references = if references.is_empty() {
             Vec::new().into_iter()
         } else {
@@ -216,7 +220,7 @@ impl DeviceRun<'_> {
                 })
             })
         };
-        groups.keys().map(pair).collect()
+        groups.iter().copied().map(pair).collect()
     }
 
     pub(super) async fn warm_up(&self) -> Result<(), String> {

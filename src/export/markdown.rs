@@ -64,11 +64,16 @@ pub fn markdown(report: &Report) -> String {
         .filter(|result| !matches!(result.outcome.status, Status::Pass | Status::Skip));
     for result in wrong.sorted_by_key(|result| !result.outcome.status.is_failure()) {
         groups
-            .entry((result.outcome.status, &result.scenario, &result.outcome.reason))
+            .entry((
+                result.outcome.status,
+                &result.scenario,
+                &result.outcome.reason,
+                &result.expected_failure,
+            ))
             .or_default()
             .push(result);
     }
-    for ((_, _, reason), results) in groups.iter().take(SHOWN_GROUPS) {
+    for ((_, _, reason, _), results) in groups.iter().take(SHOWN_GROUPS) {
         let cases = results
             .iter()
             .take(SHOWN_CASES)
@@ -79,7 +84,9 @@ pub fn markdown(report: &Report) -> String {
             result::details(&results[0].outcome, result::PAGE_WIDTH).into_iter().take(SHOWN_LINES);
         let lines = cases
             .chain(more)
-            .chain([Line::default(), Line::plain(reason), Line::default()])
+            .chain([Line::default(), Line::plain(reason)])
+            .chain(result::expectation(results[0]))
+            .chain([Line::default()])
             .chain(details);
         let _ = write!(
             page,

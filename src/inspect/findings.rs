@@ -29,9 +29,12 @@ pub fn findings(kernel: &Kernel) -> Vec<String> {
             .map(|names| format!("Hardware integer atomic: {names}")),
     );
 
+    // NVIDIA's math library uses approximations that flush, whatever the mode.
     findings.extend(
-        named(&|it| it.contains(".ftz") || it.contains("denorm_mode_32"))
-            .map(|_| "Flushes float denormals to zero".to_owned()),
+        named(&|it| {
+            it.contains(".ftz") && !it.contains(".approx") || it.contains("denorm_mode_32")
+        })
+        .map(|_| "Flushes float denormals to zero".to_owned()),
     );
 
     let metadata = &kernel.metadata;

@@ -45,8 +45,8 @@ impl RunComparison {
                 let Some(index) = lost.iter().position(|old| is_pair(old, device)) else {
                     return true;
                 };
-                let old = DeviceRun { report: before, device: lost.remove(index) };
-                let new = DeviceRun { report: after, device };
+                let old = DeviceInReport { report: before, device: lost.remove(index) };
+                let new = DeviceInReport { report: after, device };
                 differences.extend(old.behaviour_changes(new));
                 differences.extend(old.health_changes(new));
                 differences.extend(old.speed_changes(new, margin));
@@ -71,12 +71,12 @@ impl RunComparison {
 
 /// One device in one report.
 #[derive(Clone, Copy)]
-pub struct DeviceRun<'a> {
+pub struct DeviceInReport<'a> {
     pub report: &'a BriefReport,
     pub device: &'a DeviceInfo,
 }
 
-impl<'a> DeviceRun<'a> {
+impl<'a> DeviceInReport<'a> {
     /// The versions, environment variables and properties that can affect how the device behaves.
     pub fn facts(self) -> IndexMap<(Kind, &'a str), String> {
         let (Self { report, device }, runtime) = (self, self.device.runtime.as_ref());

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::compare::DeviceRun;
+use super::compare::DeviceInReport;
 use super::difference::{self, Difference, Margin};
 use super::outliers::{Peers, Readings};
 use super::{BriefReport, Problem, Tally};
@@ -196,8 +196,11 @@ fn behaviour_changes(
     usual_id: DeviceId,
     member: &GroupMember,
 ) -> Option<Vec<Difference>> {
-    fn run(report: &BriefReport, id: DeviceId) -> Option<DeviceRun<'_>> {
-        Some(DeviceRun { report, device: report.devices.iter().find(|device| device.id == id)? })
+    fn run(report: &BriefReport, id: DeviceId) -> Option<DeviceInReport<'_>> {
+        Some(DeviceInReport {
+            report,
+            device: report.devices.iter().find(|device| device.id == id)?,
+        })
     }
     let own = BriefReport::read(&member.path).ok()?;
     Some(run(usual, usual_id)?.behaviour_changes(run(&own, member.device)?))
@@ -206,7 +209,7 @@ fn behaviour_changes(
 fn summarise(path: &Path) -> Result<(NodeSummary, Vec<(DeviceSummary, Readings)>), FileError> {
     let report = BriefReport::read(path)?;
     let describe = |device| {
-        let run = DeviceRun { report: &report, device };
+        let run = DeviceInReport { report: &report, device };
         let results = run
             .results()
             .map(|result| hash((&result.id, result.repeatable_status(), &result.kernel)));

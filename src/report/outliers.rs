@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::compare::DeviceRun;
+use super::compare::DeviceInReport;
 use super::difference::{Difference, Margin, link_width, uncorrected_errors};
 use super::read::Scale;
 use crate::device::DeviceId;
@@ -21,7 +21,7 @@ pub struct Readings {
 }
 
 impl Readings {
-    pub fn of(run: DeviceRun<'_>) -> Self {
+    pub fn of(run: DeviceInReport<'_>) -> Self {
         let metrics =
             run.results().filter_map(|it| Some((it.id.clone(), it.metrics.first()?.clone())));
         Self {

@@ -1,12 +1,13 @@
 //! Keeps the elements of large buffers, so that cases with the same inputs or expectations
 //! compute them once.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use lru::LruCache;
 
 use crate::compile::Digest;
+use crate::sync::lock;
 
 /// The most that one worker keeps.
 const MAX_BYTES: usize = 512 << 20;
@@ -33,7 +34,7 @@ impl ElementCache {
         bytes: usize,
         compute: impl FnOnce() -> Result<Bytes, E>,
     ) -> Result<Bytes, E> {
-        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = lock(&self.0);
         if let Some(known) = cache.get(&fingerprint) {
             return Ok(known.clone());
         }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::expr::{Constant, Expr, Scope};
 use super::plan::{BLOCK, GRID, Plan, SHARED};
-use super::recipe::{Recipe, Template, Values};
+use super::recipe::{Action, BufferRecipe, Recipe, Template, Values};
 use super::{Axis, Case, SCALE, Scenario, Type};
 use crate::device::DeviceInfo;
 
@@ -73,12 +73,12 @@ impl Case {
         let stated = recipe.measure.bytes.iter().chain(&recipe.measure.flops);
         let amounts: Vec<_> = stated.map(|amount| scope.evaluate(amount)).try_collect().ok()?;
 
-        // The inputs say it best. The length of an output, such as one of partial sums, may vary
+        // Inputs measure the work better than outputs. The length of an output, such as one of partial sums, may vary
         // with the way that it is computed.
         let has_inputs = recipe.buffers().any(|(_, buffer)| buffer.init.is_some());
-        let telling = recipe.buffers().filter(|(_, buffer)| buffer.init.is_some() || !has_inputs);
-        let telling = telling.filter_map(|(arg, _)| Some(&scope.buffers[scope.slot(&arg.name)?]));
-        let buffers = telling.map(|it| (it.kind, amounts.is_empty().then_some(it.len))).collect();
+        let compared = recipe.buffers().filter(|(_, buffer)| buffer.init.is_some() || !has_inputs);
+        let compared = compared.filter_map(|(arg, _)| Some(&scope.buffers[scope.slot(&arg.name)?]));
+        let buffers = compared.map(|it| (it.kind, amounts.is_empty().then_some(it.len))).collect();
         Some(WorkSize { amounts, buffers })
     }
 }
@@ -99,20 +99,41 @@ impl Recipe {
         if self.compares_with_host() {
             results.extend(self.fields().flat_map(|field| field.expressions()));
         }
-        // What shapes a buffer may also appear in its expectation. The sizes decide about those.
+        // Leave out the names that also set a buffer's length, since the sizes are compared anyway.
         let of_lengths = self.names_behind(self.buffers().flat_map(|(_, buffer)| &buffer.len));
         let of_results = self.names_behind(results.into_iter());
         names.extend(of_results.into_iter().filter(|name| !of_lengths.contains(name)));
 
-        // More outputs of the same formula are more work, unless they only fill up the last block.
-        let of_block = self.names_behind(self.launch.iter().flat_map(|launch| &launch.block));
-        for (_, buffer) in self.buffers().filter(|(_, buffer)| buffer.expectation.values.is_some())
-        {
-            let of_formula = self.names_behind(buffer.expectation.expressions().into_iter());
-            let of_length = self.names_behind(buffer.len.iter()).into_iter();
-            names.extend(
-                of_length.filter(|name| !of_formula.contains(name) && !of_block.contains(name)),
-            );
+        names.extend(self.names_behind_output_counts());
+        names
+    }
+
+    /// The names that make an output longer without changing its formula, and so add work. That
+    /// leaves out outputs that are padded, and those that have an element for each block.
+    fn names_behind_output_counts(&self) -> Vec<String> {
+        let of_steps = self.all_steps().into_iter().filter_map(|step| match &step.action {
+            Action::Launch(launch) => Some(&launch.geometry),
+            _ => None,
+        });
+        let launches = self.launch.iter().chain(of_steps).collect_vec();
+        let of_blocks = self.names_behind(launches.iter().flat_map(|launch| &launch.block));
+        let is_grid = |len: &Expr| {
+            let mut sizes = launches.iter().flat_map(|launch| &launch.grid);
+            GRID.iter().any(|name| len.mentions(name))
+                || sizes.any(|size| size.to_string() == len.to_string())
+        };
+        let mut names = Vec::new();
+        for (_, BufferRecipe { len, expectation, .. }) in self.buffers() {
+            if expectation.values.is_some()
+                && expectation.only.is_none()
+                && !len.iter().any(is_grid)
+            {
+                let of_formula = self.names_behind(expectation.expressions().into_iter());
+                let of_length = self.names_behind(len.iter()).into_iter();
+                names.extend(
+                    of_length.filter(|it| !of_formula.contains(it) && !of_blocks.contains(it)),
+                );
+            }
         }
         names
     }
@@ -181,6 +202,16 @@ mod tests {
                 "t",
             ),
             (by_host, "", "t"),
+            (
+                "{ name = 'in', init = [1] }, { name = 'out', len = 'grid.x', expect = 1 }",
+                "",
+                "n t",
+            ),
+            (
+                "{ name = 'in', init = [1] }, { name = 'out', len = 'n', only = 'i < 9', expect = 1 }",
+                "",
+                "n t",
+            ),
             (
                 "{ name = 'in', init = [1, 2] }, { name = 'out', len = 'n', expect = 'in[i % 2]' }",
                 "",

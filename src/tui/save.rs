@@ -1,6 +1,6 @@
 //! Reports and reproducers on their way to a file or the clipboard. No file is ever replaced.
 
-use std::fs::{self};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -96,6 +96,7 @@ fn an_allowed_finding_hides_no_other() {
             "race",
         ),
         ("", "race", &format!("{many_races}out[0] = t;"), "race"),
+        ("", "race", "in[t % 2] += 1;", "uninitialized"),
         ("", "race", "in[0] = t; assert(t < 3);", "ssertion"),
     ] {
         let source = format!("__global__ void k(int* out, int* in) {{ int t = threadIdx.x;\n{body} }}");

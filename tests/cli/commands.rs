@@ -162,7 +162,10 @@ fn expected_failures_do_not_fail_the_run_and_a_mended_one_is_reported() {
         "config/hipscope/expected-failures.toml",
         "[[failure]]\ncase = 'k'\nwhy = 'off by one'",
     );
-    home.run("run k.toml --device host").exits(0).says("expected to fail: off by one");
+    home.run("run k.toml --device host --markdown m.md")
+        .exits(0)
+        .says("expected to fail: off by one");
+    assert!(home.read("m.md").contains("expected to fail: off by one"));
     home.write("k.hip", SEVENS);
     home.run("run k.toml --device host --quiet").exits(0).says("no longer fails");
 }

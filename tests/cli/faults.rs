@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{Home, children_of, eventually, is_alive, signal, text};
+use crate::support::{Home, binary, children_of, eventually, is_alive, signal, text};
 use crate::{HANGS, SEVENS};
 
 fn script(home: &Home, name: &str, body: &str) {
@@ -313,6 +313,22 @@ fn a_run_that_is_stuck_on_its_report_can_be_interrupted() {
         run.try_wait().unwrap()
     });
     assert!(!status.success());
+}
+
+#[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let home = Home::without_gpus();
+    home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [0, 1]", HANGS);
+    let arguments = format!("'{}' run k.toml --device host --timeout 10m", binary().display());
+    let mut run = home.program("nohup".as_ref(), &arguments).stdout(Stdio::null()).spawn().unwrap();
+    eventually("the first result", || {
+        kept_runs(&home).pop().filter(|run| run["results"][0].is_object())
+    });
+    signal(run.id(), Signal::HUP);
+    // Time for the first signal to do harm.
+    std::thread::sleep(Duration::from_millis(200));
+    signal(run.id(), Signal::TERM);
+    assert_eq!(run.wait().unwrap().code(), Some(143));
 }
 
 #[test]

@@ -313,3 +313,36 @@ fn an_installed_scenario_takes_the_place_of_a_built_in_one_of_its_name() {
     home.write("config/hipscope/scenarios/launch-cost.toml", "kernel = ");
     home.run("run launch-cost --device host").exits(2).says("launch-cost.toml");
 }
+
+#[test]
+fn a_macro_that_cannot_reach_the_code_is_refused() {
+    let home = Home::without_gpus();
+    for (name, source, complaint) in [
+        ("TILE", "#define TILE 4", Some("inside `#ifndef TILE`")),
+        ("TILE", "#undef TILE\n # define TILE 4", Some("inside `#ifndef TILE`")),
+        ("TILE", "#ifndef TILE\n#define TILE 4\n#endif", None),
+        ("TILE", "#if !defined(TILE)\n#define TILE 4\n#endif", None),
+        ("TILE", "/*\n#define TILE 4 */ // FILE", None),
+        ("tile", "int a[TILE];", Some("did you mean `TILE`?")),
+        ("UNROL", "int a[UNROLL];", Some("did you mean `UNROLL`?")),
+        ("TILE_M", "#define SIZE(x) TILE_##x", None),
+    ] {
+        home.kernel(
+            "k",
+            &format!("defines.{name} = 'n'\naxes.n = [1, 2]"),
+            &format!("{source}\n{SEVENS}"),
+        );
+        let listed = home.run("list k.toml");
+        match complaint {
+            Some(complaint) => listed.exits(2).says(complaint),
+            None => listed.exits(0),
+        };
+    }
+}
+
+#[test]
+fn a_macro_may_be_the_word_after_its_option() {
+    let home = Home::without_gpus();
+    home.kernel("k", "options = ['-D', 'N=7']", &SEVENS.replace('7', "N"));
+    home.run("check k.toml").exits(0);
+}

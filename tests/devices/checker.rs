@@ -4,6 +4,7 @@ use crate::support::text;
 use crate::{On, tests};
 
 tests! {
+    Nothing an_undecided_check_hides_no_race,
     Gpu a_finding_fails_a_case_that_the_gpu_got_right,
     Gpu what_the_host_cannot_run_says_not_checked,
     Gpu steps_without_a_kernel_are_checked_and_need_no_compiler,
@@ -119,4 +120,15 @@ fn a_reference_that_depends_on_the_wave_size_is_not_trusted_in_silence(on: &On) 
     let results = on.run("k.toml").exits(0).results();
     assert!(text(&results[0]["notes"][0]).contains("depends on the wave size"), "{}", results[0]);
     assert!(results[1]["notes"].is_null(), "{}", results[1]);
+}
+
+fn an_undecided_check_hides_no_race(on: &On) {
+    let undecided = "check = [{ name = 'far', that = 'runtime.peer >= 0' }]";
+    let source = "__global__ void k(int* out) {
+        __shared__ int seven;
+        if (threadIdx.x == 0) seven = 7;
+        out[threadIdx.x] = 7 + (seven == 1234);
+    }";
+    on.home.kernel("k", undecided, source);
+    on.run("k.toml").exits(1).says("race");
 }

@@ -6,7 +6,6 @@ use crate::support::text;
 use crate::{On, tests};
 
 tests! {
-    Nothing variants_that_would_all_be_the_same_code_are_refused,
     Nothing the_template_fails_with_an_off_by_one,
     Nothing a_stray_update_of_any_ordinary_kind_fails,
     Nothing a_stray_read_fails_and_its_value_is_recognised,
@@ -188,14 +187,4 @@ fn the_host_uses_the_kernels_own_wave_size(on: &On) {
     on.home.edit("k.toml", "expect = 7", "expect = { same_as = 'host' }");
     let result = on.run("k.toml").exits(0).results().remove(0);
     assert!(text(&result["checks"][0]["expected"]).starts_with("64, 64"), "{result:#}");
-}
-
-fn variants_that_would_all_be_the_same_code_are_refused(on: &On) {
-    let source = "#define VALUE 7\n__global__ void k(int* out) { out[threadIdx.x] = VALUE; }";
-    on.home.kernel("k", "defines.VALUE = 'value'\naxes.value = [7, 8]", source);
-    assert_eq!(on.run("k.toml").exits(1).says("#ifndef VALUE").statuses(), ["pass", "error"]);
-    on.home.edit("k.hip", "#define VALUE 7", "#ifndef VALUE\n#define VALUE 7\n#endif");
-    assert_eq!(on.run("k.toml").statuses(), ["pass", "fail"]);
-    on.home.edit("k.toml", "defines.VALUE", "defines.VALU");
-    on.run("k.toml").exits(2).says("did you mean `VALUE`?");
 }

@@ -251,7 +251,7 @@ impl Host {
             )));
         }
         let library = self.library()?;
-        let launch = launch::Launch {
+        let launch = launch::HostLaunch {
             library,
             entry: library.entry(kernel)?,
             shape,

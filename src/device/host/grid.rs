@@ -9,16 +9,17 @@ use std::sync::{Mutex, PoisonError};
 
 use super::block::{AbsentLanes, Block, Status};
 use super::checker::Checker;
-use super::launch::{Launch, block_at};
+use super::launch::{HostLaunch, block_at};
 use super::processor::{MAX_RESIDENT_THREADS, Processor};
 use crate::device::{DeviceError, Result};
+use crate::sync::lock;
 
 /// After this many rounds in which no block finished, the grid counts as stuck.
 const IDLE_ROUNDS: u32 = 64;
 /// What absent lanes give in trials: zero as on AMD, and a large number of the other sign than poison.
 const ABSENT_VALUES: [u64; 2] = [0, 0x5b5b_5b5b_5b5b_5b5b];
 
-pub fn run(launch: &Launch<'_>, checker: &RefCell<Checker>) -> Result<()> {
+pub fn run(launch: &HostLaunch<'_>, checker: &RefCell<Checker>) -> Result<()> {
     let turns = AtomicU64::new(0);
     let mut scheduler = Scheduler::new(launch, Some(checker), &turns)?;
     launch.library.set_hooks(checker.borrow().is_watching());
@@ -35,7 +36,7 @@ pub fn run(launch: &Launch<'_>, checker: &RefCell<Checker>) -> Result<()> {
     let report = |result: Result<()>| {
         if result.is_err() {
             turns.store(u64::MAX / 2, Ordering::Relaxed);
-            *outcome.lock().unwrap_or_else(PoisonError::into_inner) = result;
+            *lock(&outcome) = result;
         }
     };
     rayon::in_place_scope(|scope| {
@@ -65,7 +66,7 @@ struct Scheduler<'a> {
 
 impl<'a> Scheduler<'a> {
     fn new(
-        launch: &'a Launch<'a>,
+        launch: &'a HostLaunch<'a>,
         checker: Option<&'a RefCell<Checker>>,
         turns: &'a AtomicU64,
     ) -> Result<Self> {
@@ -126,7 +127,7 @@ impl<'a> Scheduler<'a> {
             self.processor.checker(Checker::grid_barrier);
         }
         let mut blocks = std::mem::take(&mut self.resident);
-        // Blocks mostly wait for earlier ones, and the last block of the grid was begun early.
+        // Turn 1 is the grid's last block. It is resumed last, since it may wait for all the others.
         blocks.sort_by_key(|(block, _)| block.turn == 1);
         for (mut block, status) in blocks {
             if status == Status::AtGridBarrier && !passes_barrier {

@@ -1,12 +1,12 @@
 //! One launch of a kernel, and the order in which its blocks begin.
 
 use super::library::{Entry, Library};
-use crate::device::{Dim, Launch as Shape};
+use crate::device::{Dim, Launch};
 
-pub struct Launch<'a> {
+pub struct HostLaunch<'a> {
     pub library: &'a Library,
     pub entry: Entry,
-    pub shape: Shape,
+    pub shape: Launch,
     pub wave_size: usize,
     pub arguments: &'a [u8],
     pub is_cooperative: bool,

@@ -100,7 +100,7 @@ impl Memory {
             pages.protect(pages.range(), Access::ReadWrite).map_err(out_of_memory)?;
         }
         self.buffers.insert(id, Buffer::new(allocation.clone(), pages.start + lead, Some(pages)));
-        // Nothing can prepare what a graph allocates, or a stream in its own time.
+        // The interpreter cannot poison what a graph or a stream allocates, so that is done here.
         if memory == MemoryKind::Pool && !allocation.has_contents {
             self.fill(
                 Region { start: Place { buffer: id, offset: 0 }, bytes, rows: None },

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::checker::Checker;
-use super::launch::Launch;
+use super::launch::HostLaunch;
 use super::library::Position;
 use super::thread::{Context, IdleThreads};
 use super::wave::Chooser;
@@ -15,7 +15,7 @@ use crate::device::{DeviceError, Dim, POISON, Result};
 pub const MAX_RESIDENT_THREADS: u64 = 24 << 10;
 
 pub struct Processor<'a> {
-    pub launch: &'a Launch<'a>,
+    pub launch: &'a HostLaunch<'a>,
     pub context: Context<'a>,
     pub position: *mut Position,
     pub chooser: Chooser<'a>,
@@ -27,7 +27,7 @@ pub struct Processor<'a> {
 }
 
 impl<'a> Processor<'a> {
-    pub fn new(launch: &'a Launch<'a>, checker: Option<&'a RefCell<Checker>>) -> Result<Self> {
+    pub fn new(launch: &'a HostLaunch<'a>, checker: Option<&'a RefCell<Checker>>) -> Result<Self> {
         let library = launch.library;
         let base = library.thread_memory()?;
         let dynamic = library.dynamic_shared.addresses.start;

@@ -83,6 +83,7 @@ impl<'a> Interpreter<'_, 'a> {
             self.device.poison(id, self.plan.scope.buffers[id.0].bytes())?;
         }
         self.restore(&repetition)?;
+        self.wait_for_device()?;
         self.fork(&repetition)?;
         let checks = part.range.clone();
         let checks =

@@ -47,7 +47,9 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(variant: &Variant, device: Option<&'a DeviceInfo>) -> Self {
-        let variables = variant.iter().map(|(axis, value)| (axis.clone(), value.into())).collect();
+        // A launch size from `--set` is no variable, and so does not change what `random()` gives.
+        let axes = variant.iter().filter(|(axis, _)| !axis.starts_with("launch."));
+        let variables = axes.map(|(axis, value)| (axis.clone(), value.into())).collect();
         Self { device, variables, ..Self::default() }
     }
 

@@ -165,7 +165,10 @@ impl<'a> ScenarioLoader<'a> {
                     .extend(split_option(option, &file.options.as_ref().map_or(0..0, At::span))?),
             }
         }
-        Ok((options, folders))
+        let join = |option: String, next: String| {
+            if option == "-D" || option == "-U" { Ok(option + &next) } else { Err((option, next)) }
+        };
+        Ok((options.into_iter().coalesce(join).collect(), folders))
     }
 
     fn input(

@@ -12,6 +12,7 @@ use crate::scenario::recipe::{Expectation, Extent, Values};
 use crate::scenario::{ElementGenerator, Scalar};
 use crate::text;
 use crate::vendor::Backend;
+use itertools::Itertools;
 
 impl Unroller<'_, '_, '_> {
     pub fn is_on_gpu(&self) -> bool {
@@ -113,10 +114,7 @@ impl Unroller<'_, '_, '_> {
         let (from, to) = (region(from, &extent.from_pitch)?, region(to, &extent.to_pitch)?);
         self.require_access(from, Access::Read, &source.span)?;
         self.require_access(to, Access::ReadWrite, &target.span)?;
-        if from.start.buffer == to.start.buffer
-            && from.rows.is_none()
-            && from.start.offset.abs_diff(to.start.offset) < bytes
-        {
+        if overlap(from, to) {
             return refuse(
                 &target.span,
                 "the two ends of this copy overlap, and its result would be undefined",
@@ -185,4 +183,14 @@ impl Unroller<'_, '_, '_> {
         self.enabled_peers.push(gpu);
         Ok(Command::EnablePeer(gpu))
     }
+}
+
+fn overlap(one: Region, other: Region) -> bool {
+    let starts = |region: Region, side: bool| {
+        let Rows { count, pitch } = region.rows.unwrap_or(Rows { count: 1, pitch: 0 });
+        (0..count).map(move |row| (region.start.offset + (row * pitch).cast_signed(), side))
+    };
+    one.start.buffer == other.start.buffer
+        && (starts(one, false).merge(starts(other, true)).tuple_windows())
+            .any(|((a, side), (b, next_side))| side != next_side && a.abs_diff(b) < one.bytes)
 }

@@ -52,6 +52,7 @@ fn a_mistake_in_a_step_is_refused_at_its_line() {
         ),
         (&["fill = 'a', len = 2, rows = 3, pitch = 4"], "it needs 10 elements"),
         (&["copy = 'a', to = 'a + 1', len = 2"], "overlap"),
+        (&["copy = 'a', to = 'a + 1', len = 2, rows = 2, pitch = 3"], "overlap"),
         (&["fill = 'a', byte = 256"], "256 is out of range for uchar"),
         (&["write = 'a', value = 1"], "the CPU cannot reach `a`"),
         (&["write = 'b', value = [1, 2, 3, 4, 5]"], "past the end of `b`"),

@@ -56,6 +56,8 @@ pub struct Unroller<'p, 'a, 'r> {
     /// higher count at a replay means that the graph points to freed memory.
     pub captured: HashMap<GraphId, Vec<(usize, u32)>>,
     pub enabled_peers: Vec<u16>,
+    /// How many rounds of steps have been reached, whether or not their `when` held.
+    rounds: i128,
 }
 
 impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
@@ -70,6 +72,7 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
             awaited: Vec::new(),
             capture: None,
             captured: HashMap::new(),
+            rounds: 0,
             enabled_peers: Vec::new(),
         }
     }
@@ -133,6 +136,8 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
     }
 
     fn round(&mut self, step: &'a Step) -> Result {
+        self.rounds += 1;
+        self.plan.scope.define(STEP_NUMBER, Constant::Int(self.rounds));
         if !step.when.as_ref().map_or(Ok(true), |when| self.plan.scope.holds(when))? {
             return Ok(());
         }
@@ -141,7 +146,6 @@ impl<'p, 'a, 'r> Unroller<'p, 'a, 'r> {
             Action::Capture { graph, steps } => return self.capture(step, graph, steps),
             _ => self.plan.unrolled_steps += 1,
         }
-        self.plan.scope.define(STEP_NUMBER, Constant::Int(self.plan.unrolled_steps as i128));
         let planned = self.single(step).map_err(|error| self.in_this_round(error));
         // A trial goes on past a step that it cannot evaluate, unless later steps depend on it.
         let has_lasting_effect = matches!(

@@ -5,8 +5,8 @@ mod fields;
 mod lines;
 mod sizes;
 
-use std::fs::{self};
-use std::io::{self};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;

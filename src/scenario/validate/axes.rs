@@ -74,26 +74,6 @@ pub fn check_used(scenario: &Scenario) -> Result {
     ))
 }
 
-/// A misspelt macro would make all the variants the same. One that the source merely does not use
-/// is fine, since kernels change.
-pub fn check_macro_names(scenario: &Scenario) -> Result {
-    let Some(source) = scenario.source() else { return Ok(()) };
-    let words = || source.text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let is_defined = |word: &str| scenario.defines.iter().any(|(name, _)| name == word);
-    for (name, value) in &scenario.defines {
-        let varies = scenario.axes.iter().any(|axis| value.mentions(&axis.name));
-        if varies
-            && !words().any(|word| word == name)
-            && let Some(meant) = words().find(|word| is_near(word, name) && !is_defined(word))
-        {
-            let message =
-                format!("the source never uses the macro `{name}`; did you mean `{meant}`?");
-            return Err(Diagnostic::new(&value.span, message));
-        }
-    }
-    Ok(())
-}
-
 /// A comparison with a misspelt value never holds, or always does.
 pub fn check_compared_values(scenario: &Scenario) -> Result {
     let comparisons =
@@ -153,6 +133,6 @@ fn misspelt_word(axis: &Axis, written: &str, comparisons: &[TextComparison<'_>])
     Some(format!("`{}` has no value \"{written}\"; did you mean \"{meant}\"?", axis.name))
 }
 
-fn is_near(one: &str, other: &str) -> bool {
+pub(super) fn is_near(one: &str, other: &str) -> bool {
     strsim::normalized_damerau_levenshtein(one, other) >= 0.7
 }

@@ -48,7 +48,7 @@ pub fn validate(scenario: &Arc<Scenario>) -> Result {
             break;
         }
     }
-    axes::check_macro_names(scenario)?;
+    source::check_macros(scenario)?;
     axes::check_used(scenario)
 }
 

@@ -16,7 +16,7 @@ pub struct Key {
     pub places: [(u32, u32); 2],
     pub area: Option<usize>,
     pub has_atomic: bool,
-    /// Whether the thread had read unset memory before, which may have led it astray.
+    /// Whether the thread had read unset memory before, so that its address may come from that value.
     pub follows_unset_read: bool,
 }
 
@@ -52,7 +52,7 @@ impl Sightings {
             self.all[index].finding.count += 1;
             return false;
         }
-        // Past the limit there is still room for the first of each kind that can fail the case.
+        // When the list is full, still add the first reportable finding of each kind.
         let is_reported = |known: &Sighting| known.key.kind == key.kind && self.is_reported(known);
         self.all.len() < MAX_SIGHTINGS
             || !self.allows(key.kind, buffer)
@@ -77,11 +77,10 @@ impl Sightings {
 
     /// The findings that are not allowed, with causes before their likely effects.
     pub fn findings(&self) -> Vec<Finding> {
-        let causes = self.all.iter().filter(|sighting| !self.is_harmless(&sighting.key));
-        let is_own_bug = |sighting: &&Sighting| {
-            self.is_reported(sighting) && !causes.clone().any(|cause| cause.explains(sighting))
-        };
-        let mut own_bugs = self.all.iter().filter(is_own_bug).collect_vec();
+        let reported = self.all.iter().filter(|sighting| self.is_reported(sighting));
+        let is_own_bug =
+            |sighting: &&Sighting| !reported.clone().any(|cause| cause.explains(sighting));
+        let mut own_bugs = reported.clone().filter(is_own_bug).collect_vec();
         if own_bugs.iter().any(|sighting| !sighting.key.follows_unset_read) {
             own_bugs.retain(|sighting| !sighting.key.follows_unset_read);
         }
@@ -133,7 +132,7 @@ impl Sighting {
                 self.finding.buffer == effect.finding.buffer && self.shares_a_line(effect)
             }
             (FindingKind::Barrier, FindingKind::Race | FindingKind::Uninitialized) => {
-                effect.is_in_shared && !self.is_allowed
+                effect.is_in_shared
             }
             _ => false,
         }

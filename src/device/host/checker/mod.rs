@@ -43,7 +43,7 @@ use self::sites::Sites;
 use self::stamps::Stamps;
 use self::streams::Action;
 use self::suspects::PendingWrite;
-use super::launch::Launch;
+use super::launch::HostLaunch;
 use super::library::Library;
 use super::wave::Wait;
 use crate::device::{Allowed, CheckerOptions, CheckerOutput, Coverage};
@@ -212,7 +212,7 @@ impl Checker {
         true
     }
 
-    pub fn begin_launch(&mut self, launch: &Launch<'_>, origin: Origin) {
+    pub fn begin_launch(&mut self, launch: &HostLaunch<'_>, origin: Origin) {
         self.coverage.total_blocks =
             self.coverage.total_blocks.saturating_add(launch.shape.grid.volume());
         if self.begin(Action::Launch(launch.shape), origin) {

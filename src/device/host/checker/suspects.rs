@@ -82,7 +82,7 @@ impl Checker {
                 && own.code != other.code
                 && place(own.code) == place(other.code)
         };
-        // Padding ends where a type that is larger than it may start.
+        // Padding of n bytes ends at a multiple of the next power of two above n.
         let alignment = (target.bytes + 1).next_power_of_two();
         target.bytes < 8
             && (target.address + target.bytes).is_multiple_of(alignment)

@@ -4,7 +4,7 @@ mod outline;
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gimli::{EndianArcSlice, NativeEndian};
 use object::{Object, ObjectSection};
@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use self::outline::Outline;
 use crate::compile::{HOST_SOURCE_SECTION, Program};
+use crate::sync::lock;
 
 /// What the names of the prelude's files start with.
 const PRELUDE: &str = "hipscope/";
@@ -108,7 +109,7 @@ impl SourceMap {
             ))
         };
         let Some(context) = self.debug_info.get_or_init(load) else { return Vec::new() };
-        let context = context.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = lock(context);
         let address = caller.wrapping_sub(self.base + 1) as u64;
         let Ok(mut frames) = context.find_frames(address).skip_all_loads() else {
             return Vec::new();
