@@ -24,11 +24,18 @@ fn kept_runs(home: &Home) -> Vec<Value> {
 
 /// Starts a run whose first case passes and whose second hangs, and waits until it is at the second.
 fn stuck_run(home: &Home) -> Child {
+    stuck_run_under(home, "env")
+}
+
+/// `wrapper` is a program that runs its arguments as a command, in its own process.
+fn stuck_run_under(home: &Home, wrapper: &str) -> Child {
     home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [0, 1]", HANGS);
     home.run("inspect k.toml --device host").exits(0);
     home.write("m.md", "## hipscope report\n\nAn earlier run");
     let run = home
-        .command("run k.toml --device host --timeout 60s --markdown m.md")
+        .program(wrapper.as_ref(), "")
+        .arg(binary())
+        .args("run k.toml --device host --timeout 60s --markdown m.md".split(' '))
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
@@ -318,12 +325,7 @@ fn a_run_that_is_stuck_on_its_report_can_be_interrupted() {
 #[test]
 fn a_run_under_nohup_outlives_its_terminal() {
     let home = Home::without_gpus();
-    home.kernel("k", "defines = { HANG = 'hang' }\naxes.hang = [0, 1]", HANGS);
-    let arguments = format!("'{}' run k.toml --device host --timeout 10m", binary().display());
-    let mut run = home.program("nohup".as_ref(), &arguments).stdout(Stdio::null()).spawn().unwrap();
-    eventually("the first result", || {
-        kept_runs(&home).pop().filter(|run| run["results"][0].is_object())
-    });
+    let mut run = stuck_run_under(&home, "nohup");
     signal(run.id(), Signal::HUP);
     // Time for the first signal to do harm.
     std::thread::sleep(Duration::from_millis(200));
