@@ -176,7 +176,7 @@ pub fn listing(bench: &Bench) {
     terminal.sees("Not run").press("3").sees("numbered by source line");
     for (what, keys, marker) in [
         ("to the end", "G", &*format!("{lines} of {lines} lines")),
-        ("a search", "g/load", "/load   1 of "),
+        ("a search", "g/xor", "/xor   1 of "),
         ("a comparison", "\x15\rp]", "differ"),
     ] {
         let took =

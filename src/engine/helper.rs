@@ -185,7 +185,8 @@ impl Helper {
         )
     }
 
-    /// Kills the helper's whole process group, because a C++ compiler has children of its own.
+    /// Kills the helper's whole process group, because a C++ compiler has children of its own. This
+    /// one call is all that a crate such as `process-wrap` would replace.
     fn kill(&self) {
         if let Some(leader) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process_group(leader, Signal::KILL);

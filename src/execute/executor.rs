@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::execution::Execution;
 use super::job::{Job, Programs, Progress};
 use super::judge::Stop;
-use super::runner::{PreparedPlan, Runner, kernel_id};
+use super::runner::{OpenDevice, PreparedPlan, Runner, kernel_id};
 use crate::compile::Program;
 use crate::device::command::Question;
 use crate::device::host::Host;
-use crate::device::{self, Device, KernelAttributes};
+use crate::device::{self, Device, DeviceInfo, KernelAttributes};
 use crate::scenario::ElementCache;
 
 /// What the runtime says of a loaded kernel.
@@ -25,12 +25,14 @@ pub struct Probe {
 /// An open device, inside a worker.
 pub struct Executor {
     device: Box<dyn Device>,
+    /// A copy, which expressions can read while the device is at work.
+    info: DeviceInfo,
     elements: ElementCache,
 }
 
 impl Executor {
     pub fn new(device: Box<dyn Device>) -> Self {
-        Self { device, elements: ElementCache::default() }
+        Self { info: device.info().clone(), device, elements: ElementCache::default() }
     }
 
     pub fn run(&mut self, job: &Job, programs: &Programs, report: &dyn Fn(Progress)) -> Execution {
@@ -39,6 +41,7 @@ impl Executor {
             Some(host) => host,
             None => &mut *self.device,
         };
+        let info = job.stands_in_for.as_deref().unwrap_or(&self.info);
         if let Some(checking) = job.checking {
             let recipe = Arc::clone(&job.recipe);
             device.start_checking(
@@ -47,9 +50,9 @@ impl Executor {
             );
         }
         let mut execution = Execution::default();
-        let run = |runner: &mut Runner<'_>| runner.run();
+        let open = OpenDevice { device, info, elements: &self.elements };
         let ended =
-            Runner::start(device, &self.elements, job, programs, report, &mut execution, run);
+            Runner::start(open, job, programs, report, &mut execution, |runner| runner.run());
         execution.take_findings(device);
         execution.observations.stop = ended.err().or(execution.observations.stop);
         execution.tainted |= matches!(execution.observations.stop, Some(Stop::Crash(_)));
@@ -64,16 +67,11 @@ impl Executor {
         programs: &Programs,
         visit: impl FnMut(PreparedPlan<'_, '_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let execution = &mut Execution::default();
-        Runner::start(
-            &mut *self.device,
-            &self.elements,
-            job,
-            programs,
-            &drop,
-            execution,
-            |runner| runner.visit_plans(visit),
-        )
+        let open =
+            OpenDevice { device: &mut *self.device, info: &self.info, elements: &self.elements };
+        Runner::start(open, job, programs, &drop, &mut Execution::default(), |runner| {
+            runner.visit_plans(visit)
+        })
     }
 
     /// Asks the runtime about a kernel without running it.
@@ -86,7 +84,7 @@ impl Executor {
         let kernel = kernel_id(program, name)?;
         self.device.load(program)?;
         let attributes = self.device.attributes(kernel)?;
-        let wave = self.device.info().wave_size() as u32;
+        let wave = self.info.wave_size() as u32;
         let ask = |threads| {
             let blocks = self.device.ask(&Question::ResidentBlocks { kernel, threads, shared });
             Some((threads, blocks.ok()?.as_u64()? as u32))

@@ -46,6 +46,13 @@ static HAZARDS: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     file.hazard.into_iter().map(rule).collect()
 });
 
+/// What a worker keeps from one case to the next.
+pub struct OpenDevice<'a> {
+    pub device: &'a mut dyn Device,
+    pub info: &'a DeviceInfo,
+    pub elements: &'a ElementCache,
+}
+
 /// A case in progress. What it learns goes into `execution`, which outlasts an early stop.
 pub struct Runner<'a> {
     pub(super) device: &'a mut dyn Device,
@@ -70,8 +77,7 @@ pub struct PreparedPlan<'p, 'a> {
 impl<'a> Runner<'a> {
     /// Loads the case's kernels and calls `then`, unless one of the scenario's skips applies.
     pub(super) fn start(
-        device: &mut dyn Device,
-        elements: &ElementCache,
+        OpenDevice { device, info, elements }: OpenDevice<'_>,
         job: &Job,
         programs: &Programs,
         report: &dyn Fn(Progress),
@@ -92,8 +98,6 @@ impl<'a> Runner<'a> {
                 execution.details.kernels = job.kernels.iter().filter_map(describe).collect();
             }
         }
-        // Expressions read this copy while the device is at work.
-        let info = &device.info().clone();
         let mut scope = Scope::new(&job.variant, Some(info));
         scope.cache = Some(elements);
         scope.kernel =

@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock};
 use std::{fs, io};
 
 use itertools::Itertools;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
 use super::{Origin, Scenario};
 use crate::document::FileError;
@@ -53,8 +55,12 @@ impl Catalogue {
         static PARSED: LazyLock<Catalogue> = LazyLock::new(|| {
             let load =
                 |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
-            let (scenarios, problems) =
-                BUILT_IN.iter().chain(&MEASURING).map(load).partition_result();
+            // Every command waits for this, and four threads halve it. The usual pool would start one
+            // for each processor.
+            let pool = ThreadPoolBuilder::new().num_threads(4).build().expect("threads can start");
+            let loaded: Vec<_> =
+                pool.install(|| BUILT_IN.par_iter().chain(&MEASURING).map(load).collect());
+            let (scenarios, problems) = loaded.into_iter().partition_result();
             Catalogue { scenarios, problems }
         });
         &PARSED
