@@ -55,8 +55,8 @@ impl Catalogue {
         static PARSED: LazyLock<Catalogue> = LazyLock::new(|| {
             let load =
                 |name| Scenario::load(&Path::new(name).with_extension("toml"), Origin::BuiltIn);
-            // Every command waits for this, and four threads halve it. The usual pool would start one
-            // for each processor.
+            // Every command waits for this, and four threads bring the first frame a third sooner.
+            // The usual pool would start one for each processor.
             let pool = ThreadPoolBuilder::new().num_threads(4).build().expect("threads can start");
             let loaded: Vec<_> =
                 pool.install(|| BUILT_IN.par_iter().chain(&MEASURING).map(load).collect());
