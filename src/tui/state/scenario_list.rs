@@ -8,6 +8,7 @@ use super::filter::{StatusFilter, split_statuses};
 use super::grid::{CellId, Grid, GridStyle};
 use super::scroll::Scroll;
 use super::sheet::Sheet;
+use crate::Value;
 use crate::document::FileError;
 use crate::engine::CaseResult;
 use crate::execute::Status;
@@ -330,9 +331,12 @@ impl ScenarioList {
     }
 
     fn index_for(&mut self, scenario: &Arc<Scenario>) -> usize {
+        fn values(scenario: &Scenario) -> impl Iterator<Item = &Value> {
+            scenario.axes.iter().flat_map(|axis| &axis.values)
+        }
         let is_own = |Sheet { scenario: own, .. }: &Sheet| {
             (own.origin, &own.name) == (scenario.origin, &scenario.name)
-                && (own.origin == Origin::BuiltIn || own.axes == scenario.axes)
+                && (own.origin == Origin::BuiltIn || values(own).eq(values(scenario)))
         };
         self.sheets.iter().position(is_own).unwrap_or_else(|| {
             self.sheets.push(Sheet::new(Selected {
